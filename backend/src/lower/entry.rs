@@ -1,0 +1,131 @@
+//! Wraps the payload's function in one that takes plain pointers and writes its results through them.
+
+use super::llvm;
+use crate::signature::{Role, Signature, memref_type, result_types, types_of};
+use sched_interpreter::Diagnostic;
+use sched_interpreter::ir::{Attr, Block, Builder, Module, Op, Type, Value};
+
+/// The wrapper's name. It takes one pointer for each parameter, and one to scratch memory.
+pub(crate) const KERNEL: &str = "sched.kernel";
+
+pub(super) fn find(module: &Module) -> Op {
+    module.op().lookup(Attr::symbol(KERNEL)).expect("the kernel is public, so no pass removes it")
+}
+
+/// Makes the wrapper, and inlines the payload into it.
+pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnostic> {
+    let function = signature.function(module)?;
+    let (arguments, results) = (types_of(&function.body().expect("it has a body").args()), result_types(function));
+    if arguments.len() != signature.inputs().count() || arguments.len() + results.len() != signature.parameters.len() {
+        return Err(function.error("the schedule changed the number of this function's arguments or results"));
+    }
+    for symbol in module.body().ops().into_iter().filter(|op| op.is("func.func") || op.is("memref.global")) {
+        symbol.set_attr("sym_visibility", Attr::string("private"));
+    }
+    let body = empty_kernel(function, signature.parameters.len() + 1);
+    let builder = Builder::at_end(body);
+    let buffers: Vec<_> = (signature.parameters.iter().zip(body.args()))
+        .map(|(parameter, pointer)| llvm::memref_at(builder, pointer, memref_type(&parameter.ty)))
+        .collect();
+    let operands: Vec<_> = arguments.iter().zip(&buffers).map(|(ty, buffer)| load(builder, *buffer, *ty)).collect();
+    let call = builder.op("func.call", &operands, &results, &[("callee", Attr::symbol(&signature.name))]);
+    let outputs = signature.parameters.iter().zip(buffers).filter(|(parameter, _)| parameter.role == Role::Output);
+    for (result, (_, buffer)) in call.results().into_iter().zip(outputs) {
+        store(builder, result, buffer);
+    }
+    builder.op("func.return", &[], &[], &[]);
+    module
+        .op()
+        .verify()
+        .map_err(|cause| function.error("the schedule changed this function's type").caused_by(cause))?;
+    module.run_passes("inline{default-pipeline=''},symbol-dce")?;
+    refuse_outside_calls(module)
+}
+
+fn empty_kernel(beside: Op, pointers: usize) -> Block {
+    let ty = Type::parse(&format!("({}) -> ()", vec!["!llvm.ptr"; pointers].join(", ")));
+    let attrs = [
+        ("sym_name", Attr::string(KERNEL)),
+        ("function_type", Attr::of_type(ty)),
+        ("arg_attrs", Attr::array(&vec![Attr::parse("{llvm.noalias}"); pointers])),
+    ];
+    let (_, body) = Builder::after(beside).op_with_body("func.func", &[], &[], &attrs);
+    for _ in 0..pointers {
+        body.add_arg(llvm::pointer_type());
+    }
+    body
+}
+
+/// The contents of `buffer` as a value of type `ty`.
+fn load(builder: Builder, buffer: Value, ty: Type) -> Value {
+    if ty.is_tensor() {
+        // Not `writable`: a payload that updates an argument works on a copy.
+        let fixed = ty.element().tensor(&buffer.ty().shape());
+        let tensor = builder.value("bufferization.to_tensor", &[buffer], fixed, &[("restrict", Attr::unit())]);
+        cast_if_needed(builder, "tensor.cast", tensor, ty)
+    } else if ty.is_memref() {
+        cast_if_needed(builder, "memref.cast", buffer, ty)
+    } else if ty.is_vector() {
+        let padding = builder.value("ub.poison", &[], ty.element(), &[]);
+        let (indices, attrs) = whole_transfer(builder, ty, |rank| [1, rank, 1, 0]);
+        builder.value("vector.transfer_read", &[&[buffer], &indices[..], &[padding]].concat(), ty, &attrs)
+    } else {
+        builder.value("memref.load", &[buffer], ty, &[])
+    }
+}
+
+fn store(builder: Builder, value: Value, buffer: Value) {
+    let ty = value.ty();
+    if ty.is_tensor() {
+        let fixed = cast_if_needed(builder, "tensor.cast", value, ty.element().tensor(&buffer.ty().shape()));
+        let attrs = [("restrict", Attr::unit()), ("writable", Attr::unit())];
+        builder.op("bufferization.materialize_in_destination", &[fixed, buffer], &[], &attrs);
+    } else if ty.is_memref() {
+        builder.op("memref.copy", &[value, buffer], &[], &[]);
+    } else if ty.is_vector() {
+        let (indices, attrs) = whole_transfer(builder, ty, |rank| [1, 1, rank, 0]);
+        builder.op("vector.transfer_write", &[&[value, buffer], &indices[..]].concat(), &[], &attrs);
+    } else {
+        builder.op("memref.store", &[value, buffer], &[], &[]);
+    }
+}
+
+/// The indices and attributes that move a whole vector. `groups` gives the sizes of the operand groups.
+fn whole_transfer(builder: Builder, ty: Type, groups: fn(i32) -> [i32; 4]) -> (Vec<Value>, [(&'static str, Attr); 3]) {
+    let rank = ty.shape().len();
+    let axes = (0..rank).map(|axis| format!("d{axis}")).collect::<Vec<_>>().join(", ");
+    let attrs = [
+        ("permutation_map", Attr::parse(&format!("affine_map<({axes}) -> ({axes})>"))),
+        ("in_bounds", Attr::array(&vec![Attr::parse("true"); rank])),
+        ("operandSegmentSizes", Attr::i32s(&groups(rank as i32))),
+    ];
+    (vec![builder.index(0); rank], attrs)
+}
+
+fn cast_if_needed(builder: Builder, cast: &str, value: Value, ty: Type) -> Value {
+    if value.ty() == ty { value } else { builder.cast(cast, value, ty) }
+}
+
+/// A kernel computes. It never reaches into the process that runs it.
+fn refuse_outside_calls(module: &Module) -> Result<(), Diagnostic> {
+    for op in module.op().walk() {
+        let callee = op.attr("callee").filter(|_| matches!(op.name(), "func.call" | "llvm.call"));
+        let target = callee.or_else(|| op.attr("value").filter(|_| op.is("func.constant")));
+        let symbol = target
+            .or_else(|| op.attr("global_name"))
+            .or_else(|| op.attr("name").filter(|_| op.is("memref.get_global")));
+        let defined = |symbol: Op| {
+            symbol.body().is_some() || ["initial_value", "value"].iter().any(|name| symbol.attr(name).is_some())
+        };
+        if let Some(symbol) = symbol.filter(|symbol| !op.lookup(*symbol).is_some_and(defined)) {
+            return Err(
+                op.error(format!("`{symbol}` is not defined in the payload, and a kernel uses nothing outside"))
+            );
+        }
+        let indirect = op.is("llvm.call") && callee.is_none();
+        if indirect || matches!(op.name(), "llvm.inline_asm" | "llvm.call_intrinsic" | "vector.print") {
+            return Err(op.error(format!("a kernel cannot hold `{}`", op.name())));
+        }
+    }
+    Ok(())
+}

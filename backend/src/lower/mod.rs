@@ -1,0 +1,67 @@
+//! From a scheduled payload to the LLVM dialect. `docs/backend.md` describes the stages.
+//!
+//! Nothing here moves, merges or splits a loop of the payload: those decisions belong to the schedule.
+
+pub(crate) mod aliases;
+mod entry;
+mod llvm;
+mod math;
+mod memory;
+mod prepare;
+mod threads;
+mod vector;
+
+pub(crate) use entry::KERNEL;
+pub(crate) use memory::Scratch;
+pub(crate) use prepare::cache_friendly_order;
+
+use crate::signature::Signature;
+use crate::target::Target;
+use sched_interpreter::Diagnostic;
+use sched_interpreter::ir::{Module, Op, load_dialects};
+
+/// What code generation needs to know about a lowered module.
+pub(crate) struct Lowered {
+    pub scratch: Scratch,
+    /// Whether the schedule vectorized all of the arithmetic, so that LLVM need not try.
+    pub vectorized: bool,
+}
+
+const BUFFERIZE: &str = "eliminate-empty-tensors,
+    one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops allow-unknown-ops},
+    canonicalize,cse,canonicalize";
+
+/// For the vector ops that `vector::select` leaves to MLIR.
+const GENERAL_VECTORS: &str = "func.func(lower-vector-multi-reduction,convert-vector-to-scf{full-unroll}),";
+
+const TO_LLVM: &str = "expand-strided-metadata,func.func(affine-expand-index-ops),lower-affine,convert-scf-to-cf,
+    convert-vector-to-llvm{force-32bit-vector-indices=false},convert-complex-to-standard,convert-arith-to-llvm,
+    convert-to-llvm,reconcile-unrealized-casts";
+
+pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> Result<Lowered, Diagnostic> {
+    load_dialects(&["arith", "bufferization", "func", "linalg", "llvm", "math", "memref", "omp", "scf", "vector"]);
+    entry::wrap(module, signature)?;
+    prepare::decompose(module)?;
+    module.run_passes(BUFFERIZE)?;
+    refuse_leftovers(module, |op| op.operands().iter().chain(&op.results()).any(|value| value.ty().is_tensor()))?;
+    let kernel = entry::find(module);
+    memory::decide(module, kernel)?;
+    prepare::copies_as_linalg(module);
+    let scalar_loops = module.op().walk().into_iter().any(|op| op.dialect() == "linalg" || op.is("memref.load"));
+    module.run_passes("convert-linalg-to-loops")?;
+    let selection = vector::select(module, target)?;
+    math::select(module, target);
+    threads::distribute(module, kernel);
+    let scratch = memory::place(kernel);
+    let general = if selection.complete { "" } else { GENERAL_VECTORS };
+    module.run_passes(&format!("scf-forall-to-for,{general}{TO_LLVM}"))?;
+    refuse_leftovers(module, |op| !matches!(op.dialect(), "llvm" | "omp") && !op.is("builtin.module"))?;
+    Ok(Lowered { scratch, vectorized: selection.any && !scalar_loops })
+}
+
+/// Refuses the first op that a stage should have removed. Glue is blamed only if nothing else is left.
+fn refuse_leftovers(module: &Module, is_left: impl Fn(Op) -> bool) -> Result<(), Diagnostic> {
+    let left = module.op().walk().into_iter().filter(|op| is_left(*op));
+    let culprit = left.min_by_key(|op| matches!(op.dialect(), "builtin" | "bufferization"));
+    culprit.map_or(Ok(()), |op| Err(op.error(format!("there is no lowering for `{}` on these types", op.name()))))
+}

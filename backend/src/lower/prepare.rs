@@ -1,0 +1,124 @@
+//! Rewrites that bring a payload into the form that the rest of the lowering expects.
+
+use sched_interpreter::ir::{Attr, Builder, Module, Op, Structure};
+use sched_interpreter::{Diagnostic, Program, Source};
+use std::fmt::Write;
+
+const DECOMPOSED: [&str; 5] = ["linalg.softmax", "linalg.pack", "linalg.unpack", "tensor.pad", "tensor.concat"];
+
+fn apply_own_schedule(module: &Module, text: &str) -> Result<(), Diagnostic> {
+    let program = Program::new(Source::new("", ""), Some(Source::new("", text)));
+    program.apply(module, &mut ()).map_err(|error| {
+        // The user has never seen this schedule, so point at the payload.
+        let place = error.notes.iter().find_map(|note| note.place.clone().filter(|place| !place.file.is_empty()));
+        Diagnostic::error(place, error.message)
+    })
+}
+
+/// Removes the ops that cannot be bufferized, or only at a cost.
+pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
+    let ops = module.op().walk();
+    let on_tensors =
+        |op: &Op| matches!(op.dialect(), "arith" | "math") && op.operands().iter().any(|value| value.ty().is_tensor());
+    let elementwise = if ops.iter().any(on_tensors) { "convert-elementwise-to-linalg," } else { "" };
+    if ops.iter().any(|op| DECOMPOSED.contains(&op.name())) {
+        apply_own_schedule(module, include_str!("decompose.mlir"))?;
+    }
+    module.run_passes(&format!("{elementwise}func.func(lower-vector-mask)"))?;
+    separate_empty_tensors(module);
+    Ok(())
+}
+
+/// Gives each use of a `tensor.empty` its own, so that sharing one forces no copy and no long-lived buffer.
+fn separate_empty_tensors(module: &Module) {
+    for empty in module.op().find_all("tensor.empty") {
+        for (user, position) in empty.result(0).uses() {
+            let own = empty.detached_copy();
+            let in_terminator = user.parent().filter(|parent| parent.is("scf.forall.in_parallel"));
+            Builder::before(in_terminator.unwrap_or(user)).insert(own);
+            user.set_operand(position, own.result(0));
+        }
+        empty.erase();
+    }
+}
+
+/// MLIR lowers a copy between strided buffers to a call into its own runtime, which a kernel does not have.
+pub(super) fn copies_as_linalg(module: &Module) {
+    for copy in module.op().find_all("memref.copy") {
+        let operands = copy.operands();
+        let is_dense = |ty: sched_interpreter::ir::Type| ty == ty.element().memref(&ty.shape());
+        if operands.iter().all(|operand| is_dense(operand.ty())) {
+            continue;
+        }
+        let attrs = [("operandSegmentSizes", Attr::i32s(&[1, 1]))];
+        let (_, body) = Builder::before(copy).op_with_body("linalg.copy", &operands, &[], &attrs);
+        let [source, _] = [(); 2].map(|()| body.add_arg(operands[0].ty().element()));
+        Builder::at_end(body).op("linalg.yield", &[source], &[], &[]);
+        copy.erase();
+    }
+}
+
+/// Below this many iterations, the order of an op's loops costs less time than changing it.
+const REORDER_FROM: i64 = 1 << 23;
+/// A block of results of this many rows stays in the first-level cache while the reduction runs.
+const BLOCK_ROWS: i64 = 16;
+const BLOCK_COLUMNS: i64 = 256;
+/// The columns of a block if an input is not contiguous along them: each is then a stream of its own.
+const STRIDED_BLOCK_COLUMNS: i64 = 8;
+
+/// Makes large reductions quick enough to serve as a reference. Their parallel loops are blocked, and each
+/// result still sums its terms in the original order, so it keeps every bit.
+pub(crate) fn cache_friendly_order(module: &Module) -> Result<(), Diagnostic> {
+    let mut steps = String::new();
+    for (number, op) in module.op().walk().into_iter().enumerate() {
+        let Some(structure) = op.structure() else { continue };
+        let Some(block) = result_block(&structure) else { continue };
+        op.set_attr(&format!("sched.large{number}"), Attr::unit());
+        let _ = writeln!(
+            steps,
+            "%op{number} = transform.structured.match attributes{{sched.large{number}}} in %root : (!op) -> !op"
+        );
+        let one_term: Vec<_> = structure.reductions.iter().map(|reduces| i64::from(*reduces)).collect();
+        for (from, to, sizes) in [("op", "block", block), ("block", "term", one_term)] {
+            let loops = sizes.iter().filter(|size| **size != 0).count();
+            let types = vec!["!op"; loops + 1].join(", ");
+            let _ = writeln!(
+                steps,
+                "%{to}{number}, %{to}_loops{number}:{loops} = transform.structured.tile_using_for %{from}{number} \
+                 tile_sizes {sizes:?} : (!op) -> ({types})"
+            );
+        }
+    }
+    if steps.is_empty() {
+        return Ok(());
+    }
+    let schedule = format!(
+        "!op = !transform.any_op
+         module attributes {{transform.with_named_sequence}} {{
+           transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{ {steps} transform.yield }}
+         }}"
+    );
+    apply_own_schedule(module, &schedule)
+}
+
+/// Tile sizes for a block of results, if the op is large and of the plain kind that MLIR tiles soundly.
+fn result_block(structure: &Structure) -> Option<Vec<i64>> {
+    let extents: Vec<i64> = structure.extents().into_iter().collect::<Option<_>>()?;
+    let maps: Vec<_> = structure.maps.iter().map(|map| map.linear()).collect::<Option<_>>()?;
+    let plain = maps.iter().flatten().all(|index| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0));
+    let output: Vec<_> = maps.last()?.iter().map(|index| index.as_input()).collect::<Option<_>>()?;
+    let large = extents.iter().fold(1_i64, |product, extent| product.saturating_mul(*extent)) >= REORDER_FROM;
+    let consistent = (0..extents.len()).all(|dim| structure.reductions[dim] != output.contains(&dim));
+    let single_result = structure.input_count + 1 == maps.len() && structure.operands.last()?.ty().is_tensor();
+    if !(plain && large && consistent && single_result && structure.reductions.contains(&true)) {
+        return None;
+    }
+    let (columns, others) = output.split_last()?;
+    let strided = maps.iter().any(|map| map.iter().rev().skip(1).any(|index| index.factors[*columns] != 0));
+    let mut sizes: Vec<_> = structure.reductions.iter().map(|reduces| i64::from(!reduces)).collect();
+    sizes[*columns] = if strided { STRIDED_BLOCK_COLUMNS } else { BLOCK_COLUMNS };
+    if let Some(rows) = others.last() {
+        sizes[*rows] = BLOCK_ROWS;
+    }
+    Some(sizes)
+}

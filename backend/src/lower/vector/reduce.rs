@@ -1,0 +1,243 @@
+//! Reductions, contractions and outer products: all fold terms over an iteration space into an accumulator.
+
+use super::lanes::{self, Lanes, Layout, coordinates, number, register_type, shape_of};
+use super::{Held, Origin, Selector};
+use crate::target::Numerics;
+use sched_interpreter::ir::{Attr, Block, Op, Type, Value};
+use std::rc::Rc;
+
+/// An operand, and the loop that each of its axes runs over.
+type Access = (Value, Vec<usize>);
+
+pub(super) struct Reduction {
+    /// The trip count of each loop.
+    extents: Vec<i64>,
+    /// A term is the product of these.
+    factors: Vec<Access>,
+    /// The loop of each axis of the result.
+    kept: Vec<usize>,
+    initial: Option<Value>,
+    /// How terms are combined, as in `#vector.kind<add>`.
+    kind: Attr,
+    /// A mask over the iteration space.
+    mask: Option<Value>,
+}
+
+impl Reduction {
+    pub fn of(op: Op) -> Option<Reduction> {
+        let operands = op.operands();
+        let rank = operands.first().map_or(0, |operand| shape_of(*operand).len());
+        let whole = || vec![(operands[0], (0..rank).collect())];
+        let (factors, kept, initial): (Vec<Access>, _, _) = match op.name() {
+            "vector.mask" => {
+                let [masked, _] = op.body()?.ops()[..] else { return None };
+                let plain = operands.len() == 1 && !masked.is("vector.outerproduct");
+                return Reduction::of(masked)
+                    .filter(|_| plain)
+                    .map(|inner| Reduction { mask: Some(operands[0]), ..inner });
+            }
+            "vector.reduction" => (whole(), Vec::new(), operands.get(1)),
+            "vector.multi_reduction" => {
+                let reduced = op.ints("reduction_dims");
+                (whole(), (0..rank).filter(|axis| !reduced.contains(&(*axis as i64))).collect(), operands.get(1))
+            }
+            "vector.outerproduct" => {
+                let right = if operands[1].ty().is_vector() { vec![1] } else { Vec::new() };
+                (vec![(operands[0], vec![0]), (operands[1], right.clone())], [vec![0], right].concat(), operands.get(2))
+            }
+            "vector.contract" => {
+                let loops = |map: Attr| {
+                    map.as_map()?.results.iter().map(|result| result.as_input()).collect::<Option<Vec<_>>>()
+                };
+                let mut maps =
+                    op.attr("indexing_maps")?.as_list()?.into_iter().map(loops).collect::<Option<Vec<_>>>()?;
+                let kept = maps.pop()?;
+                (operands.iter().copied().zip(maps).collect(), kept, operands.get(2))
+            }
+            _ => return None,
+        };
+        let mut extents = vec![1; factors.iter().flat_map(|(_, loops)| loops).max().map_or(0, |last| last + 1)];
+        for (factor, loops) in &factors {
+            loops.iter().zip(shape_of(*factor)).for_each(|(dim, size)| extents[*dim] = size);
+        }
+        let kind = op.attr("kind").unwrap_or_else(|| Attr::parse("#vector.kind<add>"));
+        Some(Reduction { extents, factors, kept, initial: initial.copied(), kind, mask: None })
+    }
+
+    fn reduced(&self) -> Vec<usize> {
+        (0..self.extents.len()).filter(|dim| !self.kept.contains(dim)).collect()
+    }
+
+    fn shape(&self, loops: &[usize]) -> Vec<i64> {
+        loops.iter().map(|dim| self.extents[*dim]).collect()
+    }
+
+    /// The point of the iteration space for an element of the result and the number of a term.
+    fn point(&self, result: i64, term: i64) -> i64 {
+        let mut at = vec![0; self.extents.len()];
+        for (loops, element) in [(&self.kept, result), (&self.reduced(), term)] {
+            loops
+                .iter()
+                .zip(coordinates(element, &self.shape(loops)))
+                .for_each(|(dim, coordinate)| at[*dim] = coordinate);
+        }
+        number(at, &self.extents)
+    }
+
+    /// Whether the operands' lanes run along a reduced loop.
+    fn is_horizontal(&self) -> bool {
+        let lane_loop = |loops: &[usize]| loops.iter().copied().rfind(|dim| self.extents[*dim] > 1);
+        self.factors.iter().all(|(_, loops)| lane_loop(loops).is_some_and(|dim| !self.kept.contains(&dim)))
+    }
+
+    /// The op that combines two values of type `element`.
+    fn combiner(&self, element: Type) -> &'static str {
+        let kind = self.kind.to_string();
+        match (kind.trim_start_matches("#vector.kind<").trim_end_matches('>'), element.is_float()) {
+            ("add", true) => "arith.addf",
+            ("add", false) => "arith.addi",
+            ("mul", true) => "arith.mulf",
+            ("mul", false) => "arith.muli",
+            ("minui", _) => "arith.minui",
+            ("minsi", _) => "arith.minsi",
+            ("maxui", _) => "arith.maxui",
+            ("maxsi", _) => "arith.maxsi",
+            ("minnumf", _) => "arith.minnumf",
+            ("maxnumf", _) => "arith.maxnumf",
+            ("minimumf", _) => "arith.minimumf",
+            ("maximumf", _) => "arith.maximumf",
+            ("and", _) => "arith.andi",
+            ("or", _) => "arith.ori",
+            ("xor", _) => "arith.xori",
+            (other, _) => unreachable!("MLIR 22 has no combining kind {other}"),
+        }
+    }
+}
+
+/// The value that changes nothing under `combiner`.
+fn neutral(combiner: &str, element: Type) -> Attr {
+    let top_bit = 1_i64 << (element.bits().unwrap_or(64).min(64) - 1);
+    match combiner {
+        "arith.addf" => Attr::float(element, -0.0),
+        "arith.mulf" => Attr::float(element, 1.0),
+        "arith.minimumf" => Attr::float(element, f64::INFINITY),
+        "arith.maximumf" => Attr::float(element, f64::NEG_INFINITY),
+        "arith.minnumf" | "arith.maxnumf" => Attr::float(element, f64::NAN),
+        "arith.muli" => Attr::int(element, 1),
+        "arith.andi" | "arith.minui" => Attr::int(element, -1),
+        "arith.minsi" => Attr::int(element, top_bit.wrapping_sub(1)),
+        "arith.maxsi" => Attr::int(element, top_bit.wrapping_neg()),
+        _ => Attr::int(element, 0),
+    }
+}
+
+/// A reduction while it is rewritten.
+struct Fold<'r> {
+    reduction: &'r Reduction,
+    block: Block,
+    element: Type,
+    combiner: &'static str,
+    terms: i64,
+}
+
+impl Selector<'_> {
+    pub(super) fn reduce(&mut self, op: Op, reduction: &Reduction) {
+        let (result, element) = (op.result(0), op.result(0).ty().element());
+        let terms = reduction.shape(&reduction.reduced()).iter().product();
+        let fold = Fold { reduction, block: result.block(), element, combiner: reduction.combiner(element), terms };
+        let in_order = self.target.numerics == Numerics::Strict && element.is_float();
+        let held = if reduction.is_horizontal() && !in_order {
+            self.fold_across_lanes(&fold)
+        } else {
+            self.fold_in_lanes(&fold, result)
+        };
+        self.visited.extend(op.walk());
+        match result.ty().is_vector() {
+            true => drop(self.origins.insert(result, Origin::Held(Rc::new(held)))),
+            false => result.replace_uses(held.registers[0]),
+        }
+    }
+
+    /// Each lane accumulates one result, term by term. All registers advance together, which hides latency.
+    fn fold_in_lanes(&mut self, fold: &Fold, result: Value) -> Held {
+        let (reduction, layout) = (fold.reduction, self.layout_of(result));
+        let start = |lanes: &Lanes| match reduction.initial {
+            Some(initial) => self.piece(initial, lanes),
+            None => self.constant_lanes(fold.block, &[neutral(fold.combiner, fold.element)], lanes.len()),
+        };
+        let mut registers: Vec<_> = layout.pieces.iter().map(start).collect();
+        for term in 0..fold.terms {
+            for (sum, lanes) in registers.iter_mut().zip(&layout.pieces) {
+                let points = lanes::map(lanes, |element| reduction.point(element, term));
+                let value = self.term(fold, &points);
+                let combined =
+                    if reduction.initial.is_none() && term == 0 { value } else { self.combine(fold, *sum, value) };
+                let conditions = reduction.mask.map(|mask| self.conditions(mask, &points)).unwrap_or_default();
+                *sum = self.choose(fold.block, &conditions, combined, *sum);
+            }
+        }
+        Held { layout, registers }
+    }
+
+    /// The lanes hold terms of one result. They are combined as registers, and then with each other.
+    fn fold_across_lanes(&mut self, fold: &Fold) -> Held {
+        let reduction = fold.reduction;
+        let terms = Layout::rows(&reduction.shape(&reduction.reduced()), self.width(fold.element));
+        let (count, width) = (reduction.shape(&reduction.kept).iter().product(), terms.pieces[0].len());
+        let neutral = self.constant_lanes(fold.block, &[neutral(fold.combiner, fold.element)], width);
+        let total = |element: i64| {
+            let mut sum = None;
+            for lanes in &terms.pieces {
+                let mut points = lanes::map(lanes, |term| reduction.point(element, term));
+                points.resize(width, None);
+                let mut conditions = reduction.mask.map(|mask| self.conditions(mask, &points)).unwrap_or_default();
+                conditions.extend(
+                    self.constant_condition(fold.block, &points.iter().map(Option::is_some).collect::<Vec<_>>()),
+                );
+                let value = self.term(fold, &points);
+                let value = self.choose(fold.block, &conditions, value, neutral);
+                sum = Some(sum.map_or(value, |sum| self.combine(fold, sum, value)));
+            }
+            let total = self.combine_lanes(fold, sum.expect("there are terms"));
+            let initial = reduction.initial.map(|initial| self.piece(initial, &lanes::single(element)));
+            initial.map_or(total, |initial| self.combine(fold, initial, total))
+        };
+        Held { registers: (0..count).map(total).collect(), layout: Rc::new(Layout::runs(count, 1, 1)) }
+    }
+
+    /// Folds the upper half of the lanes onto the lower until one is left.
+    fn combine_lanes(&mut self, fold: &Fold, mut register: Value) -> Value {
+        while register.ty().is_vector() {
+            let half = lanes::count_of(register) / 2;
+            let [low, high] = [0, half].map(|start| {
+                self.gather(fold.block, &(start..start + half).map(|lane| Some((register, lane))).collect::<Vec<_>>())
+            });
+            register = self.combine(fold, low, high);
+        }
+        register
+    }
+
+    fn combine(&mut self, fold: &Fold, sum: Value, term: Value) -> Value {
+        self.builder(fold.block).apply(fold.combiner, &[sum, term])
+    }
+
+    /// The terms at these points of the iteration space.
+    fn term(&mut self, fold: &Fold, points: &Lanes) -> Value {
+        let (reduction, ty) = (fold.reduction, register_type(fold.element, points.len()));
+        let (widen, multiply) =
+            if fold.element.is_float() { ("arith.extf", "arith.mulf") } else { ("arith.extsi", "arith.muli") };
+        let mut product = None;
+        for (factor, loops) in &reduction.factors {
+            let shape = reduction.shape(loops);
+            let element = |point| {
+                let at = coordinates(point, &reduction.extents);
+                number(loops.iter().map(|dim| at[*dim]), &shape)
+            };
+            let piece = self.piece(*factor, &lanes::map(points, element));
+            let piece = if piece.ty() == ty { piece } else { self.make(fold.block, widen, &[piece], ty, &[]) };
+            product =
+                Some(product.map_or(piece, |product| self.builder(fold.block).apply(multiply, &[product, piece])));
+        }
+        product.expect("there is a factor")
+    }
+}

@@ -1,0 +1,271 @@
+//! Reads and writes of memory.
+//!
+//! A transfer touches a box of a memref. Its elements are numbered in the memref's order of axes, as
+//! its mask is. A run of them that is contiguous in memory moves in one instruction.
+
+use super::Selector;
+use super::lanes::{self, Lanes, Layout, coordinates, number, register_type, shape_of};
+use crate::lower::llvm;
+use sched_interpreter::ir::{Attr, Block, Mixed, Op, Size, Type, Value};
+use std::cell::{OnceCell, RefCell};
+
+/// One axis of the box.
+struct Axis {
+    /// The memref's axis.
+    dim: usize,
+    /// The vector's axis.
+    vector_axis: usize,
+    extent: i64,
+    stride: Size,
+    in_bounds: bool,
+}
+
+/// A read or a write of a vector.
+pub(super) struct Transfer {
+    pub memref: Value,
+    block: Block,
+    indices: Vec<Value>,
+    axes: Vec<Axis>,
+    box_shape: Vec<i64>,
+    vector_shape: Vec<i64>,
+    mask: Option<Value>,
+    /// What a read gives where it is masked off or out of bounds: a scalar or a vector.
+    padding: Option<Value>,
+    /// The results of `memref.extract_strided_metadata`, and the address of the box.
+    addressing: OnceCell<(Vec<Value>, Value)>,
+    loaded: RefCell<rustc_hash::FxHashMap<Lanes, Value>>,
+}
+
+impl Transfer {
+    pub fn of(op: Op) -> Option<Transfer> {
+        let operands = op.operands();
+        let last = operands.len().checked_sub(1)?;
+        let (vector, memref, indices, mask, padding) = match op.name() {
+            "vector.transfer_read" => {
+                (op.result(0), operands[0], op.operand_group(1), op.operand_group(3).pop(), op.operand_group(2).pop())
+            }
+            "vector.transfer_write" => (operands[0], operands[1], op.operand_group(2), op.operand_group(3).pop(), None),
+            "vector.load" => (op.result(0), operands[0], operands[1..].to_vec(), None, None),
+            "vector.store" => (operands[0], operands[1], operands[2..].to_vec(), None, None),
+            "vector.maskedload" => (
+                op.result(0),
+                operands[0],
+                operands[1..last - 1].to_vec(),
+                Some(operands[last - 1]),
+                Some(operands[last]),
+            ),
+            "vector.maskedstore" => {
+                (operands[last], operands[0], operands[1..last - 1].to_vec(), Some(operands[last - 1]), None)
+            }
+            _ => return None,
+        };
+        let (element, (strides, _)) = (memref.ty().element(), memref.ty().strides()?);
+        let whole_bytes = element.bits().is_some_and(|bits| bits >= 8 && bits.is_power_of_two()) && !element.is_index();
+        if !whole_bytes || !memref.ty().in_default_memory_space() {
+            return None;
+        }
+        let vector_shape = shape_of(vector);
+        let dims: Vec<_> = match op.attr("permutation_map").and_then(Attr::as_map) {
+            Some(map) => map.results.iter().map(|result| result.as_input()).collect(),
+            None => (strides.len().checked_sub(vector_shape.len())?..strides.len()).map(Some).collect(),
+        };
+        let in_bounds = op.ints("in_bounds");
+        let axis = |(vector_axis, dim): (usize, Option<usize>)| {
+            let in_bounds = in_bounds.get(vector_axis) != Some(&0);
+            dim.map(|dim| Axis { dim, vector_axis, extent: vector_shape[vector_axis], stride: strides[dim], in_bounds })
+        };
+        let mut axes: Vec<_> = dims.into_iter().enumerate().filter_map(axis).collect();
+        axes.sort_by_key(|axis| axis.dim);
+        let box_shape = axes.iter().map(|axis| axis.extent).collect();
+        let (addressing, loaded) = Default::default();
+        Some(Transfer {
+            memref,
+            block: op.block()?,
+            indices,
+            axes,
+            box_shape,
+            vector_shape,
+            mask,
+            padding,
+            addressing,
+            loaded,
+        })
+    }
+
+    fn element(&self) -> Type {
+        self.memref.ty().element()
+    }
+
+    fn alignment(&self, bits: u32) -> (&'static str, Attr) {
+        ("alignment", Attr::int(Type::int(bits), self.element().bits().map_or(1, |bits| bits / 8).into()))
+    }
+
+    fn to_box(&self, element: i64) -> i64 {
+        let at = coordinates(element, &self.vector_shape);
+        number(self.axes.iter().map(|axis| at[axis.vector_axis]), &self.box_shape)
+    }
+
+    fn to_vector(&self, element: i64) -> i64 {
+        let mut at = vec![0; self.vector_shape.len()];
+        self.axes
+            .iter()
+            .zip(coordinates(element, &self.box_shape))
+            .for_each(|(axis, coordinate)| at[axis.vector_axis] = coordinate);
+        number(at, &self.vector_shape)
+    }
+
+    /// An element's distance from the box's start: the coordinates on axes of dynamic stride, and the static rest.
+    fn offset(&self, element: i64) -> (Vec<i64>, i64) {
+        let at = self.axes.iter().zip(coordinates(element, &self.box_shape));
+        let dynamic = at.clone().filter(|(axis, _)| axis.stride.is_none()).map(|(_, coordinate)| coordinate);
+        (dynamic.collect(), at.filter_map(|(axis, coordinate)| Some(axis.stride? * coordinate)).sum())
+    }
+
+    /// The offset of lane 0, if the lanes follow each other in memory.
+    fn contiguous(&self, lanes: &Lanes) -> Option<(Vec<i64>, i64)> {
+        let start = |(lane, element): (usize, &Option<i64>)| {
+            element.map(|element| self.offset(element)).map(|(row, at)| (row, at - lane as i64))
+        };
+        lanes::uniform(&lanes.iter().enumerate().map(start).collect::<Vec<_>>())
+    }
+
+    /// Cuts the box into contiguous pieces. Rows that fill half a register or less are joined where they touch.
+    fn layout(&self, width: usize) -> Layout {
+        let mut run = 1;
+        for axis in self.axes.iter().rev().filter(|axis| axis.extent > 1) {
+            if axis.stride != Some(run) || 2 * run > width as i64 {
+                break;
+            }
+            run *= axis.extent;
+        }
+        Layout::runs(self.box_shape.iter().product(), run, width)
+    }
+}
+
+impl Selector<'_> {
+    /// The elements `lanes` of the vector that `transfer` reads.
+    pub(super) fn read(&mut self, transfer: &Transfer, lanes: &Lanes) -> Value {
+        let in_box = lanes::map(lanes, |element| transfer.to_box(element));
+        if let Some(element) = lanes::uniform(&in_box) {
+            let scalar = self.load(transfer, &lanes::single(element));
+            return self.splat(scalar, lanes.len());
+        }
+        if transfer.contiguous(&in_box).is_some() {
+            return self.load(transfer, &in_box);
+        }
+        let layout = transfer.layout(self.width(transfer.element()));
+        let mut source = |element| {
+            let (piece, lane) = layout.home(element);
+            (self.load(transfer, &layout.pieces[piece]), lane)
+        };
+        let sources: Vec<_> = in_box.into_iter().map(|lane| lane.map(&mut source)).collect();
+        self.gather(transfer.block, &sources)
+    }
+
+    /// Loads lanes of the box that are contiguous.
+    fn load(&mut self, transfer: &Transfer, lanes: &Lanes) -> Value {
+        if let Some(known) = transfer.loaded.borrow().get(lanes) {
+            return *known;
+        }
+        let (block, ty) = (transfer.block, register_type(transfer.element(), lanes.len()));
+        let (address, conditions) = (self.address(transfer, lanes), self.access_conditions(transfer, lanes));
+        let builder = self.builder(block);
+        let mut value = match self.lane_mask(block, &conditions, lanes) {
+            None => builder.value("llvm.load", &[address], ty, &[transfer.alignment(64)]),
+            Some(valid) if lanes.len() == 1 => {
+                let blank = llvm::blank_address(self.module, builder);
+                let address = builder.value("llvm.select", &[valid, address, blank], address.ty(), &[]);
+                builder.value("llvm.load", &[address], ty, &[transfer.alignment(64)])
+            }
+            Some(mask) => {
+                let zeros = self.make(block, "llvm.mlir.zero", &[], ty, &[]);
+                builder.value("llvm.intr.masked.load", &[address, mask, zeros], ty, &[transfer.alignment(32)])
+            }
+        };
+        match transfer.padding.filter(|_| !conditions.is_empty()) {
+            Some(padding) if padding.def_named("ub.poison").is_some() => drop(self.guards.insert(value, conditions)),
+            Some(padding) => {
+                let padding = self.piece(padding, lanes);
+                value = self.choose(block, &conditions, value, padding);
+            }
+            None => {}
+        }
+        transfer.loaded.borrow_mut().insert(lanes.clone(), value);
+        value
+    }
+
+    pub(super) fn write(&mut self, transfer: &Transfer, vector: Value) {
+        let (block, layout) = (transfer.block, transfer.layout(self.width(transfer.element())));
+        if layout.pieces.iter().all(|lanes| lanes.len() == 1) {
+            // Scattered elements are still computed together.
+            self.hold(vector);
+        }
+        for lanes in &layout.pieces {
+            let value = self.piece(vector, &lanes::map(lanes, |element| transfer.to_vector(element)));
+            let (address, conditions) = (self.address(transfer, lanes), self.access_conditions(transfer, lanes));
+            let Some(mask) = self.lane_mask(block, &conditions, lanes) else {
+                self.builder(block).op("llvm.store", &[value, address], &[], &[transfer.alignment(64)]);
+                continue;
+            };
+            let [value, mask] = [value, mask].map(|operand| match lanes.len() {
+                1 => self.make(block, "vector.broadcast", &[operand], operand.ty().vector(&[1]), &[]),
+                _ => operand,
+            });
+            self.builder(block).op("llvm.intr.masked.store", &[value, address, mask], &[], &[transfer.alignment(32)]);
+        }
+    }
+
+    /// The lanes that may touch memory, unless all may.
+    fn lane_mask(&mut self, block: Block, conditions: &[Value], lanes: &Lanes) -> Option<Value> {
+        let used = self.constant_condition(block, &lanes.iter().map(Option::is_some).collect::<Vec<_>>());
+        let all: Vec<_> = conditions.iter().copied().chain(used).collect();
+        (!all.is_empty()).then(|| self.all_of(block, &all, lanes.len()))
+    }
+
+    /// The transfer's mask, and the bounds of the memref on the axes that may cross them.
+    fn access_conditions(&mut self, transfer: &Transfer, lanes: &Lanes) -> Vec<Value> {
+        let mut conditions = transfer.mask.map(|mask| self.conditions(mask, lanes)).unwrap_or_default();
+        for (position, axis) in transfer.axes.iter().enumerate().filter(|(_, axis)| !axis.in_bounds) {
+            let size = self.addressing(transfer).0[2 + axis.dim];
+            let room = self.make(transfer.block, "arith.subi", &[size, transfer.indices[axis.dim]], Type::index(), &[]);
+            let along = lanes::map(lanes, |element| coordinates(element, &transfer.box_shape)[position]);
+            conditions.extend(self.below(transfer.block, &along, Mixed::Dynamic(room)));
+        }
+        conditions
+    }
+
+    fn addressing<'t>(&self, transfer: &'t Transfer) -> &'t (Vec<Value>, Value) {
+        transfer.addressing.get_or_init(|| {
+            let (builder, rank) = (self.builder(transfer.block), transfer.indices.len());
+            let types = [vec![transfer.element().memref(&[])], vec![Type::index(); 1 + 2 * rank]].concat();
+            let metadata = builder.op("memref.extract_strided_metadata", &[transfer.memref], &types, &[]).results();
+            let moved =
+                transfer.indices.iter().zip(&metadata[2 + rank..]).filter(|(index, _)| index.constant_int() != Some(0));
+            let offset = moved.fold(metadata[1], |offset, (index, stride)| {
+                builder.apply("arith.addi", &[offset, builder.apply("arith.muli", &[*index, *stride])])
+            });
+            let start = llvm::advance(builder, llvm::pointer_of(builder, metadata[0]), transfer.element(), offset);
+            (metadata, start)
+        })
+    }
+
+    /// The address of lane 0.
+    fn address(&mut self, transfer: &Transfer, lanes: &Lanes) -> Value {
+        let (rows, offset) = transfer.contiguous(lanes).expect("only contiguous lanes are moved");
+        let ((metadata, start), builder) = (self.addressing(transfer), self.builder(transfer.block));
+        let strides = transfer
+            .axes
+            .iter()
+            .filter(|axis| axis.stride.is_none())
+            .map(|axis| metadata[2 + transfer.indices.len() + axis.dim]);
+        let row = strides.zip(rows).filter(|(_, row)| *row != 0).fold(*start, |address, (stride, row)| {
+            llvm::advance(
+                builder,
+                address,
+                transfer.element(),
+                builder.apply("arith.muli", &[stride, builder.index(row)]),
+            )
+        });
+        llvm::advance_by(builder, row, transfer.element(), offset)
+    }
+}

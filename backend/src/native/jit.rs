@@ -1,0 +1,110 @@
+//! Loads an object into this process and calls it. The only place where kernel code runs.
+#![allow(unsafe_code)]
+
+use super::llvm::{c_string, initialize, take_error};
+use super::{Object, openmp_library};
+use crate::array::Array;
+use crate::signature::Signature;
+use crate::target::allowed_cores;
+use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
+use llvm_sys::orc2::lljit::*;
+use llvm_sys::orc2::{LLVMOrcCreateDynamicLibrarySearchGeneratorForPath, LLVMOrcJITDylibAddGenerator};
+use sched_interpreter::Diagnostic;
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+
+type PackedEntry = unsafe extern "C" fn(*const *mut u8) -> i32;
+
+/// Sets how many threads kernels use. Call it in a child process, before the first kernel is loaded.
+pub fn set_threads(threads: usize) {
+    // SAFETY: a child of `isolate` has one thread until a kernel starts more.
+    unsafe {
+        std::env::set_var("OMP_NUM_THREADS", threads.to_string());
+        // Unbound threads may start on one core. With cores to spare, binding could collide with other work.
+        if threads > 1 && threads == allowed_cores() && std::env::var_os("OMP_PROC_BIND").is_none() {
+            std::env::set_var("OMP_PROC_BIND", "true");
+        }
+    }
+}
+
+/// A kernel that is ready to be called. Its code stays loaded for the life of the process.
+pub struct Kernel {
+    entry: PackedEntry,
+    signature: Signature,
+}
+
+impl Kernel {
+    /// Loads `object`, which must have been compiled for this machine.
+    pub fn load(object: &Object) -> Result<Kernel, Diagnostic> {
+        initialize();
+        let cannot = |error: Diagnostic| error.context("cannot load the kernel").or_at(object.signature.place.clone());
+        let entry = link(object).map_err(cannot)?;
+        Ok(Kernel { entry, signature: object.signature.clone() })
+    }
+
+    /// Prepares calls on `arrays`, one for each parameter of the signature.
+    pub fn bind<'a>(&'a self, arrays: &'a mut [Array]) -> Call<'a> {
+        let types = self.signature.parameters.iter().map(|parameter| &parameter.ty);
+        assert!(types.eq(arrays.iter().map(Array::ty)), "the arrays do not fit the kernel");
+        let pointers = arrays.iter_mut().map(|array| array.bytes_mut().as_mut_ptr()).collect();
+        Call { kernel: self, pointers, arrays: PhantomData }
+    }
+}
+
+/// A kernel with its arguments.
+pub struct Call<'a> {
+    kernel: &'a Kernel,
+    pointers: Vec<*mut u8>,
+    arrays: PhantomData<&'a mut [Array]>,
+}
+
+impl Call<'_> {
+    /// Runs the kernel once.
+    pub fn run(&mut self) -> Result<(), Diagnostic> {
+        // SAFETY: the arrays are borrowed for the life of `self`, and have the types that the code was
+        // compiled for. A payload can still index out of bounds, which is why this runs in a child process.
+        match unsafe { (self.kernel.entry)(self.pointers.as_ptr()) } {
+            0 => Ok(()),
+            _ => Err(self.kernel.signature.error("the kernel cannot allocate its scratch memory")),
+        }
+    }
+}
+
+fn link(object: &Object) -> Result<PackedEntry, Diagnostic> {
+    let (mut jit, bytes) = (null_mut(), object.bytes());
+    // SAFETY: the JIT owns the generator and the copy of the object, and is never disposed of, so the
+    // addresses that it gives stay valid. `wrapper.rs` and OpenMP define the types of the two symbols.
+    unsafe {
+        take_error(LLVMOrcCreateLLJIT(&raw mut jit, null_mut()))?;
+        let library = LLVMOrcLLJITGetMainJITDylib(jit);
+        let lookup = |name: &str| {
+            let mut address = 0;
+            take_error(LLVMOrcLLJITLookup(jit, &raw mut address, c_string(name).as_ptr())).map(|()| address as usize)
+        };
+        if object.uses_threads() {
+            let (mut generator, path) = (null_mut(), c_string(&openmp_library().to_string_lossy()));
+            take_error(LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(
+                &raw mut generator,
+                path.as_ptr(),
+                0,
+                None,
+                null_mut(),
+            ))?;
+            LLVMOrcJITDylibAddGenerator(library, generator);
+            std::mem::transmute::<usize, unsafe extern "C" fn() -> i32>(lookup("omp_get_max_threads")?)();
+            remove_openmp_registration();
+        }
+        let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr().cast(), bytes.len(), c"kernel".as_ptr());
+        take_error(LLVMOrcLLJITAddObjectFile(jit, library, buffer))?;
+        Ok(std::mem::transmute::<usize, PackedEntry>(lookup(Object::PACKED_ENTRY)?))
+    }
+}
+
+/// When it starts, LLVM's OpenMP runtime makes a file that only an orderly exit removes. A child has none.
+fn remove_openmp_registration() {
+    // SAFETY: `getuid` has no preconditions.
+    let name = format!("__KMP_REGISTERED_LIB_{}_{}", std::process::id(), unsafe { nix::libc::getuid() });
+    for folder in ["/dev/shm", "/tmp"] {
+        let _ = std::fs::remove_file(std::path::Path::new(folder).join(&name));
+    }
+}

@@ -1,0 +1,237 @@
+//! LLVM's optimizer and code generator.
+#![allow(unsafe_code)]
+
+use super::Object;
+use crate::lower::KERNEL;
+use crate::target::Cpu;
+use llvm_sys::core::*;
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
+use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
+use llvm_sys::target_machine::*;
+use llvm_sys::transforms::pass_builder::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, ir_reader, linker, target};
+use sched_interpreter::Diagnostic;
+use sched_interpreter::ir::Module;
+use std::ffi::{CStr, CString, c_char};
+use std::iter::successors;
+use std::ptr::null_mut;
+
+/// For code that a schedule has vectorized: cleans up addressing, and leaves the loops as they are.
+const SCHEDULED_PIPELINE: &CStr = c"globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
+    loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
+const FULL_PIPELINE: &CStr = c"default<O3>";
+
+/// Registers the code generators, once.
+pub(super) fn initialize() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: these take no pointers, and `ONCE` keeps them from racing.
+    ONCE.call_once(|| unsafe {
+        target::LLVMInitializeX86TargetInfo();
+        target::LLVMInitializeX86Target();
+        target::LLVMInitializeX86TargetMC();
+        target::LLVMInitializeX86AsmPrinter();
+        target::LLVMInitializeX86AsmParser();
+        target::LLVMInitializeAArch64TargetInfo();
+        target::LLVMInitializeAArch64Target();
+        target::LLVMInitializeAArch64TargetMC();
+        target::LLVMInitializeAArch64AsmPrinter();
+        target::LLVMInitializeAArch64AsmParser();
+    });
+}
+
+/// The versions of sched and of the LLVM that it holds.
+pub fn compiler_version() -> String {
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: the three numbers outlive the call.
+    unsafe { LLVMGetVersion(&raw mut major, &raw mut minor, &raw mut patch) };
+    format!("{} (LLVM {major}.{minor}.{patch})", env!("CARGO_PKG_VERSION"))
+}
+
+/// The host's triple, CPU name and features.
+pub(crate) fn describe_host() -> (String, String, String) {
+    // SAFETY: each call returns a new message, which `take_message` frees.
+    let (triple, name, features) = unsafe {
+        let triple = take_message(LLVMGetDefaultTargetTriple());
+        (triple, take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures()))
+    };
+    let mut features: Vec<_> = features.split(',').collect();
+    features.sort_unstable();
+    (triple, name, features.join(","))
+}
+
+/// Copies and frees a string that LLVM handed over.
+unsafe fn take_message(message: *mut c_char) -> String {
+    if message.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller passes a string that it owns.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
+    }
+}
+
+/// Consumes an error that LLVM handed over, which is null on success.
+pub(super) unsafe fn take_error(error: LLVMErrorRef) -> Result<(), Diagnostic> {
+    if error.is_null() {
+        return Ok(());
+    }
+    // SAFETY: the caller owns the error. Asking for its message frees it.
+    unsafe {
+        let message = LLVMGetErrorMessage(error);
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeErrorMessage(message);
+        Err(Diagnostic::error(None, text))
+    }
+}
+
+pub(super) fn c_string(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
+
+/// Owns an LLVM context, with the modules in it, and a target machine.
+struct Session {
+    context: LLVMContextRef,
+    machine: LLVMTargetMachineRef,
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // SAFETY: the session owns both, and nothing that points into them outlives it.
+        unsafe {
+            LLVMDisposeTargetMachine(self.machine);
+            LLVMContextDispose(self.context);
+        }
+    }
+}
+
+/// Links `module` with the LLVM IR in `wrapper`. Returns an object file, and the functions that it declares.
+pub(super) fn emit_object(
+    module: &Module,
+    wrapper: &str,
+    cpu: &Cpu,
+    vectorized: bool,
+) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
+    let session = Session::new(cpu)?;
+    // SAFETY: the session owns the context, which owns both modules, until this function returns.
+    unsafe {
+        let kernel: LLVMModuleRef = module.translate(session.context.cast())?.cast();
+        let linked = session.parse(wrapper);
+        session.adopt(kernel, cpu);
+        session.adopt(linked, cpu);
+        if linker::LLVMLinkModules2(linked, kernel) != 0 {
+            return Err(Diagnostic::error(None, "a symbol of the payload clashes with one of the runtime"));
+        }
+        let imports = session.seal(linked, cpu);
+        let options = LLVMCreatePassBuilderOptions();
+        let pipeline = if vectorized { SCHEDULED_PIPELINE } else { FULL_PIPELINE };
+        LLVMPassBuilderOptionsSetLoopVectorization(options, 1);
+        let outcome = take_error(LLVMRunPasses(linked, pipeline.as_ptr(), session.machine, options));
+        LLVMDisposePassBuilderOptions(options);
+        outcome?;
+        Ok((session.emit(linked)?, imports))
+    }
+}
+
+impl Session {
+    fn new(cpu: &Cpu) -> Result<Session, Diagnostic> {
+        initialize();
+        let [triple, name, features] = [&cpu.triple, &cpu.name, &cpu.features].map(|text| c_string(text));
+        let (mut target, mut message) = (null_mut(), null_mut());
+        // SAFETY: the strings outlive the calls, and the session takes ownership of what they create.
+        unsafe {
+            if LLVMGetTargetFromTriple(triple.as_ptr(), &raw mut target, &raw mut message) != 0 {
+                return Err(Diagnostic::error(None, take_message(message)));
+            }
+            let machine = LLVMCreateTargetMachine(
+                target,
+                triple.as_ptr(),
+                name.as_ptr(),
+                features.as_ptr(),
+                LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+                LLVMRelocMode::LLVMRelocPIC,
+                LLVMCodeModel::LLVMCodeModelSmall,
+            );
+            Ok(Session { context: LLVMContextCreate(), machine })
+        }
+    }
+
+    fn parse(&self, text: &str) -> LLVMModuleRef {
+        let (mut module, mut message) = (null_mut(), null_mut());
+        // SAFETY: the buffer is a copy that is freed here. The context owns the module.
+        unsafe {
+            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(text.as_ptr().cast(), text.len(), c"sched".as_ptr());
+            let failed = ir_reader::LLVMParseIRInContext2(self.context, buffer, &raw mut module, &raw mut message);
+            LLVMDisposeMemoryBuffer(buffer);
+            assert!(failed == 0, "the wrapper does not parse: {}", take_message(message));
+        }
+        module
+    }
+
+    /// Gives `module`, which must be in this session's context, the machine's triple and layout.
+    unsafe fn adopt(&self, module: LLVMModuleRef, cpu: &Cpu) {
+        // SAFETY: the caller vouches for the module, which copies the layout.
+        unsafe {
+            LLVMSetTarget(module, c_string(&cpu.triple).as_ptr());
+            let layout = LLVMCreateTargetDataLayout(self.machine);
+            target::LLVMSetModuleDataLayout(module, layout);
+            target::LLVMDisposeTargetData(layout);
+        }
+    }
+
+    /// Hides all but the entry points, lets functions use the widest vectors, and lists the imports.
+    unsafe fn seal(&self, module: LLVMModuleRef, cpu: &Cpu) -> Vec<String> {
+        let bits = (cpu.vector_bytes() * 8).to_string();
+        let mut imports = Vec::new();
+        let live = |value: LLVMValueRef| (!value.is_null()).then_some(value);
+        // SAFETY: the caller passes a module of this session's context, which owns its functions and globals.
+        unsafe {
+            for function in successors(live(LLVMGetFirstFunction(module)), |last| live(LLVMGetNextFunction(*last))) {
+                let name = value_name(function);
+                if LLVMIsDeclaration(function) != 0 {
+                    imports.push(name);
+                    continue;
+                }
+                if name != Object::ENTRY && name != Object::PACKED_ENTRY {
+                    LLVMSetLinkage(function, LLVMLinkage::LLVMInternalLinkage);
+                }
+                for (key, value) in [("prefer-vector-width", &*bits), ("probe-stack", "inline-asm")] {
+                    let (key_length, value_length) = (key.len() as u32, value.len() as u32);
+                    let (key, value) = (key.as_ptr().cast(), value.as_ptr().cast());
+                    let attribute = LLVMCreateStringAttribute(self.context, key, key_length, value, value_length);
+                    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute);
+                }
+            }
+            for global in successors(live(LLVMGetFirstGlobal(module)), |last| live(LLVMGetNextGlobal(*last))) {
+                if LLVMIsDeclaration(global) == 0 && LLVMGetLinkage(global) == LLVMLinkage::LLVMExternalLinkage {
+                    LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage);
+                }
+            }
+        }
+        debug_assert!(!imports.iter().any(|name| name == KERNEL));
+        imports
+    }
+
+    unsafe fn emit(&self, module: LLVMModuleRef) -> Result<Vec<u8>, Diagnostic> {
+        let (mut buffer, mut message) = (null_mut(), null_mut());
+        let kind = LLVMCodeGenFileType::LLVMObjectFile;
+        // SAFETY: the caller passes a module of this session's context. The buffer is copied, then freed.
+        unsafe {
+            if LLVMTargetMachineEmitToMemoryBuffer(self.machine, module, kind, &raw mut message, &raw mut buffer) != 0 {
+                return Err(Diagnostic::error(None, take_message(message)));
+            }
+            let bytes =
+                std::slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)).to_vec();
+            LLVMDisposeMemoryBuffer(buffer);
+            Ok(bytes)
+        }
+    }
+}
+
+unsafe fn value_name(value: LLVMValueRef) -> String {
+    let mut length = 0;
+    // SAFETY: the caller passes a live value, which owns the `length` bytes of its name.
+    let bytes = unsafe { std::slice::from_raw_parts(LLVMGetValueName2(value, &raw mut length).cast(), length) };
+    String::from_utf8_lossy(bytes).into_owned()
+}

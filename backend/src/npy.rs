@@ -1,0 +1,86 @@
+//! NumPy's `.npy` files.
+
+use crate::array::Array;
+use crate::signature::{ArrayType, Element};
+use npyz::{DType, NpyHeader, Order, WriterBuilder};
+use sched_interpreter::{Diagnostic, Place};
+use std::path::Path;
+
+/// NumPy's codes for an element type: the one that is written, then the others that are read.
+/// MLIR's integers have no sign, and NumPy stores the `bfloat16` of `ml_dtypes` as two raw bytes.
+fn codes(element: Element) -> &'static [&'static str] {
+    match element {
+        Element::F16 => &["f2"],
+        Element::Bf16 => &["V2"],
+        Element::F32 => &["f4"],
+        Element::F64 => &["f8"],
+        Element::I1 => &["b1"],
+        Element::I8 => &["i1", "u1"],
+        Element::I16 => &["i2", "u2"],
+        Element::I32 => &["i4", "u4"],
+        Element::I64 | Element::Index => &["i8", "u8"],
+    }
+}
+
+/// NumPy's name for a code, as in `float32`.
+fn numpy_name(code: &str) -> String {
+    let bits = code[1..].parse::<usize>().unwrap_or(0) * 8;
+    match &code[..1] {
+        "f" => format!("float{bits}"),
+        "i" => format!("int{bits}"),
+        "u" => format!("uint{bits}"),
+        "b" => "bool".to_owned(),
+        _ if code == "V2" => "bfloat16".to_owned(),
+        _ => format!("'{code}'"),
+    }
+}
+
+/// Reads an array that must have the type `wanted`, in either byte order and either axis order.
+/// `purpose` names what it is for, as in "argument 0".
+pub fn read_npy(path: &Path, wanted: &ArrayType, purpose: &str) -> Result<Array, Diagnostic> {
+    let refuse = |why: String| Diagnostic::error(Place::start_of(path.display()), format!("{} {why}", path.display()));
+    let file = std::fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))?;
+    let mut data = &file[..];
+    let header = NpyHeader::from_reader(&mut data).map_err(|error| refuse(format!("is not a .npy file: {error}")))?;
+    let DType::Plain(type_str) = header.dtype() else { return Err(refuse("holds records, not numbers".to_owned())) };
+    let type_str = type_str.to_string();
+    let (byte_order, code) = type_str.split_at(1);
+    if !codes(wanted.element).contains(&code) {
+        let name = numpy_name(codes(wanted.element)[0]);
+        return Err(refuse(format!("holds {}, but {purpose} is {wanted}", numpy_name(code)))
+            .with_help(format!("convert it with `.astype(\"{name}\")`")));
+    }
+    if !header.shape().iter().map(|size| *size as i64).eq(wanted.shape.iter().copied()) {
+        return Err(refuse(format!("has the shape {:?}, but {purpose} is {wanted}", header.shape())));
+    }
+    if data.len() != wanted.bytes() {
+        return Err(refuse(format!("has {} bytes of data, where its header promises {}", data.len(), wanted.bytes())));
+    }
+    let mut array = Array::from_bytes(wanted, data)?;
+    let size = wanted.element.bytes();
+    if header.order() == Order::Fortran {
+        for (index, element) in array.bytes_mut().chunks_mut(size).enumerate() {
+            let reversed = wanted.shape.iter().rev().fold((index, 0), |(rest, stored), extent| {
+                (rest / *extent as usize, stored * *extent as usize + rest % *extent as usize)
+            });
+            element.copy_from_slice(&data[reversed.1 * size..][..size]);
+        }
+    }
+    if byte_order == ">" {
+        array.bytes_mut().chunks_mut(size).for_each(<[u8]>::reverse);
+    }
+    Ok(array)
+}
+
+/// The contents of a `.npy` file that holds `array`.
+pub fn to_npy(array: &Array) -> Vec<u8> {
+    let ty = array.ty();
+    let code = codes(ty.element)[0];
+    let type_str = format!("{}{code}", if ty.element.bytes() == 1 || code == "V2" { '|' } else { '<' });
+    let shape: Vec<_> = ty.shape.iter().map(|size| *size as u64).collect();
+    let options =
+        npyz::WriteOptions::new_header_only().dtype(DType::Plain(type_str.parse().expect("the code is valid")));
+    let mut file = options.shape(&shape).writer(Vec::new()).write_header_only().expect("writing to memory cannot fail");
+    file.extend_from_slice(array.bytes());
+    file
+}

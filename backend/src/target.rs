@@ -1,0 +1,109 @@
+//! What code is compiled for: a CPU, and the freedoms that arithmetic may take.
+
+use crate::native;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::path::Path;
+
+/// How closely floating-point results follow the payload. Integers are always exact.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Numerics {
+    /// Bit-equal to the unscheduled payload.
+    Strict,
+    /// Multiply-adds may fuse, reductions may be reordered, and `math` functions are approximated.
+    #[default]
+    Default,
+}
+
+impl fmt::Display for Numerics {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Numerics::Strict => "strict",
+            Numerics::Default => "default",
+        })
+    }
+}
+
+impl std::str::FromStr for Numerics {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Numerics, String> {
+        let found = [Numerics::Strict, Numerics::Default].into_iter().find(|numerics| numerics.to_string() == text);
+        found.ok_or_else(|| "expected `strict` or `default`".to_owned())
+    }
+}
+
+/// A processor, as the code generator and the tuner's model see it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cpu {
+    /// LLVM's name for it, as in `znver5`.
+    pub name: String,
+    /// LLVM's target triple.
+    pub triple: String,
+    /// LLVM's feature list, as in `+avx2,-avx512f`.
+    pub features: String,
+    /// The size of one core's first-level data cache.
+    pub l1_bytes: u64,
+    /// The size of one core's second-level cache.
+    pub l2_bytes: u64,
+}
+
+impl Cpu {
+    /// The processor that this process runs on.
+    pub fn host() -> Cpu {
+        let (triple, name, features) = native::describe_host();
+        // Where the kernel does not describe the caches, assume the smallest that are common.
+        let (l1_bytes, l2_bytes) = (cache_bytes("1").unwrap_or(32 << 10), cache_bytes("2").unwrap_or(256 << 10));
+        Cpu { name, triple, features, l1_bytes, l2_bytes }
+    }
+
+    /// Whether the processor has a feature, by LLVM's name.
+    pub fn has(&self, feature: &str) -> bool {
+        self.features.split(',').any(|listed| listed.strip_prefix('+') == Some(feature))
+    }
+
+    /// The width of a vector register.
+    pub fn vector_bytes(&self) -> usize {
+        match () {
+            () if self.has("avx512f") => 64,
+            () if self.has("avx") => 32,
+            () => 16,
+        }
+    }
+
+    /// How many vector registers there are.
+    pub fn vector_registers(&self) -> usize {
+        if self.has("avx512f") || self.triple.starts_with("aarch64") { 32 } else { 16 }
+    }
+}
+
+fn cache_bytes(level: &str) -> Option<u64> {
+    (0..8).find_map(|index| {
+        let folder = format!("/sys/devices/system/cpu/cpu0/cache/index{index}");
+        let read = |name| std::fs::read_to_string(Path::new(&folder).join(name)).ok();
+        let wanted = read("level")?.trim() == level && read("type")?.trim() != "Instruction";
+        wanted.then(|| Some(read("size")?.trim().strip_suffix('K')?.parse::<u64>().ok()? << 10))?
+    })
+}
+
+/// How many cores this process may use.
+pub fn allowed_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Everything besides the payload that decides the machine code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// The processor.
+    pub cpu: Cpu,
+    /// The arithmetic.
+    pub numerics: Numerics,
+}
+
+impl Target {
+    /// The processor that this process runs on.
+    pub fn host(numerics: Numerics) -> Target {
+        Target { cpu: Cpu::host(), numerics }
+    }
+}

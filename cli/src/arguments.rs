@@ -1,0 +1,194 @@
+//! The command line.
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use sched_backend::{Numerics, allowed_cores, compiler_version};
+use sched_interpreter::{Diagnostic, Program, Source};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// More threads than any one machine has cores.
+const MOST_THREADS: u64 = 4096;
+
+/// Applies, tunes and exports MLIR transform schedules.
+#[derive(Parser)]
+#[command(name = "sched", version = compiler_version())]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Apply a schedule to a payload, and print the result
+    Apply(Apply),
+    /// Run a payload on .npy files
+    Run(Run),
+    /// Check and time a payload under each of some schedules
+    Bench(Bench),
+    /// Search for the fastest schedule of each payload
+    Tune(Tune),
+    /// Compile a scheduled payload for use from other programs
+    Export(Export),
+    /// Measure candidates for `tune`, which starts this by itself
+    #[command(hide = true)]
+    Worker,
+}
+
+#[derive(Args)]
+pub struct Apply {
+    /// The schedule, or one file that holds both; `-` is standard input
+    pub schedule: PathBuf,
+    /// The payload
+    pub payload: Option<PathBuf>,
+    /// Keep a schedule that the payload's file holds in the output
+    #[arg(long)]
+    pub keep_schedule: bool,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub loading: Loading,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The payload
+    pub payload: PathBuf,
+    /// The schedule [default: the one in the payload's file, if any]
+    pub schedule: Option<PathBuf>,
+    /// One file for each argument of the function
+    #[arg(long, num_args = 1.., value_name = "A.npy")]
+    pub input: Vec<PathBuf>,
+    /// One file for each memref argument that the function writes, then one for each result
+    #[arg(long, num_args = 1.., value_name = "B.npy")]
+    pub output: Vec<PathBuf>,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub compiling: Compiling,
+    #[command(flatten)]
+    pub loading: Loading,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// The payload
+    pub payload: PathBuf,
+    /// The schedules to compare [default: the one in the payload's file, if any]
+    pub schedules: Vec<PathBuf>,
+    /// Print JSON, with every sample
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub compiling: Compiling,
+    #[command(flatten)]
+    pub loading: Loading,
+}
+
+#[derive(Args)]
+pub struct Tune {
+    /// Payloads, or folders of them
+    #[arg(default_value = "payloads")]
+    pub payloads: Vec<PathBuf>,
+    /// Wall time for the whole command, as in 30s or 1h; 0 takes the model's first choice
+    #[arg(long, default_value = "1m", value_parser = humantime::parse_duration, value_name = "TIME")]
+    pub budget: Duration,
+    /// Where each payload's folder of results goes
+    #[arg(long, default_value = "results", value_name = "DIR")]
+    pub out: PathBuf,
+    /// Seeds the search and the inputs
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    #[command(flatten)]
+    pub threads: Threads,
+    #[command(flatten)]
+    pub compiling: Compiling,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The schedule, or one file that holds both
+    pub schedule: PathBuf,
+    /// The payload
+    pub payload: Option<PathBuf>,
+    /// What to make
+    #[arg(long)]
+    pub format: Format,
+    /// The file to write; the header goes beside it
+    #[arg(short, long, value_name = "PATH")]
+    pub output: PathBuf,
+    /// The name of the C function [default: the payload's]
+    #[arg(long)]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub compiling: Compiling,
+    #[command(flatten)]
+    pub loading: Loading,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// A shared library with a C header
+    SharedLib,
+}
+
+#[derive(Args)]
+pub struct Threads {
+    /// How many threads kernels use
+    #[arg(long = "threads", value_name = "N", default_value_t = allowed_cores())]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_THREADS))]
+    pub count: usize,
+}
+
+#[derive(Args)]
+pub struct Compiling {
+    /// `strict` is bit-equal to the unscheduled payload [default: what the schedule was tuned for, or `default`]
+    #[arg(long, value_name = "strict|default")]
+    pub numerics: Option<Numerics>,
+}
+
+impl Compiling {
+    /// The numerics for these programs. Call it in a child process.
+    pub fn numerics_for(&self, programs: &[Program]) -> Numerics {
+        let tuned = || {
+            programs
+                .iter()
+                .map(|program| sched_tuner::tuned_numerics(program.schedule.as_ref()?))
+                .reduce(|a, b| a.filter(|_| a == b))?
+        };
+        self.numerics.or_else(tuned).unwrap_or_default()
+    }
+}
+
+#[derive(Args)]
+pub struct Loading {
+    /// The named sequence to run [default: __transform_main]
+    #[arg(long, value_name = "NAME")]
+    entry_point: Option<String>,
+    /// A file that defines sequences which the schedule declares
+    #[arg(long, value_name = "FILE")]
+    library: Vec<PathBuf>,
+    /// Accept ops of dialects that MLIR does not know
+    #[arg(long)]
+    allow_unregistered_dialect: bool,
+}
+
+impl Loading {
+    /// Reads the files of a program.
+    pub fn read(&self, payload: &Path, schedule: Option<&Path>) -> Result<Program, Diagnostic> {
+        let schedule = schedule.map(Source::read).transpose()?;
+        let mut program = Program::new(Source::read(payload)?, schedule);
+        program.libraries = self.library.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
+        program.allow_unregistered_dialects = self.allow_unregistered_dialect;
+        program.entry_point = self.entry_point.clone().unwrap_or(program.entry_point);
+        Ok(program)
+    }
+
+    /// Reads `SCHEDULE PAYLOAD`, or one file that holds both.
+    pub fn read_schedule_first(&self, schedule: &Path, payload: Option<&Path>) -> Result<Program, Diagnostic> {
+        self.read(payload.unwrap_or(schedule), payload.map(|_| schedule))
+    }
+}

@@ -1,0 +1,31 @@
+//! The `sched` command: arguments, progress and exit codes.
+//!
+//! Exit 0 is success, 1 is refused input and 2 is bad usage. Standard output carries only results.
+//! All work on MLIR happens in a child process, whose death becomes an error like any other.
+
+mod apply;
+mod arguments;
+mod bench;
+mod export;
+mod output;
+mod run;
+mod tune;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Apply(arguments) => apply::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Tune(arguments) => tune::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
+        Command::Worker => tune::serve(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(output::Reported) => ExitCode::FAILURE,
+    }
+}

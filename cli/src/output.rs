@@ -1,0 +1,61 @@
+//! What the user sees: diagnostics on standard error, and results on standard output.
+
+use sched_backend::isolate;
+use sched_interpreter::{Diagnostic, Source};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::time::Duration;
+
+/// An error that has been shown to the user.
+pub struct Reported;
+
+impl From<Diagnostic> for Reported {
+    fn from(error: Diagnostic) -> Reported {
+        show(&error, &[]);
+        Reported
+    }
+}
+
+/// Prints a diagnostic with its lines from `sources`, in colour on a terminal.
+pub fn show(diagnostic: &Diagnostic, sources: &[&Source]) {
+    // With standard error gone there is nobody left to tell.
+    let _ = writeln!(anstream::stderr(), "{}", diagnostic.render(sources, true));
+}
+
+/// Runs `work` in a child process, and shows its remarks and its error or death with lines from `sources`.
+pub fn contained<T: Serialize + DeserializeOwned>(
+    sources: &[&Source],
+    work: impl FnOnce(&dyn Fn(Diagnostic)) -> Result<T, Diagnostic>,
+) -> Result<T, Reported> {
+    let outcome = isolate(Duration::MAX, || work(&|remark| show(&remark, sources)));
+    outcome.unwrap_or_else(|death| Err(death.into())).map_err(|error| {
+        show(&error, sources);
+        Reported
+    })
+}
+
+/// Prints a result. A reader that stops early, like `head`, is no error.
+pub fn print(text: &str) -> Result<(), Diagnostic> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Diagnostic::io("write", Path::new("<stdout>"), &error))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A number with at least three significant digits.
+pub fn rounded(value: f64) -> String {
+    let decimals = [100.0, 10.0, 1.0].iter().take_while(|limit| value < **limit * 0.9995).count();
+    format!("{value:.decimals$}")
+}
+
+/// A time in the unit that suits it, as in `14.7 µs`.
+pub fn duration(seconds: f64) -> String {
+    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
+    let (scale, unit) = units.into_iter().find(|(scale, _)| seconds >= *scale).unwrap_or((1e-9, "ns"));
+    format!("{} {unit}", rounded(seconds / scale))
+}

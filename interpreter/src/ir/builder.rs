@@ -1,0 +1,135 @@
+//! Making ops.
+
+use super::{Attr, Block, Op, Type, Value, context};
+use melior::ir::operation::OperationBuilder;
+use melior::ir::{Identifier, Location, Region, RegionLike};
+use mlir_sys as sys;
+
+/// A point at which ops are inserted, and the location that they get.
+#[derive(Clone, Copy)]
+pub struct Builder {
+    block: Block,
+    /// `None` is the end of the block.
+    before: Option<Op>,
+    location: Location<'static>,
+}
+
+impl Builder {
+    /// Inserts before `op`, with its location.
+    pub fn before(op: Op) -> Builder {
+        Builder { block: op.block().expect("the op stands in a block"), before: Some(op), location: op.location() }
+    }
+
+    /// Inserts after `op`, with its location.
+    pub fn after(op: Op) -> Builder {
+        Builder { before: op.next(), ..Builder::before(op) }
+    }
+
+    /// Appends to `block`, with the location of the op that holds it.
+    pub fn at_end(block: Block) -> Builder {
+        Builder { block, before: None, location: block.parent().expect("the block stands in an op").location() }
+    }
+
+    /// Inserts before the ops that `block` now holds.
+    pub fn at_start(block: Block) -> Builder {
+        Builder { before: block.first(), ..Builder::at_end(block) }
+    }
+
+    /// The same point, with the location of `op`.
+    pub fn located_at(self, op: Op) -> Builder {
+        Builder { location: op.location(), ..self }
+    }
+
+    /// The block that gets the ops.
+    pub fn block(self) -> Block {
+        self.block
+    }
+
+    /// Inserts an op that stands in no block.
+    pub fn insert(self, op: Op) -> Op {
+        assert!(op.block().is_none());
+        let before = self.before.map_or(sys::MlirOperation { ptr: std::ptr::null_mut() }, Op::raw);
+        // SAFETY: the block and the reference op are live. The block takes ownership of the detached op.
+        unsafe { sys::mlirBlockInsertOwnedOperationBefore(self.block.raw(), before, op.raw()) };
+        op
+    }
+
+    fn build(
+        self,
+        name: &str,
+        operands: &[Value],
+        results: &[Type],
+        attrs: &[(&str, Attr)],
+        regions: Vec<Region<'static>>,
+    ) -> Op {
+        let operands: Vec<_> = operands.iter().map(|operand| operand.melior()).collect();
+        let results: Vec<_> = results.iter().map(|result| result.melior()).collect();
+        let attrs: Vec<_> =
+            attrs.iter().map(|(name, attr)| (Identifier::new(context(), name), attr.melior())).collect();
+        let built = OperationBuilder::new(name, self.location)
+            .add_operands(&operands)
+            .add_results(&results)
+            .add_attributes(&attrs)
+            .add_regions_vec(regions)
+            .build();
+        self.insert(built.ok().and_then(|op| Op::wrap(op.into_raw())).unwrap_or_else(|| panic!("cannot build {name}")))
+    }
+
+    /// Makes an op with one region, and returns it with that region's empty block.
+    pub fn op_with_body(self, name: &str, operands: &[Value], results: &[Type], attrs: &[(&str, Attr)]) -> (Op, Block) {
+        let region = Region::new();
+        region.append_block(melior::ir::Block::new(&[]));
+        let op = self.build(name, operands, results, attrs, vec![region]);
+        (op, op.body().expect("it was made with a block"))
+    }
+
+    /// Makes an op whose one region has no block, such as a function that is defined elsewhere.
+    pub fn declaration(self, name: &str, attrs: &[(&str, Attr)]) -> Op {
+        self.build(name, &[], &[], attrs, vec![Region::new()])
+    }
+
+    /// Makes an op without regions.
+    pub fn op(self, name: &str, operands: &[Value], results: &[Type], attrs: &[(&str, Attr)]) -> Op {
+        self.build(name, operands, results, attrs, Vec::new())
+    }
+
+    /// Makes an op with one result, and returns that.
+    pub fn value(self, name: &str, operands: &[Value], result: Type, attrs: &[(&str, Attr)]) -> Value {
+        self.op(name, operands, &[result], attrs).result(0)
+    }
+
+    /// Makes an op whose result has the type of its first operand.
+    pub fn apply(self, name: &str, operands: &[Value]) -> Value {
+        self.value(name, operands, operands[0].ty(), &[])
+    }
+
+    /// Makes an op that turns `value` into another type.
+    pub fn cast(self, name: &str, value: Value, ty: Type) -> Value {
+        self.value(name, &[value], ty, &[])
+    }
+
+    /// Makes an `arith.constant`.
+    pub fn constant(self, value: Attr) -> Value {
+        self.value("arith.constant", &[], value.ty(), &[("value", value)])
+    }
+
+    /// Makes a constant of a scalar or vector type, filled with `element`.
+    pub fn filled(self, ty: Type, element: Attr) -> Value {
+        self.constant(if ty.is_vector() { Attr::dense(ty, &[element]) } else { element })
+    }
+
+    /// Makes a constant of an integer type or a vector of one.
+    pub fn int(self, ty: Type, value: i64) -> Value {
+        self.filled(ty, Attr::int(ty.element(), value))
+    }
+
+    /// Makes a constant of a float type or a vector of one.
+    pub fn float(self, ty: Type, value: f64) -> Value {
+        self.filled(ty, Attr::float(ty.element(), value))
+    }
+
+    /// Makes a constant index.
+    pub fn index(self, value: i64) -> Value {
+        self.int(Type::index(), value)
+    }
+}

@@ -1,0 +1,86 @@
+//! Owned modules: parsing, passes and printing.
+
+use super::{Block, Op, capture, context, queries};
+use crate::diagnostic::{Diagnostic, Place};
+use crate::source::Source;
+use melior::pass::PassManager;
+use melior::utility::parse_pass_pipeline;
+use mlir_sys as sys;
+use std::ffi::c_void;
+use std::fmt;
+
+/// A `builtin.module` that is erased on drop.
+pub struct Module(Op);
+
+impl Module {
+    /// Parses and verifies a file. Ops at its top level get a module around them.
+    pub fn parse(source: &Source) -> Result<Module, Diagnostic> {
+        match capture(|| queries::parse(source.text(), source.name())) {
+            (Some(op), _) => Ok(Module(op)),
+            (None, emitted) => Err(Diagnostic::first_error(emitted)
+                .unwrap_or_else(|| Diagnostic::error(None, "this is not valid MLIR"))
+                .or_at(Place::start_of(source.name()))),
+        }
+    }
+
+    /// The module as an op.
+    pub fn op(&self) -> Op {
+        self.0
+    }
+
+    /// The block that holds the module's ops.
+    pub fn body(&self) -> Block {
+        self.0.body().expect("a module has a block")
+    }
+
+    /// Gives up ownership.
+    pub(super) fn into_op(self) -> Op {
+        std::mem::ManuallyDrop::new(self).0
+    }
+
+    /// Runs passes, given as for `mlir-opt --pass-pipeline` without the outer `builtin.module(...)`.
+    /// The IR is not verified between them.
+    pub fn run_passes(&self, pipeline: &str) -> Result<(), Diagnostic> {
+        let manager = PassManager::new(context());
+        manager.enable_verifier(false);
+        parse_pass_pipeline(manager.as_operation_pass_manager(), &format!("builtin.module({pipeline})"))
+            .unwrap_or_else(|error| panic!("bad pipeline {pipeline}: {error}"));
+        // SAFETY: the manager and the module outlive the call.
+        match capture(|| unsafe { sys::mlirPassManagerRunOnOp(manager.to_raw(), self.0.raw()) }.value != 0) {
+            (true, _) => Ok(()),
+            (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.0.error("a pass failed"))),
+        }
+    }
+
+    /// Translates a module in the LLVM dialect, and returns an `LLVMModuleRef` that the caller owns.
+    ///
+    /// # Safety
+    /// `llvm_context` must be a live `LLVMContextRef`.
+    pub unsafe fn translate(&self, llvm_context: *mut c_void) -> Result<*mut c_void, Diagnostic> {
+        // SAFETY: the module is live, and the caller vouches for the context.
+        let (translated, emitted) =
+            capture(|| unsafe { sys::mlirTranslateModuleToLLVMIR(self.0.raw(), llvm_context.cast()) });
+        if translated.is_null() {
+            return Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.0.error("cannot translate to LLVM IR")));
+        }
+        Ok(translated.cast())
+    }
+}
+
+impl Clone for Module {
+    fn clone(&self) -> Module {
+        Module(self.0.detached_copy())
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        self.0.erase();
+    }
+}
+
+impl fmt::Display for Module {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}

@@ -1,0 +1,287 @@
+//! Ops and blocks.
+
+use super::{Attr, Type, Value, context, handle, interned, string_ref};
+use crate::diagnostic::{Diagnostic, Place};
+use melior::ir::operation::OperationLike;
+use melior::ir::{BlockLike, BlockRef, Location, OperationRef, RegionLike, ValueLike};
+use mlir_sys as sys;
+use std::iter::successors;
+
+handle! {
+    /// An operation.
+    Op(OperationRef<'static, 'static>), MlirOperation
+}
+
+handle! {
+    /// A list of ops with arguments.
+    Block(BlockRef<'static, 'static>), MlirBlock
+}
+
+impl Op {
+    /// The full name, as in `linalg.matmul`.
+    pub fn name(self) -> &'static str {
+        interned(self.0.name().as_string_ref().to_raw())
+    }
+
+    /// Whether the op has this full name.
+    pub fn is(self, name: &str) -> bool {
+        self.name() == name
+    }
+
+    /// The part of the name before the first dot.
+    pub fn dialect(self) -> &'static str {
+        self.name().split('.').next().unwrap_or_default()
+    }
+
+    /// Where the op stands in its source file.
+    pub fn place(self) -> Option<Place> {
+        context::place(self.location())
+    }
+
+    pub(super) fn location(self) -> Location<'static> {
+        self.0.location()
+    }
+
+    /// An error at this op.
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(self.place(), message)
+    }
+
+    /// The operands, in order.
+    pub fn operands(self) -> Vec<Value> {
+        self.0.operands().filter_map(|operand| Value::wrap(operand.to_raw())).collect()
+    }
+
+    /// One operand, which must exist.
+    pub fn operand(self, index: usize) -> Value {
+        let operand = self.0.operand(index).ok().and_then(|operand| Value::wrap(operand.to_raw()));
+        operand.expect("the op has this operand")
+    }
+
+    /// The operands of one group, for an op that has several of variable length.
+    pub fn operand_group(self, group: usize) -> Vec<Value> {
+        let sizes = self.ints("operandSegmentSizes");
+        let start: i64 = sizes[..group].iter().sum();
+        (start..start + sizes[group]).map(|index| self.operand(index as usize)).collect()
+    }
+
+    /// The results, in order.
+    pub fn results(self) -> Vec<Value> {
+        self.0.results().filter_map(|result| Value::wrap(result.to_raw())).collect()
+    }
+
+    /// One result, which must exist.
+    pub fn result(self, index: usize) -> Value {
+        let result = self.0.result(index).ok().and_then(|result| Value::wrap(result.to_raw()));
+        result.expect("the op has this result")
+    }
+
+    /// An attribute or property by name.
+    pub fn attr(self, name: &str) -> Option<Attr> {
+        // SAFETY: the op is live.
+        Attr::wrap(unsafe { sys::mlirOperationGetAttributeByName(self.raw(), string_ref(name)) })
+    }
+
+    /// All attributes and properties.
+    pub fn attrs(self) -> Vec<(&'static str, Attr)> {
+        let named = self.0.attributes().map(|(name, _)| interned(name.as_string_ref().to_raw()));
+        named.filter_map(|name| Some((name, self.attr(name)?))).collect()
+    }
+
+    /// An integer or enum attribute.
+    pub fn int(self, name: &str) -> Option<i64> {
+        self.attr(name)?.as_int()
+    }
+
+    /// An attribute that lists integers, in any of MLIR's forms. An absent one is empty.
+    pub fn ints(self, name: &str) -> Vec<i64> {
+        self.attr(name).and_then(Attr::as_ints).unwrap_or_default()
+    }
+
+    /// A string attribute.
+    pub fn text(self, name: &str) -> Option<&'static str> {
+        self.attr(name)?.as_str()
+    }
+
+    /// Sets an attribute or property.
+    pub fn set_attr(self, name: &str, value: Attr) {
+        // SAFETY: the op is live.
+        unsafe { sys::mlirOperationSetAttributeByName(self.raw(), string_ref(name), value.raw()) }
+    }
+
+    /// Removes an attribute, if the op has it.
+    pub fn remove_attr(self, name: &str) {
+        // SAFETY: the op is live.
+        unsafe { sys::mlirOperationRemoveAttributeByName(self.raw(), string_ref(name)) };
+    }
+
+    /// Replaces one operand.
+    pub fn set_operand(self, index: usize, value: Value) {
+        assert!(index < self.0.operand_count());
+        // SAFETY: the op and the value are live, and the index is in range.
+        unsafe { sys::mlirOperationSetOperand(self.raw(), index as isize, value.raw()) }
+    }
+
+    /// Replaces all operands.
+    pub fn set_operands(self, values: &[Value]) {
+        let values: Vec<_> = values.iter().map(|value| value.raw()).collect();
+        // SAFETY: the op and the values are live.
+        unsafe { sys::mlirOperationSetOperands(self.raw(), values.len() as isize, values.as_ptr()) }
+    }
+
+    /// The blocks of all regions, in order.
+    pub fn blocks(self) -> Vec<Block> {
+        let blocks = self.0.regions().flat_map(|region| {
+            // SAFETY: the live op owns the region.
+            let first = Block::wrap(unsafe { sys::mlirRegionGetFirstBlock(region.to_raw()) });
+            successors(first, |block| block.0.next_in_region().map(Block))
+        });
+        blocks.collect()
+    }
+
+    /// The first block, if there is one.
+    pub fn body(self) -> Option<Block> {
+        self.blocks().first().copied()
+    }
+
+    /// The block that holds the op.
+    pub fn block(self) -> Option<Block> {
+        self.0.block().map(Block)
+    }
+
+    /// The op that holds this one.
+    pub fn parent(self) -> Option<Op> {
+        self.0.parent_operation().map(Op)
+    }
+
+    /// The ops around this one, innermost first.
+    pub fn ancestors(self) -> impl Iterator<Item = Op> {
+        successors(self.parent(), |op| op.parent())
+    }
+
+    /// Whether `other` is this op or nested in it.
+    pub fn contains(self, other: Op) -> bool {
+        self == other || other.ancestors().any(|ancestor| ancestor == self)
+    }
+
+    /// This op or the ancestor of it that stands directly in `block`.
+    pub fn ancestor_in(self, block: Block) -> Option<Op> {
+        successors(Some(self), |op| op.parent()).find(|op| op.block() == Some(block))
+    }
+
+    /// The next op in the block.
+    pub fn next(self) -> Option<Op> {
+        self.0.next_in_block().map(Op)
+    }
+
+    /// Whether this op comes before `other`, which stands in the same block.
+    pub fn is_before(self, other: Op) -> bool {
+        self.0.is_before_in_block(other.0)
+    }
+
+    /// This op and all that are nested in it, each before those that it holds.
+    pub fn walk(self) -> Vec<Op> {
+        self.collect(sys::MlirWalkOrder_MlirWalkPreOrder)
+    }
+
+    /// This op and all that are nested in it, each after those that it holds.
+    pub fn walk_inside_out(self) -> Vec<Op> {
+        self.collect(sys::MlirWalkOrder_MlirWalkPostOrder)
+    }
+
+    /// The ops of one name among [`Op::walk`].
+    pub fn find_all(self, name: &str) -> Vec<Op> {
+        self.walk().into_iter().filter(|op| op.is(name)).collect()
+    }
+
+    fn collect(self, order: sys::MlirWalkOrder) -> Vec<Op> {
+        unsafe extern "C" fn push(op: sys::MlirOperation, ops: *mut std::ffi::c_void) -> sys::MlirWalkResult {
+            // SAFETY: `collect` owns the vector until the walk ends.
+            unsafe { (*ops.cast::<Vec<Op>>()).extend(Op::wrap(op)) };
+            sys::MlirWalkResult_MlirWalkResultAdvance
+        }
+        let mut ops: Vec<Op> = Vec::new();
+        // SAFETY: the op is live, and the callback changes no IR.
+        unsafe { sys::mlirOperationWalk(self.raw(), Some(push), (&raw mut ops).cast(), order) };
+        ops
+    }
+
+    /// Runs MLIR's verifier on the op and what it holds.
+    pub fn verify(self) -> Result<(), Diagnostic> {
+        match super::capture(|| self.0.verify()) {
+            (true, _) => Ok(()),
+            (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error("invalid op"))),
+        }
+    }
+
+    /// A deep copy that stands in no block. Insert it or erase it.
+    pub fn detached_copy(self) -> Op {
+        // SAFETY: the op is live. The caller owns the copy.
+        Op::wrap(unsafe { sys::mlirOperationClone(self.raw()) }).expect("cloning cannot fail")
+    }
+
+    /// Moves the op to just before `other`.
+    pub fn move_before(self, other: Op) {
+        // SAFETY: both ops are live and stand in blocks.
+        unsafe { sys::mlirOperationMoveBefore(self.raw(), other.raw()) }
+    }
+
+    /// Erases the op, whose results must be unused. Handles to it and into it become invalid.
+    pub fn erase(self) {
+        assert!(self.results().iter().all(|result| result.is_unused()), "{} is still in use", self.name());
+        // SAFETY: the op is live, and nothing in the IR refers to it.
+        unsafe { sys::mlirOperationDestroy(self.raw()) }
+    }
+
+    /// Redirects the uses of the results to `values`, and erases the op.
+    pub fn replace_with(self, values: &[Value]) {
+        for (result, value) in self.results().into_iter().zip(values) {
+            result.replace_uses(*value);
+        }
+        self.erase();
+    }
+}
+
+impl Block {
+    /// The ops, in order.
+    pub fn ops(self) -> Vec<Op> {
+        successors(self.first(), |op| op.next()).collect()
+    }
+
+    /// The first op.
+    pub fn first(self) -> Option<Op> {
+        self.0.first_operation().map(Op)
+    }
+
+    /// The last op, if it is a terminator.
+    pub fn terminator(self) -> Option<Op> {
+        self.0.terminator().map(Op)
+    }
+
+    /// The ops before the terminator.
+    pub fn ops_before_terminator(self) -> Vec<Op> {
+        let terminator = self.terminator();
+        self.ops().into_iter().filter(|op| Some(*op) != terminator).collect()
+    }
+
+    /// The operands of the terminator.
+    pub fn yielded(self) -> Vec<Value> {
+        self.terminator().map(Op::operands).unwrap_or_default()
+    }
+
+    /// The arguments, in order.
+    pub fn args(self) -> Vec<Value> {
+        (0..self.0.argument_count()).filter_map(|index| Value::wrap(self.0.argument(index).ok()?.to_raw())).collect()
+    }
+
+    /// Appends an argument.
+    pub fn add_arg(self, ty: Type) -> Value {
+        let location = self.parent().map_or_else(|| Location::unknown(context()), Op::location);
+        Value::wrap(self.0.add_argument(ty.melior(), location).to_raw()).expect("the argument was just made")
+    }
+
+    /// The op that holds the block.
+    pub fn parent(self) -> Option<Op> {
+        self.0.parent_operation().map(Op)
+    }
+}

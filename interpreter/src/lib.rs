@@ -1,0 +1,23 @@
+//! Applies a transform-dialect schedule to a payload.
+//!
+//! - [`Program`] loads the files and is the way in.
+//! - `walk` steps through the schedule. Rust runs its control flow, and MLIR's own ops do each rewrite.
+//! - `handles` knows which handles are stale, and explains a use after consume.
+//! - [`ir`] is the handle layer over MLIR that all crates use, and holds all of this crate's unsafe code.
+//!
+//! No transform op is given a stale handle, and every failure is a [`Diagnostic`] at a schedule line.
+//! MLIR itself may still crash, so callers run all of this in a child process. This crate knows
+//! nothing of machine code, time or search.
+
+mod diagnostic;
+mod handles;
+pub mod ir;
+mod names;
+mod program;
+mod source;
+mod walk;
+
+pub use diagnostic::{Diagnostic, Place, Severity};
+pub use program::{Program, strip_schedules};
+pub use source::Source;
+pub use walk::Observer;

@@ -1,0 +1,55 @@
+//! Named decisions, and the values chosen for them.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+/// A value for each of some decisions, by name.
+pub type Choices = BTreeMap<String, String>;
+
+/// A point at which the generator had several options.
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub name: String,
+    /// The options, in the order in which the model prefers them.
+    pub options: Vec<String>,
+    pub chosen: usize,
+}
+
+/// Answers the generator's questions from a set of choices, and keeps a list of them.
+pub struct Chooser<'a> {
+    wanted: &'a Choices,
+    decisions: Vec<Decision>,
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(wanted: &'a Choices) -> Self {
+        Chooser { wanted, decisions: Vec::new() }
+    }
+
+    /// One of `options`, of which there must be at least one. Options that read the same count once.
+    pub fn pick<T>(&mut self, name: String, options: impl IntoIterator<Item = T>, label: impl Fn(&T) -> String) -> T {
+        let (mut labels, mut distinct) = (Vec::new(), Vec::new());
+        for option in options {
+            let text = label(&option);
+            if !labels.contains(&text) {
+                labels.push(text);
+                distinct.push(option);
+            }
+        }
+        let chosen =
+            self.wanted.get(&name).and_then(|wanted| labels.iter().position(|text| text == wanted)).unwrap_or(0);
+        if labels.len() > 1 {
+            self.decisions.push(Decision { name, options: labels, chosen });
+        }
+        distinct.swap_remove(chosen)
+    }
+
+    /// Like [`Chooser::pick`], for options that describe themselves.
+    pub fn pick_plain<T: Display>(&mut self, name: String, options: impl IntoIterator<Item = T>) -> T {
+        self.pick(name, options, T::to_string)
+    }
+
+    pub fn finish(self) -> Vec<Decision> {
+        self.decisions
+    }
+}

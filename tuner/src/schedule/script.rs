@@ -1,0 +1,269 @@
+//! Transform ops as typed data, and the one printer for them.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Write};
+
+/// The type of a handle. All but `Any` are needed by some op's signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Any,
+    Value,
+    For,
+    Pack,
+    Pad,
+    Expand,
+    Transpose,
+}
+
+impl Kind {
+    fn alias_and_type(self) -> (&'static str, &'static str) {
+        match self {
+            Kind::Any => ("!op", "!transform.any_op"),
+            Kind::Value => ("!value", "!transform.any_value"),
+            Kind::For => ("!for", r#"!transform.op<"scf.for">"#),
+            Kind::Pack => ("!pack", r#"!transform.op<"linalg.pack">"#),
+            Kind::Pad => ("!pad", r#"!transform.op<"tensor.pad">"#),
+            Kind::Expand => ("!expand", r#"!transform.op<"tensor.expand_shape">"#),
+            Kind::Transpose => ("!transpose", r#"!transform.op<"linalg.transpose">"#),
+        }
+    }
+}
+
+/// A position in [`Script::handles`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Handle(usize);
+
+/// A group of rewrite patterns.
+#[derive(Clone, Copy, Debug)]
+pub enum Patterns {
+    Canonicalize,
+    FoldEmptyTensors,
+    LowerMaskedTransfers,
+    DecomposePad,
+}
+
+/// A transform op, less its operands and results.
+#[derive(Clone, Debug)]
+pub enum Transform {
+    MatchFunction(String),
+    MatchStructured,
+    MatchName(&'static str),
+    MatchTag(String),
+    Tag(String),
+    SplitHandle,
+    Producer(usize),
+    Result(usize),
+    Promote,
+    Decompose,
+    Fuse { sizes: Vec<i64>, threads: bool },
+    TileReduction(Vec<i64>),
+    Peel,
+    Unroll(i64),
+    Pack(Vec<i64>),
+    PackTranspose(Vec<usize>),
+    LowerPack,
+    Generalize,
+    Interchange(Vec<usize>),
+    Vectorize(Option<Vec<i64>>),
+    Patterns(Vec<Patterns>),
+    Cse,
+    Licm,
+    HoistSubsets,
+}
+
+enum Line {
+    Comment(String),
+    Step { transform: Transform, operands: Vec<Handle>, results: Vec<Handle> },
+}
+
+/// The body of a `@__transform_main`.
+pub struct Script {
+    handles: Vec<(String, Kind)>,
+    lines: Vec<Line>,
+}
+
+impl Script {
+    /// The sequence's argument.
+    pub const ROOT: Handle = Handle(0);
+
+    pub fn new() -> Script {
+        Script { handles: vec![("root".to_owned(), Kind::Any)], lines: Vec::new() }
+    }
+
+    pub fn comment(&mut self, text: String) {
+        self.lines.push(Line::Comment(text));
+    }
+
+    /// Appends a step whose results get these names, made distinct when printed.
+    pub fn push_many(&mut self, transform: Transform, operands: &[Handle], results: &[(&str, Kind)]) -> Vec<Handle> {
+        let first = self.handles.len();
+        self.handles.extend(results.iter().map(|(name, kind)| ((*name).to_owned(), *kind)));
+        let results: Vec<_> = (first..self.handles.len()).map(Handle).collect();
+        self.lines.push(Line::Step { transform, operands: operands.to_vec(), results: results.clone() });
+        results
+    }
+
+    pub fn push<const N: usize>(
+        &mut self,
+        transform: Transform,
+        operands: &[Handle],
+        results: [(&str, Kind); N],
+    ) -> [Handle; N] {
+        self.push_many(transform, operands, &results).try_into().expect("there is a handle for each name")
+    }
+
+    /// The lines that matter: all but the matches whose handles are never used.
+    fn live_lines(&self) -> Vec<&Line> {
+        let mut used = BTreeSet::<Handle>::new();
+        let mut live = Vec::new();
+        for line in self.lines.iter().rev() {
+            if let Line::Step { transform, operands, results } = line {
+                if matches!(transform, Transform::MatchTag(_)) && !used.contains(&results[0]) {
+                    continue;
+                }
+                used.extend(operands);
+            }
+            live.push(line);
+        }
+        live.reverse();
+        live
+    }
+
+    /// The script as an MLIR file, whose module has these string attributes.
+    pub fn print(&self, attributes: &[(&str, String)]) -> String {
+        let (mut names, mut kinds) = (vec![String::new(); self.handles.len()], BTreeSet::from([Kind::Any]));
+        names[0] = "%root".to_owned();
+        let mut body = String::new();
+        for line in self.live_lines() {
+            let _ = match line {
+                Line::Comment(text) => writeln!(body, "\n    // {text}"),
+                Line::Step { transform, operands, results } => {
+                    for Handle(result) in results {
+                        let (stem, kind) = &self.handles[*result];
+                        let mut candidates =
+                            [format!("%{stem}")].into_iter().chain((1..).map(|number| format!("%{stem}_{number}")));
+                        names[*result] = candidates.find(|name| !names.contains(name)).expect("numbers do not run out");
+                        kinds.insert(*kind);
+                    }
+                    let named = |handles: &[Handle]| {
+                        handles.iter().map(|Handle(at)| (&*names[*at], self.handles[*at].1)).collect()
+                    };
+                    writeln!(body, "    {}", Step { transform, operands: named(operands), results: named(results) })
+                }
+            };
+        }
+        let aliases = kinds.into_iter().map(Kind::alias_and_type).map(|(alias, ty)| format!("{alias} = {ty}\n"));
+        let attributes = attributes.iter().map(|(name, value)| format!(", {name} = {}", Quoted(value)));
+        format!(
+            "{}module attributes {{transform.with_named_sequence{}}} {{\n  \
+             transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{\n{body}    transform.yield\n  }}\n}}\n",
+            aliases.collect::<String>(),
+            attributes.collect::<String>(),
+        )
+    }
+}
+
+/// Text as an MLIR string literal.
+struct Quoted<'a>(&'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_char('"')?;
+        for byte in self.0.bytes() {
+            match byte {
+                b' '..=b'~' if byte != b'"' && byte != b'\\' => formatter.write_char(byte.into())?,
+                _ => write!(formatter, "\\{byte:02X}")?,
+            }
+        }
+        formatter.write_char('"')
+    }
+}
+
+struct Step<'a> {
+    transform: &'a Transform,
+    operands: Vec<(&'a str, Kind)>,
+    results: Vec<(&'a str, Kind)>,
+}
+
+impl Display for Step<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let types = |handles: &[(&str, Kind)]| {
+            handles.iter().map(|(_, kind)| kind.alias_and_type().0).collect::<Vec<_>>().join(", ")
+        };
+        if !self.results.is_empty() {
+            write!(formatter, "{} = ", self.results.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", "))?;
+        }
+        write!(formatter, "transform.{} : ", self.syntax())?;
+        let (operands, results) = (types(&self.operands), types(&self.results));
+        match self.results.len() {
+            0 => formatter.write_str(&operands),
+            _ if matches!(self.transform, Transform::Promote) => formatter.write_str(&operands),
+            1 => write!(formatter, "({operands}) -> {results}"),
+            _ => write!(formatter, "({operands}) -> ({results})"),
+        }
+    }
+}
+
+impl Step<'_> {
+    /// All between `transform.` and the types.
+    fn syntax(&self) -> String {
+        let target = self.operands[0].0;
+        match self.transform {
+            Transform::MatchFunction(name) => {
+                format!(
+                    r#"structured.match ops{{["func.func"]}} attributes{{sym_name = {}}} in {target}"#,
+                    Quoted(name)
+                )
+            }
+            Transform::MatchStructured => format!("structured.match interface{{LinalgOp}} in {target}"),
+            Transform::MatchName(name) => format!("structured.match ops{{[{}]}} in {target}", Quoted(name)),
+            Transform::MatchTag(tag) => format!("structured.match attributes{{sched.{tag}}} in {target}"),
+            Transform::Tag(tag) => format!(r#"annotate {target} "sched.{tag}""#),
+            Transform::SplitHandle => format!("split_handle {target}"),
+            Transform::Producer(operand) => format!("get_producer_of_operand {target}[{operand}]"),
+            Transform::Result(result) => format!("get_result {target}[{result}]"),
+            Transform::Promote => format!("structured.promote_tensor {target}"),
+            Transform::Decompose => format!("structured.decompose_interface {target}"),
+            Transform::Fuse { sizes, threads } => {
+                format!("structured.fuse {target} tile_sizes {sizes:?}{}", if *threads { " {use_forall}" } else { "" })
+            }
+            Transform::TileReduction(sizes) => {
+                format!("structured.tile_reduction_using_for {target} by tile_sizes = {sizes:?}")
+            }
+            Transform::Peel => format!("loop.peel {target}"),
+            Transform::Unroll(factor) => format!("loop.unroll {target} {{factor = {factor}}}"),
+            Transform::Pack(sizes) => format!("structured.pack {target} packed_sizes = {sizes:?}"),
+            Transform::PackTranspose(order) => {
+                format!(
+                    "structured.pack_transpose {target} with_compute_op({}) outer_perm = {order:?}",
+                    self.operands[1].0
+                )
+            }
+            Transform::LowerPack => format!("structured.lower_pack {target} {{lowerPadLikeWithInsertSlice = false}}"),
+            Transform::Generalize => format!("structured.generalize {target}"),
+            Transform::Interchange(order) => {
+                format!("structured.interchange {target} iterator_interchange = {order:?}")
+            }
+            Transform::Vectorize(None) => format!("structured.vectorize {target}"),
+            Transform::Vectorize(Some(sizes)) => format!("structured.vectorize {target} vector_sizes {sizes:?}"),
+            Transform::Patterns(groups) => {
+                let lines = groups.iter().map(|group| format!("      transform.apply_patterns.{}\n", group.name()));
+                format!("apply_patterns to {target} {{\n{}    }}", lines.collect::<String>())
+            }
+            Transform::Cse => format!("apply_cse to {target}"),
+            Transform::Licm => format!("apply_licm to {target}"),
+            Transform::HoistSubsets => format!("loop.hoist_loop_invariant_subsets {target}"),
+        }
+    }
+}
+
+impl Patterns {
+    fn name(self) -> &'static str {
+        match self {
+            Patterns::Canonicalize => "canonicalization",
+            Patterns::FoldEmptyTensors => "tensor.fold_tensor_empty",
+            Patterns::LowerMaskedTransfers => "vector.lower_masked_transfers",
+            Patterns::DecomposePad => "linalg.decompose_pad",
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The transform ops that carry out a plan.
+//!
+//! Fusion and peeling copy ops without giving handles to the copies. So each op is tagged with its name
+//! first, and found again by that tag in the loop that it has moved to.
+
+use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
+use super::script::{Handle, Kind, Patterns, Script, Transform};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The tag of loops whose accumulators are kept in registers.
+const ACCUMULATES: &str = "accumulates";
+
+/// The schedule that brings a function into the form that plans are made for.
+pub fn prologue(function: &str) -> String {
+    let mut script = Script::new();
+    normalize(&mut script, function);
+    script.print(&[])
+}
+
+/// Leaves only structured ops for fusion to take in, and only those that cleaning up will not remove.
+fn normalize(script: &mut Script, name: &str) -> Handle {
+    let [function] = script.push(Transform::MatchFunction(name.to_owned()), &[Script::ROOT], [("function", Kind::Any)]);
+    let [softmaxes] = script.push(Transform::MatchName("linalg.softmax"), &[function], [("softmaxes", Kind::Any)]);
+    script.push(Transform::Decompose, &[softmaxes], [("softmax_parts", Kind::Any)]);
+    script.push(Transform::Patterns(vec![Patterns::DecomposePad, Patterns::Canonicalize]), &[function], []);
+    function
+}
+
+/// The plan as an MLIR file, whose module has these string attributes.
+pub fn print(plan: &Plan, attributes: &[(&str, String)]) -> String {
+    let mut script = Script::new();
+    let function = normalize(&mut script, &plan.function);
+    if plan.nests.is_empty() {
+        return script.print(attributes);
+    }
+    let [all] = script.push(Transform::MatchStructured, &[function], [("ops", Kind::Any)]);
+    let names: Vec<_> = plan.names[..plan.node_count].iter().map(|name| (name.as_str(), Kind::Any)).collect();
+    let mut handles: Handles =
+        script.push_many(Transform::SplitHandle, &[all], &names).into_iter().enumerate().collect();
+    let mut writer = Writer { plan, script, function, unrolls: BTreeSet::new(), masks: false };
+    handles.iter().for_each(|(op, handle)| writer.tag(*op, *handle));
+    writer.nests(&plan.nests, &mut handles);
+    writer.finish();
+    writer.script.print(attributes)
+}
+
+/// The handle to each op, in one loop body.
+type Handles = BTreeMap<OpId, Handle>;
+
+struct Writer<'a> {
+    plan: &'a Plan,
+    script: Script,
+    function: Handle,
+    /// The unroll factors that loops are tagged with.
+    unrolls: BTreeSet<i64>,
+    masks: bool,
+}
+
+impl<'a> Writer<'a> {
+    fn name(&self, op: OpId) -> &'a str {
+        &self.plan.names[op]
+    }
+
+    fn tag(&mut self, op: OpId, handle: Handle) {
+        self.script.push(Transform::Tag(self.name(op).to_owned()), &[handle], []);
+    }
+
+    fn find(&mut self, ops: impl IntoIterator<Item = OpId>, scope: Handle) -> Handles {
+        let find = |op| {
+            let name = self.name(op);
+            (op, self.script.push(Transform::MatchTag(name.to_owned()), &[scope], [(name, Kind::Any)])[0])
+        };
+        ops.into_iter().map(find).collect()
+    }
+
+    fn clean_up(&mut self, patterns: &[Patterns]) {
+        self.script.push(Transform::Patterns([&[Patterns::Canonicalize], patterns].concat()), &[self.function], []);
+    }
+
+    fn vectorize(&mut self, handle: Handle, masked: Option<&Vec<i64>>) {
+        self.masks |= masked.is_some();
+        self.script.push(Transform::Vectorize(masked.cloned()), &[handle], []);
+    }
+
+    fn nests(&mut self, nests: &[Nest], handles: &mut Handles) {
+        for Nest { op, action } in nests {
+            let (name, handle) = (self.name(*op), handles[op]);
+            match action {
+                Action::Loop(tiling) => self.tile(*op, handle, tiling),
+                Action::PartialSums(sums) => self.partial_sums(*op, handle, sums),
+                Action::Pack(pack) => self.pack(*op, pack, handles),
+                Action::Interchange(order) => {
+                    let [generic] = self.script.push(Transform::Generalize, &[handle], [(name, Kind::Any)]);
+                    let [reordered] =
+                        self.script.push(Transform::Interchange(order.clone()), &[generic], [(name, Kind::Any)]);
+                    self.tag(*op, reordered);
+                    handles.insert(*op, reordered);
+                }
+                Action::Vectorize { masked } => self.vectorize(handle, masked.as_ref()),
+                Action::Isolate => {
+                    let [result] = self.script.push(Transform::Result(0), &[handle], [("result", Kind::Value)]);
+                    self.script.push(Transform::Promote, &[result], [("stored", Kind::Value)]);
+                }
+            }
+        }
+    }
+
+    fn tile(&mut self, op: OpId, handle: Handle, tiling: &Loop) {
+        let (name, threads) = (self.name(op), tiling.kind == LoopKind::Threads);
+        let sizes: Vec<_> = tiling.sizes.iter().filter(|size| **size != 0).map(i64::to_string).collect();
+        let how = if threads { "across threads, in tiles of" } else { "in steps of" };
+        self.script.comment(format!("{name}: {} {how} {}.", tiling.label, sizes.join("x")));
+        let loop_name = if threads { "threads".to_owned() } else { format!("{}_loop", tiling.label) };
+        let results = [(name, Kind::Any), (&*loop_name, if threads { Kind::Any } else { Kind::For })];
+        let [tiled, outer] =
+            self.script.push(Transform::Fuse { sizes: tiling.sizes.clone(), threads }, &[handle], results);
+        self.bodies(op, tiled, outer, tiling);
+    }
+
+    /// Goes on inside the loop `outer`, which holds `tiled`.
+    fn bodies(&mut self, op: OpId, tiled: Handle, outer: Handle, tiling: &Loop) {
+        let Some(remainder) = &tiling.remainder else {
+            self.mark(outer, tiling.kind);
+            let mut handles = self.find(tiling.fused.iter().copied(), outer);
+            handles.insert(op, tiled);
+            return self.nests(&tiling.body, &mut handles);
+        };
+        let names = ["full", "rest"].map(|part| format!("{}_{part}", tiling.label));
+        let parts = self.script.push(Transform::Peel, &[outer], [(&names[0], Kind::For), (&names[1], Kind::For)]);
+        self.mark(parts[0], tiling.kind);
+        let [mut full, mut rest] = parts.map(|part| self.find(tiling.fused.iter().copied().chain([op]), part));
+        // This makes the sizes static on both sides.
+        self.clean_up(&[]);
+        self.nests(&tiling.body, &mut full);
+        self.script.comment(format!("{}: the rest of {}.", self.name(op), tiling.label));
+        self.nests(remainder, &mut rest);
+    }
+
+    /// Tags a loop for [`Writer::finish`]. A handle would not survive the clean-ups until then.
+    fn mark(&mut self, outer: Handle, kind: LoopKind) {
+        if let LoopKind::Accumulate { unroll } = kind {
+            self.script.push(Transform::Tag(ACCUMULATES.to_owned()), &[outer], []);
+            self.unrolls.insert(unroll);
+            if unroll > 1 {
+                self.script.push(Transform::Tag(format!("unroll{unroll}")), &[outer], []);
+            }
+        }
+    }
+
+    fn partial_sums(&mut self, op: OpId, handle: Handle, sums: &PartialSums) {
+        let PartialSums { over, partial, masked } = sums;
+        self.script.comment(format!("{}: {} in partial sums, one in each lane.", self.name(op), over.label));
+        let loop_name = format!("{}_loop", over.label);
+        let results =
+            [("start", Kind::Any), (self.name(*partial), Kind::Any), ("total", Kind::Any), (&*loop_name, Kind::For)];
+        let [start, tiled, total, outer] =
+            self.script.push(Transform::TileReduction(over.sizes.clone()), &[handle], results);
+        self.tag(*partial, tiled);
+        self.vectorize(start, masked.as_ref());
+        self.vectorize(total, masked.as_ref());
+        self.bodies(*partial, tiled, outer, over);
+    }
+
+    fn pack(&mut self, op: OpId, pack: &Pack, handles: &mut Handles) {
+        let name = self.name(op);
+        self.script.comment(format!("{name}: pack its inputs in the order in which they are read."));
+        let [mut packed] = self.script.push(Transform::Pack(pack.sizes.clone()), &[handles[&op]], [(name, Kind::Any)]);
+        for input in &pack.inputs {
+            let [mut producer] =
+                self.script.push(Transform::Producer(input.operand), &[packed], [("pack", Kind::Pack)]);
+            if let Some(order) = &input.order {
+                let results = [(name, Kind::Any), ("pack", Kind::Pack), ("no_unpack", Kind::Any)];
+                [packed, producer, _] =
+                    self.script.push(Transform::PackTranspose(order.clone()), &[producer, packed], results);
+            }
+            let transpose_name = input.transpose.map_or("identity", |transpose| self.name(transpose));
+            let results = [("no_pad", Kind::Pad), ("expand", Kind::Expand), (transpose_name, Kind::Transpose)];
+            let [_, _, transpose] = self.script.push(Transform::LowerPack, &[producer], results);
+            if let Some(id) = input.transpose {
+                self.tag(id, transpose);
+                handles.insert(id, transpose);
+            }
+        }
+        self.tag(op, packed);
+        handles.insert(op, packed);
+        self.clean_up(&[]);
+    }
+
+    /// Keeps accumulators and intermediate tiles in registers, and unrolls.
+    fn finish(&mut self) {
+        self.script.comment("Keep tiles in registers from one op to the next, and across reduction loops.".to_owned());
+        let masks = if self.masks { &[Patterns::LowerMaskedTransfers][..] } else { &[] };
+        self.clean_up(&[&[Patterns::FoldEmptyTensors], masks].concat());
+        if self.unrolls.is_empty() {
+            return;
+        }
+        self.script.push(Transform::Cse, &[self.function], []);
+        let [loops] = self.script.push(
+            Transform::MatchTag(ACCUMULATES.to_owned()),
+            &[self.function],
+            [("reductions", Kind::Any)],
+        );
+        self.script.push(Transform::Licm, &[loops], []);
+        self.script.push(Transform::HoistSubsets, &[loops], []);
+        self.clean_up(&[]);
+        for factor in std::mem::take(&mut self.unrolls).into_iter().filter(|factor| *factor > 1) {
+            let [loops] = self.script.push(
+                Transform::MatchTag(format!("unroll{factor}")),
+                &[self.function],
+                [("unrolled", Kind::Any)],
+            );
+            self.script.push(Transform::Unroll(factor), &[loops], []);
+        }
+    }
+}
