@@ -1,7 +1,7 @@
 //! The function that a payload offers, and the arrays that it takes and gives.
 
 use crate::lower::aliases;
-use sched_interpreter::ir::{Attr, Module, Op, Type, Value};
+use sched_interpreter::ir::{Attr, Module, Op, Type};
 use sched_interpreter::{Diagnostic, Place};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -226,9 +226,4 @@ fn accepts_dense(ty: Type, shape: &[i64]) -> bool {
 /// The dense memref type of an array.
 pub(crate) fn memref_type(array: &ArrayType) -> Type {
     array.element.ty().memref(&array.shape.iter().copied().map(Some).collect::<Vec<_>>())
-}
-
-/// The type of each value.
-pub(crate) fn types_of(values: &[Value]) -> Vec<Type> {
-    values.iter().map(|value| value.ty()).collect()
 }

@@ -36,6 +36,8 @@ pub struct Node {
     /// The number of instructions in one iteration. A multiply-add is one.
     pub cost: usize,
     pub support: Support,
+    /// Whether it works on memrefs, which cannot be packed or given partial sums.
+    pub on_buffers: bool,
 }
 
 /// What MLIR can soundly do with an op.
@@ -125,6 +127,7 @@ fn opaque(name: String) -> Node {
         uses: 0,
         cost: 0,
         support: Support::None,
+        on_buffers: false,
     }
 }
 
@@ -161,6 +164,7 @@ fn describe(op: Op, structure: &Structure, name: &str, id_of: &dyn Fn(Value) -> 
         inputs,
         output,
         uses: 0,
+        on_buffers,
         cost: (arithmetic - fused).max(1),
         support: if vectorizes { Support::Vectorize } else { Support::Tile },
     })

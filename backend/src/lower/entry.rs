@@ -1,7 +1,7 @@
 //! Wraps the payload's function in one that takes plain pointers and writes its results through them.
 
-use super::llvm;
-use crate::signature::{Role, Signature, memref_type, result_types, types_of};
+use super::{aliases, llvm};
+use crate::signature::{Role, Signature, memref_type, result_types};
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::{Attr, Block, Builder, Module, Op, Type, Value};
 
@@ -15,7 +15,7 @@ pub(super) fn find(module: &Module) -> Op {
 /// Makes the wrapper, and inlines the payload into it.
 pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnostic> {
     let function = signature.function(module)?;
-    let (arguments, results) = (types_of(&function.body().expect("it has a body").args()), result_types(function));
+    let (arguments, results) = (function.body().expect("it has a body").args(), result_types(function));
     if arguments.len() != signature.inputs().count() || arguments.len() + results.len() != signature.parameters.len() {
         return Err(function.error("the schedule changed the number of this function's arguments or results"));
     }
@@ -27,7 +27,13 @@ pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnos
     let buffers: Vec<_> = (signature.parameters.iter().zip(body.args()))
         .map(|(parameter, pointer)| llvm::memref_at(builder, pointer, memref_type(&parameter.ty)))
         .collect();
-    let operands: Vec<_> = arguments.iter().zip(&buffers).map(|(ty, buffer)| load(builder, *buffer, *ty)).collect();
+    let operands = arguments.iter().zip(&buffers).zip(&signature.parameters).map(|((argument, buffer), parameter)| {
+        // A schedule that bufferizes the function's boundary lets it write to what was a tensor.
+        let overwritten =
+            parameter.role == Role::Input && argument.ty().is_memref() && aliases::may_be_written(*argument);
+        load(builder, if overwritten { private_copy(builder, *buffer) } else { *buffer }, argument.ty())
+    });
+    let operands: Vec<_> = operands.collect();
     let call = builder.op("func.call", &operands, &results, &[("callee", Attr::symbol(&signature.name))]);
     let outputs = signature.parameters.iter().zip(buffers).filter(|(parameter, _)| parameter.role == Role::Output);
     for (result, (_, buffer)) in call.results().into_iter().zip(outputs) {
@@ -54,6 +60,12 @@ fn empty_kernel(beside: Op, pointers: usize) -> Block {
         body.add_arg(llvm::pointer_type());
     }
     body
+}
+
+fn private_copy(builder: Builder, buffer: Value) -> Value {
+    let copy = builder.value("memref.alloc", &[], buffer.ty(), &[("operandSegmentSizes", Attr::i32s(&[0, 0]))]);
+    builder.op("memref.copy", &[buffer, copy], &[], &[]);
+    copy
 }
 
 /// The contents of `buffer` as a value of type `ty`.

@@ -26,6 +26,12 @@ pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
     }
     module.run_passes(&format!("{elementwise}func.func(lower-vector-mask)"))?;
     separate_empty_tensors(module);
+    // A schedule that bufferizes part of a function leaves these at the seams, where the analysis refuses them.
+    module
+        .op()
+        .find_all("bufferization.to_tensor")
+        .into_iter()
+        .for_each(|seam| seam.set_attr("restrict", Attr::unit()));
     Ok(())
 }
 

@@ -24,8 +24,12 @@ const FULL_PIPELINE: &CStr = c"default<O3>";
 /// Registers the code generators, once.
 pub(super) fn initialize() {
     static ONCE: std::sync::Once = std::sync::Once::new();
-    // SAFETY: these take no pointers, and `ONCE` keeps them from racing.
+    // The lowering orders instructions so that few registers are live, and the core reorders them anyway.
+    // LLVM's scheduler would hoist loads until a full tile of accumulators spills.
+    let options = [c"sched".as_ptr(), c"-enable-misched=false".as_ptr()];
+    // SAFETY: the options outlive the call, and `ONCE` keeps the calls from racing.
     ONCE.call_once(|| unsafe {
+        llvm_sys::support::LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), std::ptr::null());
         target::LLVMInitializeX86TargetInfo();
         target::LLVMInitializeX86Target();
         target::LLVMInitializeX86TargetMC();

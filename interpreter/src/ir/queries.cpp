@@ -41,8 +41,8 @@ void schedOmitOpsFromDiagnostics(MlirContext context) {
 
 // Takes ownership of `library`.
 bool schedMergeSymbols(MlirOperation target, MlirOperation library) {
-  return succeeded(
-      transform::detail::mergeSymbolsInto(unwrap(target), OwningOpRef<Operation *>(unwrap(library))));
+  return succeeded(transform::detail::mergeSymbolsInto(unwrap(target),
+                                                       OwningOpRef<Operation *>(unwrap(library))));
 }
 
 MlirOperation schedLookupSymbol(MlirOperation from, MlirAttribute symbol) {

@@ -99,7 +99,7 @@ impl Decider<'_, '_> {
         let mut levels = self.blocks(&tile, &order);
         levels.extend(order.iter().map(|dim| Level::Tiles { dim: *dim }));
         let mut summed = self.dims(true);
-        summed.sort_by_key(|dim| *dim == tile.lanes);
+        summed.sort_by_key(|dim| tile.sizes[*dim] > 1);
         for (operand, input) in node.inputs.iter().enumerate() {
             if let Some(position) = self.pack_position(&tile, operand, &levels) {
                 let mut axes: Vec<_> = order.iter().chain(&summed).copied().filter(|dim| input.uses(*dim)).collect();
@@ -179,7 +179,8 @@ impl Decider<'_, '_> {
     fn pack_position(&mut self, tile: &Tile, operand: usize, levels: &[Level]) -> Option<usize> {
         let (node, input) = (self.node, &self.node.inputs[operand]);
         let strided = self.model.is_strided(tile, input);
-        let packable = input.uses(tile.lanes) && self.dims(true).into_iter().any(|dim| input.uses(dim));
+        let packable =
+            !node.on_buffers && input.uses(tile.lanes) && self.dims(true).into_iter().any(|dim| input.uses(dim));
         let trips = |level: &Level| match level {
             Level::Tiles { dim } if !input.uses(*dim) => ceil_div(node.extents[*dim], tile.sizes[*dim]),
             Level::Tiles { dim } if node.extents[*dim] > tile.sizes[*dim] => 0,

@@ -49,6 +49,7 @@ impl Space {
     /// The plan that leaves the payload as it is.
     pub fn empty_plan(&self) -> Plan {
         let names: Vec<_> = self.graph.nodes.iter().map(|node| node.name.clone()).collect();
-        Plan { node_count: names.len(), names, function: self.graph.function.clone(), nests: Vec::new() }
+        let on_buffers = self.graph.nodes.iter().any(|node| node.on_buffers);
+        Plan { on_buffers, node_count: names.len(), names, function: self.graph.function.clone(), nests: Vec::new() }
     }
 }

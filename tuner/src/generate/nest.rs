@@ -84,8 +84,11 @@ fn masked(extents: &[Extent]) -> Option<Vec<i64>> {
 /// The nests of a group. Ops that they make are added to `names`.
 pub fn build(space: &Space, group: &Group, chooser: &mut Chooser, names: &mut Vec<String>) -> Vec<Nest> {
     let node = &space.graph.nodes[group.anchor];
+    let feeds_others =
+        space.graph.nodes.iter().flat_map(Node::accesses).any(|access| access.producer == Some(group.anchor));
+    let isolated = Vec::from_iter(feeds_others.then_some(Nest { op: group.anchor, action: Action::Isolate }));
     if node.support == Support::None {
-        return (node.uses > 0).then_some(Nest { op: group.anchor, action: Action::Isolate }).into_iter().collect();
+        return isolated;
     }
     let recipe = recipe(space, node, chooser);
     let pending = group.members.iter().map(|member| Pending {
@@ -101,7 +104,7 @@ pub fn build(space: &Space, group: &Group, chooser: &mut Chooser, names: &mut Ve
         tile: recipe.tile.clone(),
     };
     let nests = Nester { space, recipe: &recipe, names }.descend(site, &recipe.levels);
-    if nests.is_empty() && node.uses > 0 { vec![Nest { op: group.anchor, action: Action::Isolate }] } else { nests }
+    if nests.is_empty() { isolated } else { nests }
 }
 
 struct Nester<'a> {
@@ -313,6 +316,7 @@ impl Nester<'_> {
             let lanes = site.tile.lanes;
             if position == site.anchor
                 && pending.node.is_reduction()
+                && extents[lanes].most > 1
                 && extents[lanes + 1..].iter().any(|extent| extent.most > 1)
             {
                 let order: Vec<_> = (0..extents.len()).filter(|dim| *dim != lanes).chain([lanes]).collect();
@@ -358,6 +362,7 @@ fn transposition(op: OpId, input: &Access, dims: &[usize], site: &Site, is_view:
         uses: 1,
         cost: 1,
         support: Support::Vectorize,
+        on_buffers: false,
     };
     Pending { op, node, dims: dims.to_vec(), is_view }
 }

@@ -45,7 +45,8 @@ impl Model<'_> {
         let in_order = self.target.numerics == Numerics::Strict && node.output.element.epsilon().is_some();
         let long = |dim: &usize| node.extents[*dim] > 1;
         let parallel: Vec<_> = (0..node.extents.len()).filter(|dim| !node.reductions[*dim]).filter(long).collect();
-        let summed = (0..node.extents.len()).filter(|dim| node.reductions[*dim] && !in_order).filter(long);
+        let summed =
+            (0..node.extents.len()).filter(|dim| node.reductions[*dim] && !in_order && !node.on_buffers).filter(long);
         let mut tiles = Vec::new();
         for lanes in parallel.iter().copied().chain(summed) {
             let rows: Vec<_> = parallel.iter().copied().filter(|dim| *dim != lanes).collect();

@@ -82,7 +82,13 @@ mod tests {
     #[test]
     fn counts_only_the_work_and_all_of_its_threads() {
         let mut counters = Counters::open([("faults", Software::PAGE_FAULTS.into())]);
-        let mut faults = |work: fn()| counters.count(|| Ok(work())).unwrap().first().map(|(_, count)| *count);
+        let mut faults = |work: fn()| {
+            let counts = counters.count(|| {
+                work();
+                Ok(())
+            });
+            counts.unwrap().first().map(|(_, count)| *count)
+        };
         let on_thread = faults(|| std::thread::spawn(|| touch(30)).join().unwrap());
         touch(30);
         let idle = faults(|| ());

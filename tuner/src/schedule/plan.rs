@@ -15,6 +15,8 @@ pub struct Plan {
     /// How many of those are nodes of the graph.
     pub node_count: usize,
     pub function: String,
+    /// Whether any op works on memrefs.
+    pub on_buffers: bool,
     pub nests: Vec<Nest>,
 }
 

@@ -40,6 +40,7 @@ pub enum Patterns {
     FoldEmptyTensors,
     LowerMaskedTransfers,
     DecomposePad,
+    FoldSubviews,
 }
 
 /// A transform op, less its operands and results.
@@ -56,6 +57,7 @@ pub enum Transform {
     Promote,
     Decompose,
     Fuse { sizes: Vec<i64>, threads: bool },
+    Tile { sizes: Vec<i64>, threads: bool },
     TileReduction(Vec<i64>),
     Peel,
     Unroll(i64),
@@ -69,6 +71,7 @@ pub enum Transform {
     Cse,
     Licm,
     HoistSubsets,
+    HoistTransfers,
 }
 
 enum Line {
@@ -230,6 +233,13 @@ impl Step<'_> {
             Transform::TileReduction(sizes) => {
                 format!("structured.tile_reduction_using_for {target} by tile_sizes = {sizes:?}")
             }
+            Transform::Tile { sizes, threads } => {
+                format!(
+                    "structured.tile_using_{} {target} tile_sizes {sizes:?}",
+                    if *threads { "forall" } else { "for" }
+                )
+            }
+            Transform::HoistTransfers => format!("structured.hoist_redundant_vector_transfers {target}"),
             Transform::Peel => format!("loop.peel {target}"),
             Transform::Unroll(factor) => format!("loop.unroll {target} {{factor = {factor}}}"),
             Transform::Pack(sizes) => format!("structured.pack {target} packed_sizes = {sizes:?}"),
@@ -263,6 +273,7 @@ impl Patterns {
             Patterns::Canonicalize => "canonicalization",
             Patterns::FoldEmptyTensors => "tensor.fold_tensor_empty",
             Patterns::LowerMaskedTransfers => "vector.lower_masked_transfers",
+            Patterns::FoldSubviews => "memref.fold_memref_alias_ops",
             Patterns::DecomposePad => "linalg.decompose_pad",
         }
     }

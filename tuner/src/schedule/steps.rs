@@ -112,8 +112,13 @@ impl<'a> Writer<'a> {
         self.script.comment(format!("{name}: {} {how} {}.", tiling.label, sizes.join("x")));
         let loop_name = if threads { "threads".to_owned() } else { format!("{}_loop", tiling.label) };
         let results = [(name, Kind::Any), (&*loop_name, if threads { Kind::Any } else { Kind::For })];
-        let [tiled, outer] =
-            self.script.push(Transform::Fuse { sizes: tiling.sizes.clone(), threads }, &[handle], results);
+        let sizes = tiling.sizes.clone();
+        let transform = if tiling.fused.is_empty() {
+            Transform::Tile { sizes, threads }
+        } else {
+            Transform::Fuse { sizes, threads }
+        };
+        let [tiled, outer] = self.script.push(transform, &[handle], results);
         self.bodies(op, tiled, outer, tiling);
     }
 
@@ -202,6 +207,10 @@ impl<'a> Writer<'a> {
         );
         self.script.push(Transform::Licm, &[loops], []);
         self.script.push(Transform::HoistSubsets, &[loops], []);
+        if self.plan.on_buffers {
+            self.clean_up(&[Patterns::FoldSubviews]);
+            [self.function] = self.script.push(Transform::HoistTransfers, &[self.function], [("function", Kind::Any)]);
+        }
         self.clean_up(&[]);
         for factor in std::mem::take(&mut self.unrolls).into_iter().filter(|factor| *factor > 1) {
             let [loops] = self.script.push(

@@ -17,7 +17,6 @@ mod transfer;
 mod views;
 
 use super::aliases;
-use crate::signature::types_of;
 use crate::target::Target;
 use lanes::{Lanes, Layout};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -80,6 +79,9 @@ enum Origin {
     Deferred(Op),
 }
 
+/// The block, name, operands, result type and attributes of an op.
+type MadeOp = (Block, &'static str, Vec<Value>, Type, Vec<(&'static str, Attr)>);
+
 struct Selector<'a> {
     module: Op,
     target: &'a Target,
@@ -89,7 +91,7 @@ struct Selector<'a> {
     origins: FxHashMap<Value, Origin>,
     pieces: FxHashMap<(Value, Lanes), Value>,
     /// The ops that were made in each block, so that none is made twice.
-    made: FxHashMap<(Block, &'static str, Vec<Value>, Type, Vec<(&'static str, Attr)>), Value>,
+    made: FxHashMap<MadeOp, Value>,
     /// For a piece, conditions outside of which it is poison.
     guards: FxHashMap<Value, Vec<Value>>,
     visited: FxHashSet<Op>,
@@ -259,13 +261,12 @@ impl<'a> Selector<'a> {
     /// Rebuilds a loop so that it carries registers in place of vectors.
     fn carry_registers(&mut self, old: Op) {
         let operands: Vec<_> = old.operands().into_iter().flat_map(|operand| self.registers_of(operand)).collect();
-        let carried = types_of(&operands[3..]);
-        let (new, body) = Builder::before(old).op_with_body("scf.for", &operands, &carried, &old.attrs());
+        let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+        let (new, body) = Builder::before(old).op_with_body("scf.for", &operands, &types[3..], &old.attrs());
         self.cursors.insert(new.block().expect("it was inserted"), new);
         self.visited.insert(old);
         let old_body = old.body().expect("a loop has a body");
-        let mut arguments =
-            types_of(&operands[2..]).into_iter().map(|ty| body.add_arg(ty)).collect::<Vec<_>>().into_iter();
+        let mut arguments = types[2..].iter().map(|ty| body.add_arg(*ty)).collect::<Vec<_>>().into_iter();
         let end = Builder::at_end(body).op("scf.yield", &old_body.yielded(), &[], &[]);
         old_body.terminator().expect("a loop yields").erase();
         old_body.ops().into_iter().for_each(|op| op.move_before(end));

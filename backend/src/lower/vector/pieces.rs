@@ -72,6 +72,12 @@ impl Selector<'_> {
         splat
     }
 
+    /// The bits of `register` as lanes of another type of the same width.
+    pub(super) fn bitcast(&mut self, block: Block, register: Value, element: Type) -> Value {
+        let ty = register_type(element, lanes::count_of(register));
+        if ty == register.ty() { register } else { self.make(block, "arith.bitcast", &[register], ty, &[]) }
+    }
+
     fn inherit_guards(&mut self, piece: Value, operands: &[Value]) {
         let mut guards = Vec::new();
         for guard in operands.iter().filter_map(|operand| self.guards.get(operand)).flatten() {

@@ -96,6 +96,11 @@ impl Transfer {
         self.memref.ty().element()
     }
 
+    /// The type in which elements are loaded and stored. LLVM cannot mask a load of `bf16`.
+    fn moved_as(&self) -> Type {
+        if self.element().bits() == Some(16) { Type::int(16) } else { self.element() }
+    }
+
     fn alignment(&self, bits: u32) -> (&'static str, Attr) {
         ("alignment", Attr::int(Type::int(bits), self.element().bits().map_or(1, |bits| bits / 8).into()))
     }
@@ -167,7 +172,7 @@ impl Selector<'_> {
         if let Some(known) = transfer.loaded.borrow().get(lanes) {
             return *known;
         }
-        let (block, ty) = (transfer.block, register_type(transfer.element(), lanes.len()));
+        let (block, ty) = (transfer.block, register_type(transfer.moved_as(), lanes.len()));
         let (address, conditions) = (self.address(transfer, lanes), self.access_conditions(transfer, lanes));
         let builder = self.builder(block);
         let mut value = match self.lane_mask(block, &conditions, lanes) {
@@ -182,6 +187,7 @@ impl Selector<'_> {
                 builder.value("llvm.intr.masked.load", &[address, mask, zeros], ty, &[transfer.alignment(32)])
             }
         };
+        value = self.bitcast(block, value, transfer.element());
         match transfer.padding.filter(|_| !conditions.is_empty()) {
             Some(padding) if padding.def_named("ub.poison").is_some() => drop(self.guards.insert(value, conditions)),
             Some(padding) => {
@@ -202,6 +208,7 @@ impl Selector<'_> {
         }
         for lanes in &layout.pieces {
             let value = self.piece(vector, &lanes::map(lanes, |element| transfer.to_vector(element)));
+            let value = self.bitcast(block, value, transfer.moved_as());
             let (address, conditions) = (self.address(transfer, lanes), self.access_conditions(transfer, lanes));
             let Some(mask) = self.lane_mask(block, &conditions, lanes) else {
                 self.builder(block).op("llvm.store", &[value, address], &[], &[transfer.alignment(64)]);

@@ -1,0 +1,15 @@
+// check: same results
+// A schedule may bufferize, which turns the function's tensors into buffers.
+func.func @product(%a: tensor<9x7xf32>, %b: tensor<7x10xf32>, %c: tensor<9x10xf32>) -> tensor<9x10xf32> {
+  %result = linalg.matmul ins(%a, %b : tensor<9x7xf32>, tensor<7x10xf32>) outs(%c : tensor<9x10xf32>) -> tensor<9x10xf32>
+  return %result : tensor<9x10xf32>
+}
+
+!op = !transform.any_op
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+    %function = transform.structured.match ops{["func.func"]} in %root : (!op) -> !op
+    %buffers = transform.bufferization.one_shot_bufferize %function : (!op) -> !op
+    transform.yield
+  }
+}

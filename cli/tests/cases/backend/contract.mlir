@@ -1,0 +1,15 @@
+// check: same results
+// A `vector.contract` of odd sizes.
+func.func @product(%a: tensor<5x3xf32>, %b: tensor<3x21xf32>, %c: tensor<5x21xf32>) -> tensor<5x21xf32> {
+  %result = linalg.matmul ins(%a, %b : tensor<5x3xf32>, tensor<3x21xf32>) outs(%c : tensor<5x21xf32>) -> tensor<5x21xf32>
+  return %result : tensor<5x21xf32>
+}
+
+!op = !transform.any_op
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+    %function = transform.structured.match ops{["func.func"]} in %root : (!op) -> !op
+    %vectorized = transform.structured.vectorize_children_and_apply_patterns %function : (!op) -> !op
+    transform.yield
+  }
+}

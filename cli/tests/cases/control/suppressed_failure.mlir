@@ -1,0 +1,20 @@
+// check: like mlir-opt
+// After a suppressed failure the results are empty, and the sequence goes on.
+func.func @product(%a: tensor<9x7xf32>, %b: tensor<7x10xf32>, %c: tensor<9x10xf32>) -> tensor<9x10xf32> {
+  %result = linalg.matmul ins(%a, %b : tensor<9x7xf32>, tensor<7x10xf32>) outs(%c : tensor<9x10xf32>) -> tensor<9x10xf32>
+  return %result : tensor<9x10xf32>
+}
+
+!op = !transform.any_op
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+    %matmul = transform.structured.match ops{["linalg.matmul"]} in %root : (!op) -> !op
+    transform.sequence %matmul : !op failures(suppress) {
+    ^bb0(%op: !op):
+      %loop = transform.get_parent_op %op {op_name = "scf.for"} : (!op) -> !op
+      transform.annotate %loop "never" : !op
+      transform.annotate %op "reached" : !op
+    }
+    transform.yield
+  }
+}

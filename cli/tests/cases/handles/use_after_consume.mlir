@@ -1,0 +1,20 @@
+// check: refused
+// The error shows the use, the making and the consuming, and names the replacement.
+func.func @product(%a: tensor<9x7xf32>, %b: tensor<7x10xf32>, %c: tensor<9x10xf32>) -> tensor<9x10xf32> {
+  %result = linalg.matmul ins(%a, %b : tensor<9x7xf32>, tensor<7x10xf32>) outs(%c : tensor<9x10xf32>) -> tensor<9x10xf32>
+  return %result : tensor<9x10xf32>
+}
+
+!op = !transform.any_op
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+    %matmul = transform.structured.match ops{["linalg.matmul"]} in %root : (!op) -> !op
+    // ^ note: `%matmul` was made here
+    %tile, %rows = transform.structured.tile_using_for %matmul tile_sizes [4] : (!op) -> (!op, !op)
+    // ^ note: `transform.structured.tile_using_for` consumed it here
+    transform.annotate %matmul "seen" : !op
+    // ^ error: `%matmul` is used after it was consumed
+    // ^ help: use `%tile` (`linalg.matmul`), which replaced it
+    transform.yield
+  }
+}

@@ -1,0 +1,16 @@
+// check: refused
+// MLIR crashes on this.
+func.func @product(%a: tensor<9x7xf32>, %b: tensor<7x10xf32>, %c: tensor<9x10xf32>) -> tensor<9x10xf32> {
+  %result = linalg.matmul ins(%a, %b : tensor<9x7xf32>, tensor<7x10xf32>) outs(%c : tensor<9x10xf32>) -> tensor<9x10xf32>
+  return %result : tensor<9x10xf32>
+}
+
+!op = !transform.any_op
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+    %size = arith.constant 4 : index
+    // ^ error: not a transform op
+    // ^ help: transform.param.constant
+    transform.yield
+  }
+}
