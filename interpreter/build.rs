@@ -2,7 +2,7 @@
 
 use std::{env, path::PathBuf, process::Command};
 
-const SOURCES: [&str; 2] = ["src/ir/queries.cpp", "src/ir/state.cpp"];
+const SOURCES: [&str; 3] = ["src/ir/overrides.cpp", "src/ir/queries.cpp", "src/ir/state.cpp"];
 
 fn main() {
     println!("cargo:rerun-if-env-changed=MLIR_SYS_220_PREFIX");

@@ -4,7 +4,6 @@ use crate::signature::{ArrayType, Element};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 use memmap2::{Advice, MmapMut};
-use rand::{Rng, RngCore};
 use sched_interpreter::Diagnostic;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -47,28 +46,28 @@ impl Array {
         Array::from_bytes(&self.ty, self.bytes())
     }
 
-    /// Floats from -1 to 1, or integers from the type's whole range.
-    pub fn random(ty: &ArrayType, random: &mut impl RngCore) -> Result<Array, Diagnostic> {
-        let mut array = Array::zeros(ty)?;
-        match ty.element {
-            Element::F16 => array.fill_with(|| f16::from_f32(random.random_range(-1.0..1.0)).to_bits()),
-            Element::Bf16 => array.fill_with(|| bf16::from_f32(random.random_range(-1.0..1.0)).to_bits()),
-            Element::F32 => array.fill_with(|| random.random_range(-1.0..1.0_f32)),
-            Element::F64 => array.fill_with(|| random.random_range(-1.0..1.0_f64)),
-            Element::I1 => array.fill_with(|| random.random_range(0..2_u8)),
-            _ => random.fill_bytes(array.bytes_mut()),
+    /// Replaces each element by a function of it. An integer beyond 2^53 is rounded.
+    pub fn update(&mut self, mut change: impl FnMut(f64) -> f64) {
+        fn each<T: Pod>(bytes: &mut [u8], mut change: impl FnMut(T) -> T) {
+            cast_slice_mut(bytes).iter_mut().for_each(|element| *element = change(*element));
         }
-        Ok(array)
+        let (element, bytes) = (self.ty.element, self.bytes_mut());
+        match element {
+            Element::F16 => each(bytes, |bits| f16::from_f64(change(f16::from_bits(bits).into())).to_bits()),
+            Element::Bf16 => each(bytes, |bits| bf16::from_f64(change(bf16::from_bits(bits).into())).to_bits()),
+            Element::F32 => each(bytes, |value: f32| change(value.into()) as f32),
+            Element::F64 => each(bytes, change),
+            Element::I1 | Element::I8 => each(bytes, |value: i8| change(value.into()) as i8),
+            Element::I16 => each(bytes, |value: i16| change(value.into()) as i16),
+            Element::I32 => each(bytes, |value: i32| change(value.into()) as i32),
+            Element::I64 | Element::Index => each(bytes, |value: i64| change(value as f64) as i64),
+        }
     }
 
     /// Fills the array with a value that shows where nothing was written: NaN, for floats.
     pub fn poison(&mut self) {
         let byte = if self.ty.element.epsilon().is_some() { 0xff } else { 0x5a };
         self.bytes_mut().fill(byte);
-    }
-
-    fn fill_with<T: Pod>(&mut self, value: impl FnMut() -> T) {
-        cast_slice_mut(self.bytes_mut()).fill_with(value);
     }
 
     /// The type.

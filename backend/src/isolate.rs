@@ -62,6 +62,13 @@ pub fn watch(what: &str, place: Option<Place>, allowed: Duration) {
     });
 }
 
+/// Drops all that this child prints from now on, such as the message of a failed assertion in a payload.
+pub(crate) fn silence() {
+    if let Ok(null) = std::fs::File::options().write(true).open("/dev/null") {
+        let _ = (nix::unistd::dup2_stdout(&null), nix::unistd::dup2_stderr(&null));
+    }
+}
+
 /// Runs `work` in a forked child, which is stopped after `limit` or when it overruns a [`watch`].
 ///
 /// The process must have a single thread: a lock that another thread held would never be released.

@@ -6,23 +6,32 @@ use crate::signature::Signature;
 use crate::target::Target;
 use crate::workload::Workload;
 use sched_interpreter::ir::{Module, Op};
-use sched_interpreter::{Diagnostic, Observer, Place, Program, strip_schedules};
+use sched_interpreter::{Diagnostic, Observer, Place, Program, Step, strip_schedules};
 use std::time::Duration;
 
 /// How long parsing or one transform op may take: far more than any sound one needs.
-fn step_allowance(program: &Program) -> Duration {
+pub(crate) fn step_allowance(program: &Program) -> Duration {
     let megabytes = program.sources().iter().map(|source| source.text().len()).sum::<usize>() as f64 / 1e6;
     Duration::from_secs_f64(10.0 + 30.0 * megabytes)
 }
 
-struct Watcher<'a> {
+/// Tells the parent which step is running, and passes remarks on.
+pub(crate) struct Watcher<'a> {
     allowed: Duration,
     on_remark: &'a dyn Fn(Diagnostic),
 }
 
+impl<'a> Watcher<'a> {
+    pub fn new(program: &Program, on_remark: &'a dyn Fn(Diagnostic)) -> Self {
+        let allowed = step_allowance(program);
+        watch("loading the schedule", Place::start_of(program.schedule_file().name()), allowed);
+        Watcher { allowed, on_remark }
+    }
+}
+
 impl Observer for Watcher<'_> {
-    fn step(&mut self, step: Op) {
-        watch(&format!("MLIR's `{}`", step.name()), step.place(), self.allowed);
+    fn before(&mut self, step: Step) {
+        watch(&format!("MLIR's `{}`", step.op.name()), step.op.place(), self.allowed);
     }
 
     fn remark(&mut self, remark: Diagnostic) {
@@ -30,30 +39,9 @@ impl Observer for Watcher<'_> {
     }
 }
 
-fn parse(program: &Program) -> Result<Module, Diagnostic> {
+pub(crate) fn parse(program: &Program) -> Result<Module, Diagnostic> {
     watch("parsing", Place::start_of(program.payload.name()), step_allowance(program));
     program.parse_payload()
-}
-
-fn run_schedule(program: &Program, module: &Module, on_remark: &dyn Fn(Diagnostic)) -> Result<(), Diagnostic> {
-    let allowed = step_allowance(program);
-    watch(
-        "loading the schedule",
-        Place::start_of(program.schedule.as_ref().unwrap_or(&program.payload).name()),
-        allowed,
-    );
-    program.apply(module, &mut Watcher { allowed, on_remark })
-}
-
-/// Applies a program's schedule, and prints the payload that it leaves.
-pub fn apply(program: &Program, keep_schedule: bool, on_remark: &dyn Fn(Diagnostic)) -> Result<String, Diagnostic> {
-    let module = parse(program)?;
-    run_schedule(program, &module, on_remark)?;
-    watch("printing", Place::start_of(program.payload.name()), step_allowance(program));
-    if !keep_schedule {
-        strip_schedules(&module);
-    }
-    Ok(module.to_string())
 }
 
 /// A parsed payload that has a function to run.
@@ -95,7 +83,7 @@ impl Payload {
     pub fn scheduled(&self, program: &Program, on_remark: &dyn Fn(Diagnostic)) -> Result<Module, Diagnostic> {
         let module = self.module.clone();
         if self.has_schedule(program) {
-            run_schedule(program, &module, on_remark)?;
+            program.apply(&module, &mut Watcher::new(program, on_remark))?;
         }
         strip_schedules(&module);
         Ok(module)
@@ -113,8 +101,6 @@ impl Payload {
 
     /// Tells the watching parent that the function is about to run `calls` times.
     pub fn watch_calls(&self, what: &str, calls: u32) {
-        // A tenth of a microsecond an operation is slower than any kernel that is not stuck.
-        let seconds = self.workload.operations.map_or(3600.0, |operations| 60.0 + operations * 1e-7);
-        watch(what, self.signature.place.clone(), Duration::from_secs_f64(seconds.min(1e6)) * calls);
+        watch(what, self.signature.place.clone(), self.workload.longest_call() * calls);
     }
 }

@@ -1,24 +1,29 @@
 //! The unscheduled payload's results, and the comparison of a kernel with them.
 
 use crate::array::Array;
-use crate::isolate::{isolate, watch};
+use crate::inputs::Inputs;
+use crate::isolate::{isolate, silence, watch};
 use crate::lower::cache_friendly_order;
 use crate::native::{Kernel, Object, compile};
 use crate::payload::Payload;
-use crate::signature::{Role, Signature};
+use crate::signature::{ArrayType, Element, Role, Signature};
 use crate::target::{Numerics, Target};
+use crate::workload::Workload;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use sched_interpreter::{Diagnostic, Place, Program};
+use sched_interpreter::{Diagnostic, Place, Program, Sizes};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::Duration;
 
-/// Floats may differ by this many times `epsilon * sqrt(depth) * (|expected| + typical magnitude)`.
+/// Floats may differ by this many times `sqrt(depth) * (epsilon * (|expected| + typical magnitude) + noise)`.
 /// That admits any order of summation, and is far below the effect of one missing term.
 const TOLERANCE: f64 = 8.0;
-/// A result with fewer elements says too little about its typical magnitude: a single sum may
-/// happen to cancel. Such a payload is also run with other signs.
+/// A sum that happens to cancel, or a division by one, is far less exact than its size suggests. The
+/// *noise* of an element is how far it moves in this many runs on inputs that are off by a rounding.
+const NOISE_RUNS: u64 = 3;
+/// Those runs are left out for more operations than this, unless the results are too few to show a typical magnitude.
+const NOISE_OPERATIONS: f64 = 1e8;
 const ENOUGH_ELEMENTS: usize = 16;
 /// How many elements are compared at a time.
 const CHUNK: usize = 4096;
@@ -31,15 +36,16 @@ pub struct Reference {
     /// The contents of each in-out parameter before a call, by position.
     initial: Vec<(usize, Array)>,
     expected: Vec<Expected>,
-    relative_tolerance: f64,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Expected {
     position: usize,
     values: Array,
-    /// The root mean square of the finite values.
-    magnitude: f64,
+    /// How far each element may be off. `None` if it must be the same.
+    slack: Option<Array>,
+    /// The share of the elements that are finite, and so tell much.
+    finite: f64,
 }
 
 /// An element on which a kernel and the unscheduled payload disagree.
@@ -66,27 +72,39 @@ impl Reference {
     /// Runs the unscheduled payload on seeded inputs, in a child process, with exact arithmetic.
     /// `numerics` says how closely kernels must then agree.
     pub fn compute(payload: &Payload, numerics: Numerics, seed: u64) -> Result<Reference, Diagnostic> {
-        Reference::on_inputs(payload, numerics, random_arrays(&payload.signature, seed)?)
+        let (object, function) = (unscheduled_object(payload)?, payload.function());
+        let indices = Sizes::choose(function, &[]).map(|sizes| sizes.indices).unwrap_or_default();
+        let run = |inputs: Inputs| {
+            let arrays = inputs.arrays(&payload.signature, &indices, seed)?;
+            Reference::of_object(&object, &payload.workload, numerics, arrays, Duration::MAX)
+        };
+        let [signed, positive] = Inputs::sets_for(function);
+        match run(signed) {
+            Ok(reference) if reference.expected.iter().all(|expected| expected.finite > 0.9) => Ok(reference),
+            _ => run(positive),
+        }
     }
 
     /// Like [`Reference::compute`], on given arrays: one for each parameter.
-    pub fn on_inputs(payload: &Payload, numerics: Numerics, mut arrays: Vec<Array>) -> Result<Reference, Diagnostic> {
-        let signature = &payload.signature;
-        let expected = {
-            // The child has deadlines of its own.
-            watch("the unscheduled payload", signature.place.clone(), Duration::MAX);
-            isolate(Duration::MAX, || expected_results(payload, &mut arrays))??
-        };
+    pub fn on_inputs(payload: &Payload, numerics: Numerics, arrays: Vec<Array>) -> Result<Reference, Diagnostic> {
+        Reference::of_object(&unscheduled_object(payload)?, &payload.workload, numerics, arrays, Duration::MAX)
+    }
+
+    /// Takes the results of `object` as the right ones.
+    pub(crate) fn of_object(
+        object: &Object,
+        workload: &Workload,
+        numerics: Numerics,
+        mut arrays: Vec<Array>,
+        limit: Duration,
+    ) -> Result<Reference, Diagnostic> {
+        let signature = object.signature().clone();
         let in_out = signature.inputs().filter(|(_, parameter)| parameter.role == Role::InOut);
         let initial = in_out
             .map(|(position, _)| Ok((position, arrays[position].try_clone()?)))
             .collect::<Result<_, Diagnostic>>()?;
-        let workload = &payload.workload;
-        let relative_tolerance = match numerics {
-            Numerics::Strict => 0.0,
-            Numerics::Default => TOLERANCE * workload.epsilon * workload.depth.sqrt(),
-        };
-        Ok(Reference { signature: signature.clone(), arrays, initial, expected, relative_tolerance })
+        let expected = isolate(limit, || expected_results(object, workload, numerics, &mut arrays))??;
+        Ok(Reference { signature, arrays, initial, expected })
     }
 
     /// The arrays to call a kernel with.
@@ -114,7 +132,7 @@ impl Reference {
         kernel.bind(&mut self.arrays).run()?;
         Ok(self.expected.iter().find_map(|expected| {
             let found = &self.arrays[expected.position];
-            let index = first_difference(expected, found, self.relative_tolerance)?;
+            let index = first_difference(expected, found)?;
             let shape = &found.ty().shape;
             let along = |axis: usize| index / shape[axis + 1..].iter().product::<i64>() as usize % shape[axis] as usize;
             Some(Mismatch {
@@ -127,48 +145,54 @@ impl Reference {
     }
 }
 
-fn random_arrays(signature: &Signature, seed: u64) -> Result<Vec<Array>, Diagnostic> {
-    let mut random = SmallRng::seed_from_u64(seed);
-    let arrays = signature.parameters.iter().map(|parameter| match parameter.role {
-        Role::Input | Role::InOut => Array::random(&parameter.ty, &mut random),
-        Role::Output => Array::zeros(&parameter.ty),
-    });
-    arrays.collect::<Result<_, _>>().map_err(|error| error.or_at(signature.place.clone()))
+fn unscheduled_object(payload: &Payload) -> Result<Object, Diagnostic> {
+    // The children have deadlines of their own.
+    watch("the unscheduled payload", payload.signature.place.clone(), Duration::MAX);
+    isolate(Duration::MAX, || {
+        let module = payload.unscheduled();
+        cache_friendly_order(&module)?;
+        compile(module, &payload.signature, &Target::host(Numerics::Strict))
+    })?
 }
 
-fn expected_results(payload: &Payload, arrays: &mut [Array]) -> Result<Vec<Expected>, Diagnostic> {
-    let signature = &payload.signature;
-    let module = payload.unscheduled();
-    cache_friendly_order(&module)?;
-    let kernel = Kernel::load(&compile(module, signature, &Target::host(Numerics::Strict))?)?;
-    payload.watch_calls("the unscheduled payload", 4);
+/// Runs in a child.
+fn expected_results(
+    object: &Object,
+    workload: &Workload,
+    numerics: Numerics,
+    arrays: &mut [Array],
+) -> Result<Vec<Expected>, Diagnostic> {
+    silence();
+    let (signature, kernel) = (object.signature(), Kernel::load(object)?);
+    watch("the unscheduled payload", signature.place.clone(), workload.longest_call() * (1 + NOISE_RUNS as u32));
     let few = signature.outputs().any(|(_, parameter)| parameter.ty.count() < ENOUGH_ELEMENTS);
-    let inputs = if few { arrays.iter().map(Array::try_clone).collect::<Result<_, _>>()? } else { Vec::new() };
+    let rounds = numerics != Numerics::Strict && workload.epsilon > 0.0;
+    let mut shaken = Vec::new();
+    for seed in
+        (0..NOISE_RUNS).filter(|_| rounds && (few || workload.operations.is_none_or(|count| count <= NOISE_OPERATIONS)))
+    {
+        let mut others = off_by_a_rounding(arrays, workload.epsilon, seed)?;
+        kernel.bind(&mut others).run()?;
+        shaken.push(others);
+    }
     kernel.bind(arrays).run()?;
-    let mut expected = Vec::new();
-    for (position, _) in signature.outputs() {
-        let values = arrays[position].try_clone()?;
-        expected.push(Expected { position, magnitude: magnitude(&values), values });
-    }
-    if few {
-        for round in 0..3 {
-            let mut others = with_random_signs(&inputs, round)?;
-            kernel.bind(&mut others).run()?;
-            for result in &mut expected {
-                result.magnitude = result.magnitude.max(magnitude(&others[result.position]));
-            }
-        }
-    }
-    Ok(expected)
+    let describe = |(position, _)| {
+        let values: &Array = &arrays[position];
+        let others: Vec<_> = shaken.iter().map(|others| &others[position]).collect();
+        let (magnitude, finite) = magnitude(values);
+        let slack = (rounds && values.ty().element.epsilon().is_some())
+            .then(|| slack(values, &others, magnitude, workload))
+            .transpose()?;
+        Ok(Expected { position, values: values.try_clone()?, slack, finite })
+    };
+    signature.outputs().map(describe).collect()
 }
 
-/// Copies of `arrays` in which the floats have random signs. Integers stay, since they may be indices.
-fn with_random_signs(arrays: &[Array], seed: u64) -> Result<Vec<Array>, Diagnostic> {
+fn off_by_a_rounding(arrays: &[Array], epsilon: f64, seed: u64) -> Result<Vec<Array>, Diagnostic> {
     let mut random = SmallRng::seed_from_u64(seed);
     let mut copies = arrays.iter().map(Array::try_clone).collect::<Result<Vec<_>, _>>()?;
     for array in copies.iter_mut().filter(|array| array.ty().element.epsilon().is_some()) {
-        let size = array.ty().element.bytes();
-        array.bytes_mut().iter_mut().skip(size - 1).step_by(size).for_each(|top| *top ^= random.random::<u8>() & 0x80);
+        array.update(|value| value * (1.0 + epsilon * (random.random::<f64>() * 2.0 - 1.0)));
     }
     Ok(copies)
 }
@@ -178,34 +202,56 @@ fn chunks(array: &Array) -> impl Iterator<Item = std::ops::Range<usize>> + use<>
     (0..count).step_by(CHUNK).map(move |start| start..count.min(start + CHUNK))
 }
 
-fn magnitude(array: &Array) -> f64 {
-    let (mut values, mut squares) = (Vec::new(), 0.0);
+/// The root mean square of the finite elements, and their share.
+fn magnitude(array: &Array) -> (f64, f64) {
+    let (mut values, mut squares, mut finite) = (Vec::new(), 0.0, 0);
     for chunk in chunks(array) {
         array.read(chunk, &mut values);
-        squares += values.iter().map(|value| value * value).filter(|square| square.is_finite()).sum::<f64>();
+        values.retain(|value| (value * value).is_finite());
+        squares += values.iter().map(|value| value * value).sum::<f64>();
+        finite += values.len();
     }
-    (squares / array.ty().count().max(1) as f64).sqrt()
+    ((squares / finite.max(1) as f64).sqrt(), (finite + 1) as f64 / (array.ty().count() + 1) as f64)
 }
 
-fn first_difference(expected: &Expected, found: &Array, relative_tolerance: f64) -> Option<usize> {
+fn slack(values: &Array, shaken: &[&Array], magnitude: f64, workload: &Workload) -> Result<Array, Diagnostic> {
+    let mut slack = Array::zeros(&ArrayType { element: Element::F64, ..values.ty().clone() })?;
+    let (mut exact, mut moved) = (Vec::new(), Vec::new());
+    for (chunk, slack) in chunks(values).zip(bytemuck::cast_slice_mut::<u8, f64>(slack.bytes_mut()).chunks_mut(CHUNK)) {
+        values.read(chunk.clone(), &mut exact);
+        for other in shaken {
+            other.read(chunk.clone(), &mut moved);
+            slack
+                .iter_mut()
+                .zip(exact.iter().zip(&moved))
+                .for_each(|(noise, (exact, moved))| *noise = noise.max((exact - moved).abs()));
+        }
+        for (slack, exact) in slack.iter_mut().zip(&exact) {
+            *slack = TOLERANCE * workload.depth.sqrt() * (workload.epsilon * (exact.abs() + magnitude) + *slack);
+        }
+    }
+    Ok(slack)
+}
+
+fn first_difference(expected: &Expected, found: &Array) -> Option<usize> {
     let element = found.ty().element;
     if element.epsilon().is_none() {
-        let byte = expected.values.bytes().iter().zip(found.bytes()).position(|(a, b)| a != b)?;
-        return Some(byte / element.bytes());
+        // Only the lowest bit of an `i1` counts.
+        let differs = |(a, b): (&u8, &u8)| (a ^ b) & if element == Element::I1 { 1 } else { 0xff } != 0;
+        return Some(expected.values.bytes().iter().zip(found.bytes()).position(differs)? / element.bytes());
     }
-    let agree = |(want, got): (&f64, &f64)| {
-        let close = (want - got).abs() < relative_tolerance * (want.abs() + expected.magnitude);
-        let same = if relative_tolerance > 0.0 { want == got } else { want.to_bits() == got.to_bits() };
-        close | same | (want.is_nan() & got.is_nan())
+    let (mut wanted, mut got, mut slack) = (Vec::new(), Vec::new(), vec![-1.0; CHUNK]);
+    let agree = |((want, got), slack): ((&f64, &f64), &f64)| {
+        let close = want.is_finite() & ((want - got).abs() <= *slack);
+        close | (want.to_bits() == got.to_bits()) | (want.is_nan() & got.is_nan())
     };
-    let (mut wanted, mut got) = (Vec::new(), Vec::new());
     chunks(found).find_map(|chunk| {
         expected.values.read(chunk.clone(), &mut wanted);
         found.read(chunk.clone(), &mut got);
+        expected.slack.iter().for_each(|all| all.read(chunk.clone(), &mut slack));
+        let triples = || wanted.iter().zip(&got).zip(&slack);
         // Counting has no early exit, so it vectorizes.
-        if wanted.iter().zip(&got).filter(|pair| agree(*pair)).count() == chunk.len() {
-            return None;
-        }
-        Some(chunk.start + wanted.iter().zip(&got).position(|pair| !agree(pair))?)
+        (triples().filter(|triple| agree(*triple)).count() < chunk.len())
+            .then(|| chunk.start + triples().take_while(|triple| agree(*triple)).count())
     })
 }

@@ -2,7 +2,7 @@
 
 use crate::lower::aliases;
 use sched_interpreter::ir::{Attr, Module, Op, Type};
-use sched_interpreter::{Diagnostic, Place};
+use sched_interpreter::{Diagnostic, Place, Sizes};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -128,19 +128,26 @@ pub struct Signature {
 impl Signature {
     /// Describes the one function in `module` that no other calls.
     pub fn of(module: &Module) -> Result<Signature, Diagnostic> {
-        let function = entry_function(module)?;
-        let arguments = function.body().map(|body| body.args()).unwrap_or_default();
-        let mut parameters = Vec::new();
-        for argument in arguments {
+        Signature::describe_function(entry_function(module)?, None)
+    }
+
+    /// Describes a function whose dynamic sizes have been chosen.
+    pub(crate) fn with_sizes(function: Op, sizes: &Sizes) -> Result<Signature, Diagnostic> {
+        Signature::describe_function(function, Some(sizes))
+    }
+
+    fn describe_function(function: Op, sizes: Option<&Sizes>) -> Result<Signature, Diagnostic> {
+        let arguments = function.body().map(|body| body.args()).unwrap_or_default().into_iter().map(|argument| {
             let written = argument.ty().is_memref() && aliases::may_be_written(argument);
-            let ty = array_type(argument.ty(), argument.place())?;
-            parameters.push(Parameter { ty, role: if written { Role::InOut } else { Role::Input } });
-        }
-        for result in result_types(function) {
-            parameters.push(Parameter { ty: array_type(result, function.place())?, role: Role::Output });
-        }
+            (argument.ty(), argument.place(), if written { Role::InOut } else { Role::Input })
+        });
+        let results = result_types(function).into_iter().map(|ty| (ty, function.place(), Role::Output));
+        let parameters = arguments.chain(results).enumerate().map(|(position, (ty, place, role))| {
+            let shape = sizes.and_then(|sizes| sizes.shapes.get(position).cloned()).or_else(|| ty.static_shape());
+            Ok(Parameter { ty: array_type(ty, shape, place)?, role })
+        });
         let name = function.text("sym_name").unwrap_or_default().to_owned();
-        Ok(Signature { name, place: function.place(), parameters })
+        Ok(Signature { name, place: function.place(), parameters: parameters.collect::<Result<_, Diagnostic>>()? })
     }
 
     /// The function in `module`, which a schedule may have rewritten since.
@@ -199,7 +206,7 @@ fn entry_function(module: &Module) -> Result<Op, Diagnostic> {
     }
 }
 
-fn array_type(ty: Type, place: Option<Place>) -> Result<ArrayType, Diagnostic> {
+fn array_type(ty: Type, shape: Option<Vec<i64>>, place: Option<Place>) -> Result<ArrayType, Diagnostic> {
     let refuse =
         |why: &str| Diagnostic::error(place.clone(), format!("cannot pass a `{ty}` to or from a kernel: {why}"));
     let element = Element::of(ty).ok_or_else(|| {
@@ -207,7 +214,7 @@ fn array_type(ty: Type, place: Option<Place>) -> Result<ArrayType, Diagnostic> {
         refuse(&format!("its elements must be one of {}", names.join(", ")))
     })?;
     let ranked = ty.is_tensor() || ty.is_memref() || (ty.is_vector() && !ty.is_scalable()) || ty == ty.element();
-    let shape = ty.static_shape().filter(|_| ranked).ok_or_else(|| refuse("its sizes must be static"))?;
+    let shape = shape.filter(|_| ranked).ok_or_else(|| refuse("its sizes must be static"))?;
     if ty.is_memref() && !accepts_dense(ty, &shape) {
         return Err(refuse("it must be dense and row-major"));
     }

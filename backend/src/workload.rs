@@ -3,9 +3,13 @@
 use crate::signature::Element;
 use sched_interpreter::ir::Op;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 /// A maximum, a subtraction, an exponential, a sum and a division.
 const SOFTMAX_OPERATIONS: f64 = 5.0;
+
+/// Stands in for a dynamic size in the depth.
+const GUESSED_SIZE: f64 = 32.0;
 
 /// The size of a payload's computation, counted before any schedule.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +38,11 @@ impl Workload {
             depth: counter.depth,
             epsilon: counter.epsilon,
         }
+    }
+
+    /// The time after which a call is taken to be stuck: no kernel needs a tenth of a microsecond an operation.
+    pub fn longest_call(&self) -> Duration {
+        Duration::from_secs_f64(self.operations.map_or(3600.0, |operations| 60.0 + operations * 1e-7).min(1e6))
     }
 }
 
@@ -112,6 +121,6 @@ impl Counter {
     fn product(&mut self, sizes: impl IntoIterator<Item = Option<i64>>) -> f64 {
         let sizes: Vec<_> = sizes.into_iter().collect();
         self.known &= !sizes.contains(&None);
-        sizes.into_iter().flatten().map(|size| size as f64).product()
+        sizes.into_iter().map(|size| size.map_or(GUESSED_SIZE, |size| size as f64)).product()
     }
 }

@@ -3,7 +3,7 @@
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use sched_backend::{Numerics, allowed_cores, compiler_version};
-use sched_interpreter::{Diagnostic, Program, Source};
+use sched_interpreter::{Checks, Diagnostic, Place, Program, Source};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,6 +22,8 @@ pub struct Arguments {
 pub enum Command {
     /// Apply a schedule to a payload, and print the result
     Apply(Apply),
+    /// Find uses of consumed handles in a schedule, with no payload
+    Check(Check),
     /// Run a payload on .npy files
     Run(Run),
     /// Check and time a payload under each of some schedules
@@ -41,12 +43,53 @@ pub struct Apply {
     pub schedule: PathBuf,
     /// The payload
     pub payload: Option<PathBuf>,
+    /// How much to check
+    #[arg(long, default_value = "run")]
+    pub checks: CheckLevel,
+    /// Show each step on standard error: its handles, what they point to, and its time
+    #[arg(long)]
+    pub trace: bool,
+    /// Like --trace, with the payload after each rewrite
+    #[arg(long, value_name = "FORM")]
+    pub trace_ir: Option<IrForm>,
+    /// Write the trace to this file, as a line of JSON for each step
+    #[arg(long, value_name = "FILE")]
+    pub trace_json: Option<PathBuf>,
+    /// End the schedule after the step of this number in the trace
+    #[arg(long, value_name = "STEP", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    pub stop_after: Option<usize>,
     /// Keep a schedule that the payload's file holds in the output
     #[arg(long)]
     pub keep_schedule: bool,
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub loading: Loading,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CheckLevel {
+    /// Only that no consumed handle is used, as mlir-opt does
+    Handles,
+    /// Also that each rewrite is legal
+    Static,
+    /// Also that the payload gives the same results before and after
+    Run,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum IrForm {
+    /// The lines that changed
+    Diff,
+    /// The loops, and the work in them
+    Loops,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// The schedule; `-` is standard input
+    pub schedule: PathBuf,
     #[command(flatten)]
     pub loading: Loading,
 }
@@ -168,9 +211,15 @@ pub struct Loading {
     /// The named sequence to run [default: __transform_main]
     #[arg(long, value_name = "NAME")]
     entry_point: Option<String>,
-    /// A file that defines sequences which the schedule declares
+    /// A file, or a folder of files, that defines sequences which the schedule declares
     #[arg(long, value_name = "FILE")]
     library: Vec<PathBuf>,
+    /// Apply the schedule to the op whose `transform.target_tag` has this value
+    #[arg(long, alias = "debug-payload-root-tag", value_name = "TAG")]
+    payload_root_tag: Option<String>,
+    /// Further arguments of the entry point: NAME for all such ops, ^NAME for their results, #1;2 for numbers
+    #[arg(long, alias = "debug-bind-trailing-args", value_delimiter = ',', value_name = "LIST")]
+    bind_trailing_args: Vec<String>,
     /// Accept ops of dialects that MLIR does not know
     #[arg(long)]
     allow_unregistered_dialect: bool,
@@ -181,7 +230,11 @@ impl Loading {
     pub fn read(&self, payload: &Path, schedule: Option<&Path>) -> Result<Program, Diagnostic> {
         let schedule = schedule.map(Source::read).transpose()?;
         let mut program = Program::new(Source::read(payload)?, schedule);
-        program.libraries = self.library.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
+        program.libraries = read_all(&self.library)?;
+        program.root_tag = self.payload_root_tag.clone();
+        program.trailing_arguments = self.bind_trailing_args.clone();
+        // The commands that compile a payload also check its results.
+        program.checks = Checks::Run;
         program.allow_unregistered_dialects = self.allow_unregistered_dialect;
         program.entry_point = self.entry_point.clone().unwrap_or(program.entry_point);
         Ok(program)
@@ -191,4 +244,29 @@ impl Loading {
     pub fn read_schedule_first(&self, schedule: &Path, payload: Option<&Path>) -> Result<Program, Diagnostic> {
         self.read(payload.unwrap_or(schedule), payload.map(|_| schedule))
     }
+}
+
+/// Reads each file, and the `.mlir` files in each folder.
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, Diagnostic> {
+    let files = paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    files.iter().map(|path| Source::read(path)).collect()
+}
+
+/// The `.mlir` files in a folder, or else the path itself.
+fn files_in(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries =
+        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let mut files = entries.map_err(|error| Diagnostic::io("read", path, &error))?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
+    files.sort();
+    if files.is_empty() {
+        return Err(Diagnostic::error(
+            Place::start_of(path.display()),
+            format!("{} holds no .mlir file", path.display()),
+        ));
+    }
+    Ok(files)
 }

@@ -1,16 +1,15 @@
 //! `sched tune`, and the worker that it starts.
 
-use crate::arguments::Tune;
+use crate::arguments::{Tune, read_all};
 use crate::output::{Reported, duration, print, rounded, show};
 use indicatif::{ProgressBar, ProgressStyle};
-use sched_interpreter::{Diagnostic, Place, Source};
+use sched_interpreter::{Diagnostic, Source};
 use sched_tuner::{Event, Settings, Stop, Summary};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 pub fn run(arguments: &Tune) -> Result<(), Reported> {
-    let paths = arguments.payloads.iter().map(|path| payloads_in(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let payloads = paths.iter().map(|path| Source::read(path)).collect::<Result<Vec<_>, _>>()?;
+    let payloads = read_all(&arguments.payloads)?;
     let own_path = std::env::current_exe().map_err(|error| Diagnostic::io("find", Path::new("sched"), &error))?;
     let settings = Settings {
         budget: arguments.budget,
@@ -46,25 +45,6 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
 pub fn serve() -> Result<(), Reported> {
     // An error here means that the tuner has gone, and has said why if it could.
     sched_tuner::serve(std::io::stdin().lock(), std::io::stdout().lock()).map_err(|_| Reported)
-}
-
-/// The `.mlir` files in a folder, or else the path itself.
-fn payloads_in(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let entries =
-        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
-    let mut files = entries.map_err(|error| Diagnostic::io("read", path, &error))?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
-    files.sort();
-    if files.is_empty() {
-        return Err(Diagnostic::error(
-            Place::start_of(path.display()),
-            format!("{} holds no .mlir file", path.display()),
-        ));
-    }
-    Ok(files)
 }
 
 /// A bar on standard error, which shows only on a terminal.

@@ -22,6 +22,7 @@ struct Stale {
     payload: Option<(&'static str, Option<Place>)>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Handles<'a> {
     names: Names<'a>,
     stale: FxHashMap<Value, Stale>,
@@ -39,10 +40,9 @@ impl<'a> Handles<'a> {
         self.stale.get(&handle).map_or(Ok(()), |stale| Err(self.use_after_consume(step, handle, stale)))
     }
 
-    /// Checks the operands of `step`, and marks all that it is about to consume. Returns the consumed operands.
+    /// Marks all that `step` is about to consume. Returns the consumed operands.
     pub fn begin(&mut self, step: Op, state: &State) -> Result<Vec<Value>, Diagnostic> {
         let operands = step.operands();
-        operands.iter().try_for_each(|operand| self.check(step, *operand))?;
         let consumed = consumed_operands(step);
         for (position, operand) in operands.iter().enumerate() {
             if !consumed.is_empty() && !step.has(Trait::RepeatsHandles) {
@@ -65,12 +65,27 @@ impl<'a> Handles<'a> {
                 Some(Entity::Value(value)) => value.place(),
                 Some(Entity::Param(_)) | None => continue,
             };
-            let message = format!("{} is consumed here, but lists one payload twice", self.names.of(*handle));
-            return Err(Diagnostic::error(self.names.used_at(step, *handle), message)
-                .with_note(place, "this is listed twice")
-                .with_help("remove the repeats with `transform.merge_handles deduplicate`"));
+            return Err(self.listed_twice(step, *handle).with_note(place, "this is listed twice"));
         }
         Ok(())
+    }
+
+    pub fn listed_twice(&self, step: Op, handle: Value) -> Diagnostic {
+        let message = format!("{} is consumed here, but lists one payload twice", self.names.of(handle));
+        Diagnostic::error(self.names.used_at(step, handle), message)
+            .with_help("remove the repeats with `transform.merge_handles deduplicate`")
+    }
+
+    /// Makes `handle` stale, because `consumer` consumed `through`. `payload` is an op that it pointed to.
+    pub fn mark(&mut self, handle: Value, consumer: Op, through: Value, nested: bool, payload: Option<Op>) {
+        let payload = || payload.map(|op| (op.name(), op.place()));
+        self.stale.entry(handle).or_insert_with(|| Stale { consumer, through, nested, payload: payload() });
+    }
+
+    /// The table in which a handle is stale only if it is in both of these.
+    pub fn stale_in_both(mut self, other: Self) -> Self {
+        self.stale.retain(|handle, _| other.stale.contains_key(handle));
+        self
     }
 
     /// Notes what the results of a consuming step point to.
@@ -93,10 +108,7 @@ impl<'a> Handles<'a> {
 
     fn consume(&mut self, consumer: Op, through: Value, state: &State) {
         let mut mark = |entity: Entity, owner: Option<Op>, nested: bool| {
-            for handle in state.handles_of(entity, false) {
-                let payload = || owner.map(|op| (op.name(), op.place()));
-                self.stale.entry(handle).or_insert_with(|| Stale { consumer, through, nested, payload: payload() });
-            }
+            state.handles_of(entity, false).for_each(|handle| self.mark(handle, consumer, through, nested, owner));
         };
         for entity in state.get(through) {
             let roots = match entity {
@@ -116,7 +128,7 @@ impl<'a> Handles<'a> {
                 }
             }
         }
-        self.stale.entry(through).or_insert(Stale { consumer, through, nested: false, payload: None });
+        self.mark(through, consumer, through, false, None);
     }
 
     fn use_after_consume(&self, step: Op, handle: Value, stale: &Stale) -> Diagnostic {
@@ -161,7 +173,7 @@ impl<'a> Handles<'a> {
         let mut results = stale.consumer.results();
         results.retain(|result| visible && !stale.nested && Kind::of(*result) == Kind::of(handle));
         let old_name = stale.payload.as_ref().map(|(name, _)| name);
-        let same_op = results.iter().find(|result| self.pointed_to.get(result) == old_name);
+        let same_op = results.iter().find(|result| old_name.is_some() && self.pointed_to.get(result) == old_name);
         self.successor(step, *same_op.or(results.first())?)
     }
 }

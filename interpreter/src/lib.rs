@@ -2,22 +2,32 @@
 //!
 //! - [`Program`] loads the files and is the way in.
 //! - `walk` steps through the schedule. Rust runs its control flow, and MLIR's own ops do each rewrite.
-//! - `handles` knows which handles are stale, and explains a use after consume.
+//! - `handles` knows which handles are stale, and explains a use after consume. `check` predicts that
+//!   without a payload.
+//! - `legality` decides whether each rewrite keeps the payload's meaning, from what `analysis` knows of it.
 //! - [`ir`] is the handle layer over MLIR that all crates use, and holds all of this crate's unsafe code.
 //!
 //! No transform op is given a stale handle, and every failure is a [`Diagnostic`] at a schedule line.
 //! MLIR itself may still crash, so callers run all of this in a child process. This crate knows
 //! nothing of machine code, time or search.
 
+mod analysis;
+mod check;
+mod describe;
 mod diagnostic;
 mod handles;
 pub mod ir;
+mod legality;
 mod names;
 mod program;
 mod source;
 mod walk;
 
+pub use analysis::sizes::{Assumption, Sizes};
+pub use analysis::{body, memory};
+pub use describe::{HandleSummary, PayloadSummary, Step, loop_nest};
 pub use diagnostic::{Diagnostic, Place, Severity};
-pub use program::{Program, strip_schedules};
+pub use legality::Findings;
+pub use program::{Checks, Program, strip_schedules};
 pub use source::Source;
 pub use walk::Observer;

@@ -1,14 +1,30 @@
 //! A payload with its schedule: loading the files, finding the entry point, and applying it.
 
+use crate::describe::Step;
 use crate::diagnostic::{Diagnostic, Place};
-use crate::ir::{Module, Op, allow_unregistered_dialects};
+use crate::ir::state::Entity;
+use crate::ir::{Attr, Module, Op, Trait, Type, allow_unregistered_dialects};
+use crate::legality::{Findings, invalid_result};
 use crate::names::Names;
 use crate::source::Source;
-use crate::walk::{self, Observer};
+use crate::walk::{self, Bindings, Observer};
 use serde::{Deserialize, Serialize};
+use std::ops::ControlFlow;
 
 const DEFAULT_ENTRY_POINT: &str = "__transform_main";
 const HOLDS_SEQUENCES: &str = "transform.with_named_sequence";
+const TARGET_TAG: &str = "transform.target_tag";
+
+/// How much is checked while a schedule is applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Checks {
+    /// Only that no stale handle is used, as `mlir-opt` does.
+    Handles,
+    /// Also that each rewrite is legal. One that cannot be proved legal is refused.
+    Static,
+    /// The same, but what cannot be proved is left to the caller, who runs the payload.
+    Run,
+}
 
 /// The files of a payload and its schedule, and how to read them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,10 +39,16 @@ pub struct Program {
     pub entry_point: String,
     /// Whether ops of unknown dialects may stand in the files.
     pub allow_unregistered_dialects: bool,
+    /// Makes the root the op whose `transform.target_tag` has this value, in place of the module.
+    pub root_tag: Option<String>,
+    /// The entry point's further arguments: an op name for those ops, `^name` for their results, `#1;2` for numbers.
+    pub trailing_arguments: Vec<String>,
+    /// How much is checked.
+    pub checks: Checks,
 }
 
 impl Program {
-    /// A program that runs `@__transform_main`, with no libraries.
+    /// A program that runs `@__transform_main`, with no libraries and the static checks.
     pub fn new(payload: Source, schedule: Option<Source>) -> Program {
         Program {
             payload,
@@ -34,6 +56,9 @@ impl Program {
             libraries: Vec::new(),
             entry_point: DEFAULT_ENTRY_POINT.to_owned(),
             allow_unregistered_dialects: false,
+            root_tag: None,
+            trailing_arguments: Vec::new(),
+            checks: Checks::Static,
         }
     }
 
@@ -54,7 +79,35 @@ impl Program {
     }
 
     /// Applies the schedule to `payload`, which came from [`Program::parse_payload`], and verifies the result.
-    pub fn apply(&self, payload: &Module, observer: &mut dyn Observer) -> Result<(), Diagnostic> {
+    pub fn apply(&self, payload: &Module, observer: &mut dyn Observer) -> Result<Findings, Diagnostic> {
+        let findings = self.walk(payload, observer)?;
+        let Err(cause) = payload.op().verify() else { return Ok(findings) };
+        // Verifying all after each step takes too long to do before it is known to be needed.
+        let mut culprit = FirstInvalid(None);
+        let _ = self.parse_payload().and_then(|fresh| self.walk(&fresh, &mut culprit));
+        let whole =
+            || Diagnostic::error(Place::start_of(self.schedule_file().name()), "this schedule leaves invalid IR");
+        Err(culprit.0.unwrap_or_else(|| whole().caused_by(cause)))
+    }
+
+    /// Finds the mistakes that need no payload in all sequences of the schedule's file. Some are warnings.
+    pub fn check(&self) -> Result<Vec<Diagnostic>, Diagnostic> {
+        allow_unregistered_dialects(self.allow_unregistered_dialects);
+        let schedule = Module::parse(self.schedule_file())?;
+        let sequences = schedule.op().walk().into_iter().filter(|op| op.dialect() == "transform");
+        let Some(home) = sequences.filter_map(Op::parent).next() else {
+            return Err(self.no_entry_point(&schedule, &schedule));
+        };
+        self.libraries.iter().try_for_each(|library| home.merge_symbols(Module::parse(library)?))?;
+        Ok(crate::check::check(schedule.op(), Names(&self.sources())))
+    }
+
+    /// The file that holds the schedule.
+    pub fn schedule_file(&self) -> &Source {
+        self.schedule.as_ref().unwrap_or(&self.payload)
+    }
+
+    fn walk(&self, payload: &Module, observer: &mut dyn Observer) -> Result<Findings, Diagnostic> {
         let schedule = self.schedule.as_ref().map(Module::parse).transpose()?;
         let libraries = self.libraries.iter().map(Module::parse).collect::<Result<Vec<_>, _>>()?;
         let own = schedule.as_ref().unwrap_or(payload);
@@ -66,10 +119,25 @@ impl Program {
         }
         // Merging replaces an entry point that was only declared.
         let entry = self.entry_in(home).expect("merging keeps public symbols");
-        let place = entry.place();
-        walk::run(entry, payload.op(), Names(&self.sources()), observer)?;
-        let invalid = |cause| Diagnostic::error(place, "this schedule leaves invalid IR").caused_by(cause);
-        payload.op().verify().map_err(invalid)
+        let root = self.root(payload)?;
+        let trailing = self.trailing_arguments.iter().map(|argument| {
+            bind(argument, root)
+                .ok_or_else(|| entry.error(format!("`{argument}` is not a list of numbers like `#1;2`")))
+        });
+        let arguments = [Ok(vec![Entity::Op(root)])].into_iter().chain(trailing).collect::<Result<Bindings, _>>()?;
+        walk::run(entry, arguments, self.checks, Names(&self.sources()), observer)
+    }
+
+    fn root(&self, payload: &Module) -> Result<Op, Diagnostic> {
+        let Some(tag) = &self.root_tag else { return Ok(payload.op()) };
+        let mut tagged = payload.op().walk().into_iter().filter(|op| op.text(TARGET_TAG) == Some(tag));
+        match (tagged.next(), tagged.next()) {
+            (Some(root), None) => Ok(root),
+            (Some(first), Some(second)) => {
+                Err(second.error(format!("two ops have the tag {tag:?}")).with_note(first.place(), "this is the other"))
+            }
+            (None, _) => Err(payload.op().error(format!("no op has the attribute `{TARGET_TAG} = {tag:?}`"))),
+        }
     }
 
     /// Like `mlir-opt`, prefers a sequence at the top level to a nested one.
@@ -81,7 +149,7 @@ impl Program {
     }
 
     fn no_entry_point(&self, schedule: &Module, payload: &Module) -> Diagnostic {
-        let file = self.schedule.as_ref().unwrap_or(&self.payload).name();
+        let file = self.schedule_file().name();
         let message = format!("{file} has no `transform.named_sequence @{}`", self.entry_point);
         let error = Diagnostic::error(Place::start_of(file), message);
         let sequences = schedule.op().find_all("transform.named_sequence");
@@ -93,6 +161,38 @@ impl Program {
         } else {
             error
         }
+    }
+}
+
+/// What one trailing argument stands for.
+fn bind(argument: &str, root: Op) -> Option<Vec<Entity>> {
+    if let Some(numbers) = argument.strip_prefix('#') {
+        return numbers
+            .split(';')
+            .map(|number| Some(Entity::Param(Attr::int(Type::int(64), number.parse().ok()?))))
+            .collect();
+    }
+    let ops = root.walk_inside_out().into_iter().filter(|op| op.is(argument.trim_start_matches('^')));
+    Some(if argument.starts_with('^') {
+        ops.flat_map(Op::results).map(Entity::Value).collect()
+    } else {
+        ops.map(Entity::Op).collect()
+    })
+}
+
+/// Stops at the first step that leaves invalid IR.
+struct FirstInvalid(Option<Diagnostic>);
+
+impl Observer for FirstInvalid {
+    fn after(&mut self, step: Step, _: Option<&Diagnostic>) -> ControlFlow<()> {
+        let module = step.root.ancestors().last().unwrap_or(step.root);
+        self.0 = step
+            .op
+            .has(Trait::Rewrites)
+            .then(|| module.verify().err())
+            .flatten()
+            .map(|cause| invalid_result(step.op, cause));
+        if self.0.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }
 

@@ -4,12 +4,6 @@ use sched_backend::Element;
 use sched_interpreter::ir::{Linear, Op, Structure, Value};
 use serde::{Deserialize, Serialize};
 
-/// The ops that MLIR's vectorizer accepts as the last step of a reduction.
-const COMBINERS: [&str; 15] = [
-    "addf", "addi", "andi", "maximumf", "maxnumf", "maxsi", "maxui", "minimumf", "minnumf", "minsi", "minui", "mulf",
-    "muli", "ori", "xori",
-];
-
 /// A position in [`Graph::nodes`].
 pub type NodeId = usize;
 
@@ -154,7 +148,7 @@ fn describe(op: Op, structure: &Structure, name: &str, id_of: &dyn Fn(Value) -> 
     let permutations = inputs.iter().all(|input| input.dims().is_some_and(|dims| distinct(&dims)));
     let lanewise = body.iter().all(|op| matches!(op.dialect(), "arith" | "math") || op.is("linalg.index"));
     let reduces = structure.reductions.contains(&true);
-    let vectorizes = permutations && lanewise && (!reduces || has_plain_combiner(op));
+    let vectorizes = permutations && lanewise && (!reduces || sched_interpreter::body::combiner(op, 0).is_some());
     let arithmetic = body.iter().filter(|op| op.operands().len() > 1 || op.dialect() == "math").count();
     let fused = usize::from(body.iter().any(|op| op.is("arith.mulf")) && body.iter().any(|op| op.is("arith.addf")));
     Some(Node {
@@ -179,17 +173,4 @@ fn is_whole_argument_each(structure: &Structure) -> bool {
     let is_whole = |value: &Value| !value.ty().is_memref() || value.def().is_none_or(|op| op.is("memref.alloc"));
     let (output, inputs) = structure.operands.split_last().expect("there is an output");
     structure.operands.iter().all(is_whole) && !inputs.contains(output)
-}
-
-/// Whether the body ends in `accumulator = combine(accumulator, term)`, with no other use of either.
-fn has_plain_combiner(op: Op) -> bool {
-    let Some((accumulator, yielded)) = op.body().and_then(|body| Some((body.args().pop()?, body.yielded().pop()?)))
-    else {
-        return false;
-    };
-    let is_combiner = |op: &Op| op.name().strip_prefix("arith.").is_some_and(|name| COMBINERS.contains(&name));
-    yielded
-        .def()
-        .filter(is_combiner)
-        .is_some_and(|combiner| accumulator.users() == [combiner] && yielded.uses().len() == 1)
 }

@@ -3,7 +3,7 @@
 //! Small buffers go on the stack. The others share one block of scratch memory, with a part for each
 //! thread, in which buffers that are never live together overlap.
 
-use super::{aliases, llvm, threads};
+use super::{llvm, threads};
 use rustc_hash::FxHashMap;
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::{Attr, Builder, Module, Op, Type, Value};
@@ -86,7 +86,7 @@ fn last_user(alloc: Op) -> Option<Op> {
             let derived =
                 through.results().into_iter().chain(through.blocks().into_iter().flat_map(|block| block.args()));
             let derived: Vec<Value> = derived.filter(|value| value.ty().is_memref() && !seen.contains(value)).collect();
-            if !aliases::is_view(user) {
+            if !sched_interpreter::memory::is_view(user) {
                 seen.extend(&derived);
             }
             pending.extend(derived);

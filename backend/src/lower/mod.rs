@@ -13,7 +13,7 @@ mod vector;
 
 pub(crate) use entry::KERNEL;
 pub(crate) use memory::Scratch;
-pub(crate) use prepare::cache_friendly_order;
+pub(crate) use prepare::{cache_friendly_order, poison_fresh_memory};
 
 use crate::signature::Signature;
 use crate::target::Target;

@@ -1,14 +1,14 @@
 //! Rewrites that bring a payload into the form that the rest of the lowering expects.
 
-use sched_interpreter::ir::{Attr, Builder, Module, Op, Structure};
-use sched_interpreter::{Diagnostic, Program, Source};
+use sched_interpreter::ir::{Attr, Builder, Module, Op, Structure, Value};
+use sched_interpreter::{Checks, Diagnostic, Program, Source};
 use std::fmt::Write;
 
 const DECOMPOSED: [&str; 5] = ["linalg.softmax", "linalg.pack", "linalg.unpack", "tensor.pad", "tensor.concat"];
 
 fn apply_own_schedule(module: &Module, text: &str) -> Result<(), Diagnostic> {
-    let program = Program::new(Source::new("", ""), Some(Source::new("", text)));
-    program.apply(module, &mut ()).map_err(|error| {
+    let program = Program { checks: Checks::Handles, ..Program::new(Source::new("", ""), Some(Source::new("", text))) };
+    program.apply(module, &mut ()).map(drop).map_err(|error| {
         // The user has never seen this schedule, so point at the payload.
         let place = error.notes.iter().find_map(|note| note.place.clone().filter(|place| !place.file.is_empty()));
         Diagnostic::error(place, error.message)
@@ -56,11 +56,40 @@ pub(super) fn copies_as_linalg(module: &Module) {
         if operands.iter().all(|operand| is_dense(operand.ty())) {
             continue;
         }
-        let attrs = [("operandSegmentSizes", Attr::i32s(&[1, 1]))];
-        let (_, body) = Builder::before(copy).op_with_body("linalg.copy", &operands, &[], &attrs);
-        let [source, _] = [(); 2].map(|()| body.add_arg(operands[0].ty().element()));
-        Builder::at_end(body).op("linalg.yield", &[source], &[], &[]);
+        assign(Builder::before(copy), "linalg.copy", operands[0], operands[1]);
         copy.erase();
+    }
+}
+
+/// Makes a `linalg.copy` or `linalg.fill`.
+fn assign(builder: Builder, name: &str, source: Value, destination: Value) -> Op {
+    let results = Vec::from_iter(destination.ty().is_tensor().then_some(destination.ty()));
+    let (op, body) =
+        builder.op_with_body(name, &[source, destination], &results, &[("operandSegmentSizes", Attr::i32s(&[1, 1]))]);
+    let [element, _] = [(); 2].map(|()| body.add_arg(destination.ty().element()));
+    Builder::at_end(body).op("linalg.yield", &[element], &[], &[]);
+    op
+}
+
+/// Fills memory with `poison` where it is allocated and where it is freed, so that a read of it shows in the results.
+pub(crate) fn poison_fresh_memory(module: &Module, poison: i64) {
+    for op in module.op().walk() {
+        let memory = match op.name() {
+            "tensor.empty" | "memref.alloc" | "memref.alloca" => op.result(0),
+            "bufferization.alloc_tensor" if op.operand_group(1).is_empty() => op.result(0),
+            "memref.dealloc" if op.operand(0).ty().is_memref() => op.operand(0),
+            _ => continue,
+        };
+        let (builder, element, uses) = (Builder::after(op), memory.ty().element(), memory.uses());
+        let value = match element.bits() {
+            Some(_) if element.is_float() => builder.float(element, poison as f64),
+            Some(1) => builder.int(element, i64::from(poison > 0)),
+            Some(_) => builder.int(element, poison),
+            None => continue,
+        };
+        for filled in assign(builder, "linalg.fill", value, memory).results() {
+            uses.iter().for_each(|(user, position)| user.set_operand(*position, filled));
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use crate::signature::Signature;
 use crate::target::Target;
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::Module;
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -23,7 +24,9 @@ const COMPILE_ALLOWANCE: Duration = Duration::from_secs(120);
 const COMPILE_ALLOWANCE_PER_OP: Duration = Duration::from_millis(20);
 
 /// A compiled kernel as a position-independent object file. The same bytes are run by the JIT and exported.
+#[derive(Serialize, Deserialize)]
 pub struct Object {
+    #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     signature: Signature,
     target: Target,

@@ -24,6 +24,11 @@ impl Attr {
         Attr(Attribute::parse(context(), text).unwrap_or_else(|| panic!("{text} is not an attribute")))
     }
 
+    /// Parses a user's text as a constant of type `ty`.
+    pub(crate) fn parse_as(text: &str, ty: Type) -> Option<Attr> {
+        super::capture(|| Attribute::parse(context(), &format!("{text} : {ty}")).map(Attr)).0
+    }
+
     /// The attribute that is only present or absent.
     pub fn unit() -> Attr {
         Attr(Attribute::unit(context()))

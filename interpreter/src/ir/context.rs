@@ -37,6 +37,10 @@ pub(crate) fn allow_unregistered_dialects(allowed: bool) {
     context().set_allow_unregistered_dialects(allowed);
 }
 
+pub(crate) fn allows_unregistered_dialects() -> bool {
+    context().allow_unregistered_dialects()
+}
+
 /// Loads dialects, so that their ops can be built.
 pub fn load_dialects(names: &[&str]) {
     for name in names {

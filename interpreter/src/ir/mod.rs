@@ -30,7 +30,8 @@ pub use queries::{Effect, Structure, Trait};
 pub use types::{Size, Type};
 pub use value::Value;
 
-pub(crate) use context::{allow_unregistered_dialects, context};
+pub(crate) use context::{allow_unregistered_dialects, allows_unregistered_dialects, context};
+pub(crate) use queries::{has_integer_solution, op_names_of};
 
 use mlir_sys::MlirStringRef;
 use std::ffi::c_void;
@@ -94,6 +95,21 @@ fn interned(text: MlirStringRef) -> &'static str {
     }
     // SAFETY: the context owns the bytes, and is never destroyed.
     std::str::from_utf8(unsafe { std::slice::from_raw_parts(text.data.cast(), text.length) }).unwrap_or_default()
+}
+
+/// Calls a function that writes text through a callback, and returns its result and the text.
+fn written<T>(call: impl FnOnce(mlir_sys::MlirStringCallback, *mut c_void) -> T) -> (T, String) {
+    unsafe extern "C" fn append(part: MlirStringRef, bytes: *mut c_void) {
+        if part.length > 0 {
+            // SAFETY: `written` owns the vector until the call returns, and MLIR owns the part until this does.
+            unsafe {
+                (*bytes.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(part.data.cast::<u8>(), part.length))
+            }
+        }
+    }
+    let mut bytes: Vec<u8> = Vec::new();
+    let result = call(Some(append), (&raw mut bytes).cast());
+    (result, String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// `SchedList` of bridge.h.

@@ -23,6 +23,15 @@ impl Module {
         }
     }
 
+    /// A copy of the module that holds `op` directly, without the modules in it.
+    pub fn around(op: Op) -> Module {
+        let module = Module(
+            op.parent().filter(|parent| parent.is("builtin.module")).expect("a module holds it").detached_copy(),
+        );
+        module.body().ops().into_iter().filter(|op| op.is("builtin.module")).for_each(Op::erase);
+        module
+    }
+
     /// The module as an op.
     pub fn op(&self) -> Op {
         self.0
@@ -80,7 +89,8 @@ impl Drop for Module {
 }
 
 impl fmt::Display for Module {
+    /// The module must be valid: it is not verified again.
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(formatter)
+        formatter.write_str(&self.0.print_valid())
     }
 }

@@ -214,6 +214,29 @@ impl Op {
         }
     }
 
+    /// The text of an op that is known to be valid.
+    pub fn print_valid(self) -> String {
+        self.print_with(|_| {})
+    }
+
+    /// Like [`Op::print_valid`], with no aliases or numbering from the module around it.
+    pub fn print_alone(self) -> String {
+        // SAFETY: `print_with` owns the flags.
+        self.print_with(|flags| unsafe { sys::mlirOpPrintingFlagsUseLocalScope(flags) })
+    }
+
+    fn print_with(self, adjust: impl FnOnce(sys::MlirOpPrintingFlags)) -> String {
+        // SAFETY: the op is live, and the flags are freed after their only use.
+        let ((), text) = super::written(|append, text| unsafe {
+            let flags = sys::mlirOpPrintingFlagsCreate();
+            sys::mlirOpPrintingFlagsAssumeVerified(flags);
+            adjust(flags);
+            sys::mlirOperationPrintWithFlags(self.raw(), flags, append, text);
+            sys::mlirOpPrintingFlagsDestroy(flags);
+        });
+        text
+    }
+
     /// A deep copy that stands in no block. Insert it or erase it.
     pub fn detached_copy(self) -> Op {
         // SAFETY: the op is live. The caller owns the copy.

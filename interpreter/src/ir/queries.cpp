@@ -2,11 +2,13 @@
 
 #include "bridge.h"
 
+#include "mlir/Analysis/Presburger/IntegerRelation.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Transform/IR/Utils.h"
 #include "mlir/Dialect/Transform/Interfaces/MatchInterfaces.h"
+#include "mlir/Interfaces/TilingInterface.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
 #include "mlir/Parser/Parser.h"
 
@@ -14,7 +16,7 @@ using namespace mlir;
 
 namespace {
 // In the order of the Rust enums of the same names.
-enum class Trait : uint8_t { Isolated, Pure, Transform, Matcher, RepeatsHandles, Recursive };
+enum class Trait : uint8_t { Isolated, Pure, Transform, Matcher, RepeatsHandles, Recursive, Rewrites, Tileable, Commutative };
 enum class Effect : uint8_t { Read, Write, Allocate, Free };
 
 Effect classify(const MemoryEffects::Effect *effect) {
@@ -66,6 +68,13 @@ bool schedHasTrait(MlirOperation wrapped, Trait trait) {
            cast<transform::TransformOpInterface>(op).allowsRepeatedHandleOperands();
   case Trait::Recursive:
     return op->hasTrait<OpTrait::HasRecursiveMemoryEffects>();
+  case Trait::Rewrites:
+    return isa<transform::TransformOpInterface>(op) &&
+           transform::doesModifyPayload(cast<transform::TransformOpInterface>(op));
+  case Trait::Tileable:
+    return isa<TilingInterface>(op);
+  case Trait::Commutative:
+    return op->hasTrait<OpTrait::IsCommutative>();
   }
   return false;
 }
@@ -99,6 +108,55 @@ MlirAttribute schedStructure(MlirOperation op, SchedList reductions, int64_t *in
 
 MlirAttribute schedDenseElement(MlirAttribute dense, int64_t index) {
   return wrap(cast<DenseElementsAttr>(unwrap(dense)).getValues<Attribute>()[index]);
+}
+
+// The operand that a result of a destination-style op starts from, or null.
+MlirValue schedTiedInit(MlirValue wrapped) {
+  auto result = cast<OpResult>(unwrap(wrapped));
+  auto op = dyn_cast<DestinationStyleOpInterface>(result.getOwner());
+  return wrap(op && op.hasPureTensorSemantics() ? op.getTiedOpOperand(result)->get() : Value());
+}
+
+// Runs the verifier of one op, without the dominance check, whose cost grows with the function.
+bool schedVerifyOne(MlirOperation wrapped) {
+  Operation *op = unwrap(wrapped);
+  return succeeded(op->getName().verifyInvariants(op)) &&
+         succeeded(op->getName().verifyRegionInvariants(op));
+}
+
+// What the one result of `op` is if its operands are these constants, or null.
+MlirAttribute schedFold(MlirOperation op, const MlirAttribute *operands, size_t count) {
+  // Folding may change the op.
+  const OwningOpRef<Operation *> copy(unwrap(op)->clone());
+  SmallVector<OpFoldResult> results;
+  const auto constants = llvm::map_to_vector(ArrayRef(operands, count),
+                                             [](MlirAttribute operand) { return unwrap(operand); });
+  if (failed((*copy)->fold(constants, results)) || results.size() != 1)
+    return {nullptr};
+  if (auto attribute = dyn_cast<Attribute>(results[0]))
+    return wrap(attribute);
+  for (auto [operand, constant] : llvm::zip(unwrap(op)->getOperands(), constants))
+    if (operand == cast<Value>(results[0]))
+      return wrap(constant);
+  return {nullptr};
+}
+
+// Lists the names of the ops of a dialect, as string attributes. False if there is no such dialect.
+bool schedOpNames(MlirContext context, MlirStringRef dialect, SchedList out) {
+  if (unwrap(context)->getOrLoadDialect(unwrap(dialect)) == nullptr)
+    return false;
+  for (const RegisteredOperationName name : unwrap(context)->getRegisteredOperations())
+    if (name.getDialectNamespace() == unwrap(dialect))
+      out.push(0, name.getIdentifier().getAsOpaquePointer());
+  return true;
+}
+
+// Whether integers exist that make each row's sum zero or more. A row ends with its constant.
+bool schedHasIntegerSolution(const int64_t *rows, size_t count, size_t width) {
+  presburger::IntegerPolyhedron set(presburger::PresburgerSpace::getSetSpace(width - 1));
+  for (size_t row = 0; row < count; ++row)
+    set.addInequality(ArrayRef(rows + row * width, width));
+  return !set.isIntegerEmpty();
 }
 
 // The closed upper bound of an index, or of one size of a shaped value if `axis` is not negative.

@@ -13,6 +13,11 @@ unsafe extern "C" {
     fn schedEffects(op: MlirOperation, out: List) -> bool;
     fn schedStructure(op: MlirOperation, reductions: List, input_count: *mut i64) -> MlirAttribute;
     fn schedUpperBound(value: MlirValue, axis: i64, bound: *mut i64) -> bool;
+    fn schedTiedInit(result: MlirValue) -> MlirValue;
+    fn schedVerifyOne(op: MlirOperation) -> bool;
+    fn schedFold(op: MlirOperation, operands: *const MlirAttribute, count: usize) -> MlirAttribute;
+    fn schedOpNames(context: MlirContext, dialect: MlirStringRef, out: List) -> bool;
+    fn schedHasIntegerSolution(rows: *const i64, count: usize, width: usize) -> bool;
     fn schedDenseElement(dense: MlirAttribute, index: i64) -> MlirAttribute;
 }
 
@@ -32,6 +37,12 @@ pub enum Trait {
     RepeatsHandles,
     /// It has the effects of the ops that it holds.
     Recursive,
+    /// It is a transform op that may change the payload.
+    Rewrites,
+    /// It can be tiled.
+    Tileable,
+    /// The order of its operands does not matter.
+    Commutative,
 }
 
 /// What an op does to memory.
@@ -88,7 +99,38 @@ pub(super) fn omit_ops_from_diagnostics(context: &melior::Context) {
     unsafe { schedOmitOpsFromDiagnostics(context.to_raw()) }
 }
 
+/// The names of all ops of a dialect, or `None` if MLIR has no such dialect.
+pub(crate) fn op_names_of(dialect: &str) -> Option<Vec<&'static str>> {
+    // SAFETY: the string outlives the call.
+    let (known, names) = listed(|out| unsafe { schedOpNames(context().to_raw(), string_ref(dialect), out) });
+    known.then(|| names.into_iter().filter_map(|(_, ptr)| Attr::wrap(MlirAttribute { ptr })?.as_str()).collect())
+}
+
+/// Whether integers exist that make every row's sum zero or more. Each row has `width` numbers: a factor
+/// for each unknown, then a constant.
+pub(crate) fn has_integer_solution(rows: &[i64], width: usize) -> bool {
+    // SAFETY: `rows` holds this many whole rows.
+    unsafe { schedHasIntegerSolution(rows.as_ptr(), rows.len() / width, width) }
+}
+
 impl Op {
+    /// Like [`Op::verify`], without the checks that look at the rest of the function.
+    pub(crate) fn verify_locally(self) -> Result<(), Diagnostic> {
+        // SAFETY: the ops are live.
+        match capture(|| self.walk_inside_out().into_iter().all(|op| unsafe { schedVerifyOne(op.raw()) })) {
+            (true, _) => Ok(()),
+            (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error("invalid op"))),
+        }
+    }
+
+    /// The constant that the op's one result is for these operands, if MLIR can tell.
+    pub(crate) fn fold(self, operands: &[Attr]) -> Option<Attr> {
+        assert_eq!(operands.len(), self.operands().len());
+        let operands: Vec<_> = operands.iter().map(|operand| operand.raw()).collect();
+        // SAFETY: the op is live, and there is a constant for each operand.
+        Attr::wrap(unsafe { schedFold(self.raw(), operands.as_ptr(), operands.len()) })
+    }
+
     /// Whether the op declares this property.
     pub fn has(self, which: Trait) -> bool {
         // SAFETY: the op is live.
@@ -136,6 +178,21 @@ impl Op {
 }
 
 impl Value {
+    /// The tensor that this one starts as: the initial value of an op's result or of a loop's argument.
+    pub fn initial(self) -> Option<Value> {
+        let (op, position) = (self.def().or_else(|| self.block().parent())?, self.position());
+        let carried = op.results().len();
+        let is_loop = matches!(op.name(), "scf.for" | "scf.forall" | "affine.for");
+        // A loop's initial values end its operands, as the values that it carries end its arguments.
+        let from_end = if self.def().is_some() { carried - position } else { self.block().args().len() - position };
+        match self.def() {
+            _ if is_loop => (from_end <= carried).then(|| op.operand(op.operands().len() - from_end)),
+            // SAFETY: the value is a live result.
+            Some(_) => Value::wrap(unsafe { schedTiedInit(self.raw()) }),
+            None => None,
+        }
+    }
+
     /// The most that this index can be, as far as MLIR's value bounds can tell.
     pub fn upper_bound(self) -> Option<i64> {
         self.constant_int().or_else(|| self.ty().is_index().then(|| self.bound(-1))?)

@@ -1,11 +1,12 @@
 // Lets Rust step through a schedule: the C API can only run one whole. Wrapped by state.rs.
 //
-// MLIR keeps the control-flow half of TransformState private to its own region ops. Rust takes the
-// place of those ops, so this file is compiled with -fno-access-control.
+// MLIR keeps much of TransformState private to its own interpreter loop. Rust takes the place of
+// that loop, so this file is compiled with -fno-access-control.
 
 #include "bridge.h"
 
 #include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
 #include "mlir/Dialect/Transform/Interfaces/TransformInterfaces.h"
 
 using namespace mlir;
@@ -28,6 +29,39 @@ void pushAll(const SchedList &out, ArrayRef<Value> values) {
   for (const Value value : values)
     out.push(0, value.getAsOpaquePointer());
 }
+
+// Whether `user` has had its turn by the time that `current` runs.
+bool isPast(Operation *user, Operation *current) {
+  Operation *beside = current->getBlock()->findAncestorOpInBlock(*user);
+  return user == current || (beside != nullptr && beside->isBeforeInBlock(current));
+}
+
+// Updates handles as MLIR's listener does, and keeps the reason that a rewrite gives for giving up.
+struct Listener : transform::ErrorCheckingTrackingListener {
+  Listener(TransformState &state, TransformOpInterface step)
+      : ErrorCheckingTrackingListener(state, step, configure(state)) {}
+
+  static transform::TrackingListenerConfig configure(TransformState &state) {
+    transform::TrackingListenerConfig config;
+    config.skipHandleFn = [&state](Value handle) {
+      auto scope = llvm::find_if(state.regionStack, [&](TransformState::RegionScope *open) {
+        return open->region == handle.getParentRegion();
+      });
+      Operation *current = (*scope)->currentTransform;
+      return current != nullptr && llvm::all_of(handle.getUsers(), [&](Operation *user) {
+               return isPast(user, current);
+             });
+    };
+    return config;
+  }
+
+  void notifyMatchFailure(Location location, function_ref<void(Diagnostic &)> explain) override {
+    reason.emplace(location, DiagnosticSeverity::Remark);
+    explain(*reason);
+  }
+
+  std::optional<Diagnostic> reason;
+};
 } // namespace
 
 extern "C" {
@@ -57,7 +91,7 @@ Kind schedHandleKind(MlirValue handle) { return kindOf(unwrap(handle)); }
 
 void schedStateGet(TransformState *state, MlirValue wrapped, SchedList out) {
   const Value handle = unwrap(wrapped);
-  TransformState::Mappings &mappings = state->getMapping(handle, true);
+  const TransformState::Mappings &mappings = state->getMapping(handle, true);
   switch (kindOf(handle)) {
   case Kind::Op:
     for (const Operation *op : mappings.direct.lookup(handle))
@@ -107,14 +141,36 @@ void schedStateHandlesOf(TransformState *state, Kind kind, void *entity, bool in
   pushAll(out, handles);
 }
 
-// Runs MLIR's own implementation of `op`. Diagnostics of either kind of failure go to the handler.
-Status schedStateApply(TransformState *state, MlirOperation op) {
-  DiagnosedSilenceableFailure result =
-      state->applyTransform(cast<TransformOpInterface>(unwrap(op)));
-  const bool silenceable = result.isSilenceableFailure();
-  if (succeeded(result.checkAndReport()))
-    return Status::Done;
-  return silenceable ? Status::Silenceable : Status::Definite;
+// Runs MLIR's own implementation of `op`, and binds its results. The diagnostics of a failure go to
+// the handler, and `reason` gets the rewriter's last complaint, which MLIR would drop.
+Status schedStateApply(TransformState *state, MlirOperation op, MlirStringCallback reason,
+                       void *reasonData) {
+  auto step = cast<TransformOpInterface>(unwrap(op));
+  Listener listener(*state, step);
+  transform::TransformRewriter rewriter(step.getContext(), &listener);
+  transform::TransformResults results(step->getNumResults());
+  DiagnosedSilenceableFailure outcome = step.apply(rewriter, results, *state);
+  state->compactOpHandles();
+
+  DiagnosedSilenceableFailure tracking = listener.checkAndResetError();
+  if (outcome.succeeded() && step->hasTrait<transform::ReportTrackingListenerFailuresOpTrait>() &&
+      !step->hasAttr(
+          transform::FindPayloadReplacementOpInterface::kSilenceTrackingFailuresAttrName))
+    outcome = std::move(tracking);
+  else
+    (void)tracking.silence();
+
+  const bool silenceable = outcome.isSilenceableFailure();
+  const bool done = succeeded(outcome.checkAndReport());
+  if (!done && listener.reason)
+    reason(wrap(listener.reason->str()), reasonData);
+  if (!done && !silenceable)
+    return Status::Definite;
+  if (silenceable)
+    results.setRemainingToEmpty(step);
+  if (failed(state->updateStateFromResults(results, step->getResults())))
+    return Status::Definite;
+  return done ? Status::Done : Status::Silenceable;
 }
 
 // Turns on MLIR's own handle checks, for an op whose region MLIR walks by itself.

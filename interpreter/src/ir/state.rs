@@ -1,7 +1,7 @@
 //! The payload lists that MLIR's transform ops read and update. Wraps state.cpp.
 
-use super::{Attr, Block, List, Op, Trait, Value, listed};
-use mlir_sys::{MlirAttribute, MlirBlock, MlirOperation, MlirValue};
+use super::{Attr, Block, List, Op, Trait, Value, listed, written};
+use mlir_sys::{MlirAttribute, MlirBlock, MlirOperation, MlirStringCallback, MlirValue};
 use std::ffi::c_void;
 
 unsafe extern "C" {
@@ -15,7 +15,7 @@ unsafe extern "C" {
     fn schedStateSet(state: *mut c_void, handle: MlirValue, entities: *const *const c_void, count: usize) -> bool;
     fn schedStateForget(state: *mut c_void, handle: MlirValue);
     fn schedStateHandlesOf(state: *mut c_void, kind: Kind, entity: *const c_void, in_callers: bool, out: List);
-    fn schedStateApply(state: *mut c_void, op: MlirOperation) -> Status;
+    fn schedStateApply(state: *mut c_void, op: MlirOperation, reason: MlirStringCallback, data: *mut c_void) -> Status;
     fn schedStateCheckHandles(state: *mut c_void, enabled: bool);
     fn schedStateReplace(state: *mut c_void, step: MlirOperation, original: MlirOperation, clone: MlirOperation);
     fn schedConsumedOperands(op: MlirOperation, out: List);
@@ -99,7 +99,7 @@ impl State {
         unsafe { schedStateLeave(self.0) }
     }
 
-    /// Records that a transform op which Rust runs has begun.
+    /// Records that a transform op has begun.
     pub fn set_current(&mut self, step: Op) {
         assert!(step.has(Trait::Transform));
         // SAFETY: `self` owns the state, and the op is a live transform op.
@@ -117,6 +117,11 @@ impl State {
             Kind::Param => Attr::wrap(MlirAttribute { ptr }).map(Entity::Param),
         });
         entities.collect()
+    }
+
+    /// The ops among what `handle` points to.
+    pub fn ops(&self, handle: Value) -> Vec<Op> {
+        self.get(handle).into_iter().filter_map(Entity::op).collect()
     }
 
     /// Gives a new handle its entities. False, with a diagnostic, if its type rejects them.
@@ -143,11 +148,12 @@ impl State {
         handles.into_iter().filter_map(|(_, ptr)| Value::wrap(MlirValue { ptr }))
     }
 
-    /// Runs MLIR's implementation of `step`, none of whose operands may be stale.
-    pub fn apply(&mut self, step: Op) -> Status {
+    /// Runs MLIR's implementation of `step`, none of whose operands may be stale. After a failure, also
+    /// returns why a rewrite last gave up, or nothing.
+    pub fn apply(&mut self, step: Op) -> (Status, String) {
         assert!(step.has(Trait::Transform));
         // SAFETY: `self` owns the state, and the op is a live transform op whose operands are in scope.
-        unsafe { schedStateApply(self.0, step.raw()) }
+        written(|append, text| unsafe { schedStateApply(self.0, step.raw(), append, text) })
     }
 
     /// Turns MLIR's own handle checks on or off.

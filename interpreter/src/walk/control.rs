@@ -96,6 +96,7 @@ fn include(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), 
     *results = match walker.call(step, callee, walker.get_all(&step.operands()), OnFailure::of(step)) {
         Ok(yielded) => yielded,
         Err(failure) if callee.body().is_none() => return Err(failure),
+        Err(Failure::Stopped) => return Err(Failure::Stopped),
         Err(Failure::Silenceable(error)) => return Err(Failure::Silenceable(from_here(error))),
         Err(Failure::Definite(error)) => return Err(Failure::Definite(from_here(error))),
     };
@@ -131,7 +132,7 @@ fn foreach(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), 
 
 /// Tries each region on a copy of the scope, and keeps the first copy on which one succeeds.
 fn alternatives(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
-    let scopes = step.operands().first().map_or(vec![walker.root], |scope| walker.ops(*scope));
+    let scopes = step.operands().first().map_or(vec![walker.root], |scope| walker.state.ops(*scope));
     for scope in &scopes {
         let problem = match () {
             () if scope.contains(step) || scope.block().is_none() => {
@@ -147,7 +148,11 @@ fn alternatives(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result
     for block in step.blocks() {
         let copies: Vec<_> = scopes.iter().map(|scope| scope.detached_copy()).collect();
         let arguments = vec![copies.iter().copied().map(Entity::Op).collect()];
-        match walker.run_block(step, block, &arguments, OnFailure::Propagate) {
+        let doubts = walker.findings.unproved.len();
+        walker.tentative += 1;
+        let outcome = walker.run_block(step, block, &arguments, OnFailure::Propagate);
+        walker.tentative -= 1;
+        match outcome {
             Ok(yielded) => {
                 scopes.iter().zip(copies).for_each(|(scope, copy)| walker.state.replace(step, *scope, copy));
                 *results = yielded;
@@ -155,7 +160,12 @@ fn alternatives(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result
             }
             Err(Failure::Silenceable(cause)) => {
                 copies.into_iter().for_each(Op::erase);
+                walker.findings.unproved.truncate(doubts);
                 error = error.with_note(cause.place, cause.message);
+            }
+            Err(Failure::Stopped) => {
+                scopes.iter().zip(copies).for_each(|(scope, copy)| walker.state.replace(step, *scope, copy));
+                return Err(Failure::Stopped);
             }
             Err(definite) => return Err(definite),
         }

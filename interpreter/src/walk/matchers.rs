@@ -9,7 +9,7 @@ use crate::ir::{Attr, Block, Op, Trait};
 pub(super) fn collect_matching(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
     let matcher = sequence_named(step, step.attr("matcher").expect("the verifier demands a matcher"))?;
     let mut collected = vec![Vec::new(); step.results().len()];
-    for op in walker.ops(step.operand(0)).into_iter().flat_map(Op::walk_inside_out) {
+    for op in walker.state.ops(step.operand(0)).into_iter().flat_map(Op::walk_inside_out) {
         let Some(yielded) = try_matcher(walker, step, matcher, &[vec![Entity::Op(op)]])? else { continue };
         append_single(&mut collected, yielded, false).map_err(|message| Failure::Silenceable(step.error(message)))?;
     }
@@ -29,7 +29,7 @@ pub(super) fn foreach_match(walker: &mut Walker, step: Op, results: &mut Binding
         collected: vec![Vec::new(); step.results().len() - 1],
         failed: None,
     };
-    for root in walker.ops(step.operand(0)) {
+    for root in walker.state.ops(step.operand(0)) {
         visit.inside(walker, root)?;
         if step.attr("restrict_root").is_some() {
             visit.op(walker, root)?;

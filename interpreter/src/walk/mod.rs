@@ -1,21 +1,36 @@
 //! Walks a schedule one op at a time. Rust runs the control flow; MLIR runs each rewrite.
 
 mod control;
+mod failure;
 mod matchers;
 
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::describe::Step;
+use crate::diagnostic::Diagnostic;
 use crate::handles::Handles;
-use crate::ir::state::{Entity, State, Status};
+use crate::ir::state::{Entity, Kind, State, Status};
 use crate::ir::{Block, Op, Trait, Value, capture};
+use crate::legality::{self, Findings};
 use crate::names::Names;
+use crate::program::Checks;
+use std::ops::ControlFlow;
 
 /// Hears what a schedule does while it runs.
 pub trait Observer {
-    /// A transform op is about to run.
-    fn step(&mut self, _step: Op) {}
+    /// A transform op is about to run. Its operands are all valid.
+    fn before(&mut self, _step: Step) {}
+
+    /// A transform op has ended, perhaps in a silenceable failure. `Break` ends the schedule here.
+    fn after(&mut self, _step: Step, _failure: Option<&Diagnostic>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
 
     /// MLIR emitted a warning or a remark.
     fn remark(&mut self, _remark: Diagnostic) {}
+
+    /// Whether `transform.print` prints.
+    fn prints(&self) -> bool {
+        false
+    }
 }
 
 /// The observer that ignores everything.
@@ -25,8 +40,10 @@ impl Observer for () {}
 pub(crate) enum Failure {
     /// The payload is still valid, and an enclosing op may carry on.
     Silenceable(Diagnostic),
-    /// The schedule ends.
+    /// The schedule ends with an error.
     Definite(Diagnostic),
+    /// The observer has seen enough.
+    Stopped,
 }
 
 impl From<Diagnostic> for Failure {
@@ -43,48 +60,81 @@ pub(crate) struct Walker<'a> {
     handles: Handles<'a>,
     names: Names<'a>,
     root: Op,
+    checks: Checks,
+    findings: Findings,
     observer: &'a mut dyn Observer,
+    /// How many steps have begun, how many are running, and how many of those are `transform.alternatives`.
+    begun: usize,
+    depth: usize,
+    tentative: usize,
 }
 
-/// Runs the named sequence `entry` on `root`.
-pub(crate) fn run(entry: Op, root: Op, names: Names, observer: &mut dyn Observer) -> Result<(), Diagnostic> {
-    let mut walker = Walker { state: State::new(entry, root), handles: Handles::new(names), names, root, observer };
+/// Runs the named sequence `entry`, whose first argument is the payload's root.
+pub(crate) fn run(
+    entry: Op,
+    arguments: Bindings,
+    checks: Checks,
+    names: Names,
+    observer: &mut dyn Observer,
+) -> Result<Findings, Diagnostic> {
+    let root = arguments[0][0].op().expect("the root is an op");
+    let (state, handles, findings) = (State::new(entry, root), Handles::new(names), Findings::default());
+    let mut walker =
+        Walker { state, handles, names, root, checks, findings, observer, begun: 0, depth: 0, tentative: 0 };
     walker.state.set_current(entry);
-    match walker.call(entry, entry, vec![vec![Entity::Op(root)]], control::OnFailure::Propagate) {
-        Ok(_) => Ok(()),
+    match walker.call(entry, entry, arguments, control::OnFailure::Propagate) {
+        Ok(_) | Err(Failure::Stopped) => Ok(walker.findings),
         Err(Failure::Silenceable(error) | Failure::Definite(error)) => Err(error),
     }
 }
 
 impl Walker<'_> {
     /// Runs one transform op. After a silenceable failure its results are set, if only to nothing.
-    fn step(&mut self, step: Op) -> Result<(), Failure> {
-        if !step.has(Trait::Transform) {
-            return Err(not_a_transform(step).into());
+    fn step(&mut self, op: Op) -> Result<(), Failure> {
+        if !op.has(Trait::Transform) {
+            return Err(failure::not_a_transform(op).into());
         }
-        self.observer.step(step);
+        op.operands().into_iter().try_for_each(|operand| self.handles.check(op, operand))?;
+        self.begun += 1;
+        let (number, depth, tentative, root, names) =
+            (self.begun, self.depth, self.tentative > 0, self.root, self.names);
+        self.observer.before(Step { op, number, depth, tentative, root, names, state: &self.state });
+        self.depth += 1;
+        let outcome = self.run(op);
+        self.depth -= 1;
+        let failure = match &outcome {
+            Ok(()) => None,
+            Err(Failure::Silenceable(error)) => Some(error),
+            Err(Failure::Definite(_) | Failure::Stopped) => return outcome,
+        };
+        match self.observer.after(Step { op, number, depth, tentative, root, names, state: &self.state }, failure) {
+            ControlFlow::Continue(()) => outcome,
+            ControlFlow::Break(()) => Err(Failure::Stopped),
+        }
+    }
+
+    fn run(&mut self, step: Op) -> Result<(), Failure> {
         let consumed = self.handles.begin(step, &self.state)?;
         if let Err(repeated) = self.handles.check_distinct(step, &consumed, &self.state) {
             self.bind_results(step, Bindings::new())?;
             return Err(Failure::Silenceable(repeated));
         }
+        self.state.set_current(step);
         let outcome = match control::runner(step) {
-            Some(run) => self.run_in_rust(step, &consumed, run),
+            Some(run) => {
+                let mut results = Bindings::new();
+                let outcome = run(self, step, &mut results);
+                if matches!(outcome, Ok(()) | Err(Failure::Silenceable(_))) {
+                    self.bind_results(step, results)?;
+                }
+                outcome
+            }
+            None if step.is("transform.print") && !self.observer.prints() => Ok(()),
             None => self.run_in_mlir(step),
         };
+        consumed.iter().for_each(|handle| self.state.forget(*handle));
         if outcome.is_ok() && !consumed.is_empty() {
             self.handles.finish(step, &self.state);
-        }
-        outcome
-    }
-
-    fn run_in_rust(&mut self, step: Op, consumed: &[Value], run: control::Runner) -> Result<(), Failure> {
-        self.state.set_current(step);
-        let mut results = Bindings::new();
-        let outcome = run(self, step, &mut results);
-        if !matches!(outcome, Err(Failure::Definite(_))) {
-            consumed.iter().for_each(|handle| self.state.forget(*handle));
-            self.bind_results(step, results)?;
         }
         outcome
     }
@@ -95,14 +145,36 @@ impl Walker<'_> {
         for op in &nested {
             op.operands().into_iter().try_for_each(|operand| self.handles.check(*op, operand))?;
         }
+        let doubts = self.findings.unproved.len();
+        let pending = match (self.checks != Checks::Handles)
+            .then(|| legality::check(step, &nested, &self.state, &mut self.findings))
+        {
+            // Nothing has been changed, so `transform.alternatives` may go on to its next region.
+            Some(Err(illegal)) if self.tentative > 0 => {
+                self.bind_results(step, Bindings::new())?;
+                return Err(Failure::Silenceable(illegal));
+            }
+            pending => pending.transpose()?,
+        };
         self.state.check_handles(!nested.is_empty());
-        let (status, emitted) = capture(|| self.state.apply(step));
-        if status == Status::Done {
-            emitted.into_iter().for_each(|remark| self.observer.remark(remark));
-            return Ok(());
+        let ((status, reason), emitted) = capture(|| self.state.apply(step));
+        if status != Status::Done {
+            self.findings.unproved.truncate(doubts);
+            let error = failure::explain(step, emitted, &reason, &self.state);
+            return Err(if status == Status::Silenceable {
+                Failure::Silenceable(error)
+            } else {
+                Failure::Definite(error)
+            });
         }
-        let error = failure_of(step, emitted);
-        Err(if status == Status::Silenceable { Failure::Silenceable(error) } else { Failure::Definite(error) })
+        emitted.into_iter().for_each(|remark| self.observer.remark(remark));
+        if let Some(pending) = pending.filter(|_| step.has(Trait::Rewrites)) {
+            legality::confirm(step, pending, &self.state, &mut self.findings)?;
+        }
+        match self.findings.unproved.pop_if(|_| self.checks == Checks::Static) {
+            Some(unproved) => Err(unproved.with_help("`--checks run` decides this by running the payload").into()),
+            None => Ok(()),
+        }
     }
 
     /// Results that `results` leaves out point to nothing.
@@ -114,12 +186,12 @@ impl Walker<'_> {
 
     fn bind(&mut self, step: Op, handles: &[Value], bindings: &[Vec<Entity>]) -> Result<(), Diagnostic> {
         for (handle, entities) in handles.iter().zip(bindings) {
-            if entities.iter().any(|entity| entity.kind() != crate::ir::state::Kind::of(*handle)) {
+            if entities.iter().any(|entity| entity.kind() != Kind::of(*handle)) {
                 let message = format!("{} cannot hold this kind of payload", self.names.of(*handle));
                 return Err(Diagnostic::error(self.names.made_at(*handle), message));
             }
             if let (false, emitted) = capture(|| self.state.set(*handle, entities)) {
-                return Err(failure_of(step, emitted));
+                return Err(failure::at_step(step, emitted, ""));
             }
         }
         Ok(())
@@ -135,8 +207,9 @@ impl Walker<'_> {
     ) -> Result<T, Failure> {
         let parameters = block.args();
         if parameters.len() != arguments.len() {
-            let (wanted, given) = (parameters.len(), arguments.len());
-            return Err(step.error(format!("this sequence takes {wanted} arguments, but gets {given}")).into());
+            let error =
+                step.error(format!("this sequence takes {} arguments, but gets {}", parameters.len(), arguments.len()));
+            return Err(error.with_help("`--bind-trailing-args` gives the entry point those after the first").into());
         }
         self.state.enter(block);
         let outcome = self.bind(step, &parameters, arguments).map_err(Failure::from).and_then(|()| body(self));
@@ -149,10 +222,6 @@ impl Walker<'_> {
         handles.iter().map(|handle| self.state.get(*handle)).collect()
     }
 
-    fn ops(&self, handle: Value) -> Vec<Op> {
-        self.state.get(handle).into_iter().filter_map(Entity::op).collect()
-    }
-
     /// What the terminator of `block` hands on.
     fn yielded(&self, block: Block) -> Result<Bindings, Failure> {
         let Some(terminator) = block.terminator() else { return Ok(Bindings::new()) };
@@ -160,31 +229,4 @@ impl Walker<'_> {
         handles.iter().try_for_each(|handle| self.handles.check(terminator, *handle))?;
         Ok(self.get_all(&handles))
     }
-}
-
-fn not_a_transform(op: Op) -> Diagnostic {
-    let error = op.error(format!("`{}` is not a transform op, so it cannot stand here in a schedule", op.name()));
-    match op.name() {
-        "arith.constant" => {
-            error.with_help("write a constant as `transform.param.constant 4 : i64 -> !transform.param<i64>`")
-        }
-        name if name.starts_with("transform.apply_patterns.") => {
-            error.with_help("put it in the region of `transform.apply_patterns to %handle { ... }`")
-        }
-        _ => error,
-    }
-}
-
-/// Makes one error at the schedule line out of whatever MLIR said, which may be nothing.
-fn failure_of(step: Op, mut emitted: Vec<Diagnostic>) -> Diagnostic {
-    let own_places: Vec<_> = step.walk().into_iter().map(Op::place).collect();
-    let own = |said: &Diagnostic| said.severity == Severity::Error && own_places.contains(&said.place);
-    let main = match emitted.iter().position(own) {
-        Some(position) => emitted.remove(position),
-        None => match emitted.first() {
-            Some(first) => step.error(format!("`{}` failed: {}", step.name(), first.message)),
-            None => step.error(format!("`{}` failed, and MLIR gives no reason", step.name())),
-        },
-    };
-    emitted.into_iter().fold(main, Diagnostic::caused_by)
 }

@@ -16,12 +16,12 @@ mod shuffle;
 mod transfer;
 mod views;
 
-use super::aliases;
 use crate::target::Target;
 use lanes::{Lanes, Layout};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::{Attr, Block, Builder, Module, Op, Type, Value};
+use sched_interpreter::memory::{Access, accesses, buffer_of};
 use std::rc::Rc;
 use transfer::Transfer;
 
@@ -183,10 +183,10 @@ impl<'a> Selector<'a> {
 
     /// Loads the reads that are still needed and that `op` may overwrite.
     fn hold_overwritten(&mut self, op: Op, reads: &mut Vec<Value>) {
-        let written = aliases::written_buffers(op);
+        let written: Vec<_> = accesses(op).iter().filter(|access| access.writes).map(Access::buffer).collect();
         for read in if written.is_empty() { Vec::new() } else { std::mem::take(reads) } {
             let Some(Origin::Read(transfer)) = self.origins.get(&read) else { continue };
-            let buffer = aliases::buffer_of(transfer.memref);
+            let buffer = buffer_of(transfer.memref);
             if !self.is_needed(read) {
                 continue;
             } else if buffer.is_none() || written.contains(&None) || written.contains(&buffer) {

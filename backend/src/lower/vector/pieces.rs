@@ -2,18 +2,8 @@
 
 use super::lanes::{self, Lanes, register_type};
 use super::{Origin, Selector, views};
+use sched_interpreter::body::DIVISIONS;
 use sched_interpreter::ir::{Attr, Block, Builder, Op, Type, Value};
-
-/// Ops that trap, or are undefined, on some values of their second operand.
-const DIVISIONS: [&str; 7] = [
-    "arith.divsi",
-    "arith.divui",
-    "arith.remsi",
-    "arith.remui",
-    "arith.ceildivsi",
-    "arith.ceildivui",
-    "arith.floordivsi",
-];
 
 pub(super) fn is_elementwise(op: Op) -> bool {
     (matches!(op.dialect(), "arith" | "math") || op.is("vector.fma"))

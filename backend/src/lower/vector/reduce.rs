@@ -3,6 +3,7 @@
 use super::lanes::{self, Lanes, Layout, coordinates, number, register_type, shape_of};
 use super::{Held, Origin, Selector};
 use crate::target::Numerics;
+use sched_interpreter::body::neutral;
 use sched_interpreter::ir::{Attr, Block, Op, Type, Value};
 use std::rc::Rc;
 
@@ -114,29 +115,13 @@ impl Reduction {
     }
 }
 
-/// The value that changes nothing under `combiner`.
-fn neutral(combiner: &str, element: Type) -> Attr {
-    let top_bit = 1_i64 << (element.bits().unwrap_or(64).min(64) - 1);
-    match combiner {
-        "arith.addf" => Attr::float(element, -0.0),
-        "arith.mulf" => Attr::float(element, 1.0),
-        "arith.minimumf" => Attr::float(element, f64::INFINITY),
-        "arith.maximumf" => Attr::float(element, f64::NEG_INFINITY),
-        "arith.minnumf" | "arith.maxnumf" => Attr::float(element, f64::NAN),
-        "arith.muli" => Attr::int(element, 1),
-        "arith.andi" | "arith.minui" => Attr::int(element, -1),
-        "arith.minsi" => Attr::int(element, top_bit.wrapping_sub(1)),
-        "arith.maxsi" => Attr::int(element, top_bit.wrapping_neg()),
-        _ => Attr::int(element, 0),
-    }
-}
-
 /// A reduction while it is rewritten.
 struct Fold<'r> {
     reduction: &'r Reduction,
     block: Block,
     element: Type,
     combiner: &'static str,
+    neutral: Attr,
     terms: i64,
 }
 
@@ -144,7 +129,9 @@ impl Selector<'_> {
     pub(super) fn reduce(&mut self, op: Op, reduction: &Reduction) {
         let (result, element) = (op.result(0), op.result(0).ty().element());
         let terms = reduction.shape(&reduction.reduced()).iter().product();
-        let fold = Fold { reduction, block: result.block(), element, combiner: reduction.combiner(element), terms };
+        let combiner = reduction.combiner(element);
+        let neutral = neutral(combiner, element).expect("every combining kind has one");
+        let fold = Fold { reduction, block: result.block(), element, combiner, neutral, terms };
         let in_order = self.target.numerics == Numerics::Strict && element.is_float();
         let held = if reduction.is_horizontal() && !in_order {
             self.fold_across_lanes(&fold)
@@ -163,7 +150,7 @@ impl Selector<'_> {
         let (reduction, layout) = (fold.reduction, self.layout_of(result));
         let start = |lanes: &Lanes| match reduction.initial {
             Some(initial) => self.piece(initial, lanes),
-            None => self.constant_lanes(fold.block, &[neutral(fold.combiner, fold.element)], lanes.len()),
+            None => self.constant_lanes(fold.block, &[fold.neutral], lanes.len()),
         };
         let mut registers: Vec<_> = layout.pieces.iter().map(start).collect();
         for term in 0..fold.terms {
@@ -184,7 +171,7 @@ impl Selector<'_> {
         let reduction = fold.reduction;
         let terms = Layout::rows(&reduction.shape(&reduction.reduced()), self.width(fold.element));
         let (count, width) = (reduction.shape(&reduction.kept).iter().product(), terms.pieces[0].len());
-        let neutral = self.constant_lanes(fold.block, &[neutral(fold.combiner, fold.element)], width);
+        let neutral = self.constant_lanes(fold.block, &[fold.neutral], width);
         let total = |element: i64| {
             let mut sum = None;
             for lanes in &terms.pieces {

@@ -1,0 +1,124 @@
+//! A record of what each step of a schedule did.
+
+use sched_interpreter::ir::{Op, Trait};
+use sched_interpreter::{Diagnostic, HandleSummary, Place, Step, loop_nest};
+use serde::Serialize;
+use std::time::Instant;
+
+/// What a trace shows of the payload after each rewrite.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TraceIr {
+    /// Nothing.
+    None,
+    /// The lines that changed.
+    Diff,
+    /// Its loops, and the work in them.
+    Loops,
+}
+
+/// One step. A step that runs others is reported twice: when the first of those begins, and at its end.
+#[derive(Clone, Serialize)]
+pub struct StepRecord {
+    /// The version of this form.
+    pub format: u32,
+    /// Its position among all steps, from 1.
+    pub number: usize,
+    /// How many steps are running around it.
+    pub depth: usize,
+    /// The transform op's name.
+    pub op: &'static str,
+    /// Where it stands.
+    pub place: Option<Place>,
+    /// The operands that it only reads, as they were before it.
+    pub read: Vec<HandleSummary>,
+    /// The operands that it consumes, as they were before it.
+    pub consumed: Vec<HandleSummary>,
+    /// Its results.
+    pub made: Vec<HandleSummary>,
+    /// How long it took, with its checks. `None` while it is still running.
+    pub seconds: Option<f64>,
+    /// The silenceable failure that it ended in.
+    pub failure: Option<String>,
+    /// The payload, if it changed and was asked for.
+    pub ir: Option<String>,
+}
+
+pub(crate) struct Tracer<'a> {
+    sink: &'a dyn Fn(&StepRecord),
+    ir: TraceIr,
+    /// The steps that are running, each with its start and whether it has been reported as begun.
+    running: Vec<(StepRecord, Instant, bool)>,
+    /// The payload as it was last seen.
+    seen: Option<String>,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(sink: &'a dyn Fn(&StepRecord), ir: TraceIr) -> Self {
+        Tracer { sink, ir, running: Vec::new(), seen: None }
+    }
+
+    pub fn before(&mut self, step: Step) {
+        if let Some((outer, _, reported @ false)) = self.running.last_mut() {
+            (self.sink)(outer);
+            *reported = true;
+        }
+        if self.seen.is_none() {
+            self.seen = self.look(step.root);
+        }
+        let record = StepRecord {
+            format: 1,
+            number: step.number,
+            depth: step.depth,
+            op: step.op.name(),
+            place: step.op.place(),
+            read: step.operands(false),
+            consumed: step.operands(true),
+            made: Vec::new(),
+            seconds: None,
+            failure: None,
+            ir: None,
+        };
+        self.running.push((record, Instant::now(), false));
+    }
+
+    pub fn after(&mut self, step: Step, failure: Option<&Diagnostic>) {
+        let (record, start, _) = self.running.pop().expect("each step that ends has begun");
+        let seconds = Some(start.elapsed().as_secs_f64());
+        let now = step
+            .op
+            .has(Trait::Rewrites)
+            .then(|| self.look(step.root))
+            .flatten()
+            .filter(|now| Some(now) != self.seen.as_ref());
+        let ir = now.map(|now| match (self.ir, self.seen.replace(now.clone())) {
+            (TraceIr::Diff, Some(before)) => {
+                similar::TextDiff::from_lines(&before, &now).unified_diff().context_radius(2).to_string()
+            }
+            _ => now,
+        });
+        (self.sink)(&StepRecord {
+            made: step.results(),
+            seconds,
+            failure: failure.map(|failure| failure.message.clone()),
+            ir,
+            ..record
+        });
+    }
+
+    fn look(&self, root: Op) -> Option<String> {
+        match self.ir {
+            TraceIr::None => None,
+            TraceIr::Diff => Some(root.to_string()),
+            TraceIr::Loops => Some(loop_nest(root)),
+        }
+    }
+}
+
+impl Drop for Tracer<'_> {
+    /// Shows the step that ended the schedule with an error.
+    fn drop(&mut self) {
+        if let Some((record, _, false)) = self.running.last() {
+            (self.sink)(record);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! `sched check`.
+
+use crate::arguments::Check;
+use crate::output::{Reported, contained, show};
+use sched_backend::watch;
+use sched_interpreter::{Place, Severity};
+use std::time::Duration;
+
+pub fn run(arguments: &Check) -> Result<(), Reported> {
+    let program = arguments.loading.read(&arguments.schedule, None)?;
+    let sources = program.sources();
+    let found = contained(&sources, |_| {
+        watch("checking this file", Place::start_of(program.payload.name()), Duration::from_secs(600));
+        program.check()
+    })?;
+    found.iter().for_each(|diagnostic| show(diagnostic, &sources));
+    if found.iter().any(|diagnostic| diagnostic.severity == Severity::Error) { Err(Reported) } else { Ok(()) }
+}

@@ -1,0 +1,6 @@
+//! What can be known of a payload without running it. The legality checks are built on this.
+
+pub mod body;
+pub mod facts;
+pub mod memory;
+pub mod sizes;

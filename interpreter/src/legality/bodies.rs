@@ -1,0 +1,75 @@
+//! Rewrites that replace an op by another which is meant to compute the same.
+
+use super::{Case, Verdict};
+use crate::analysis::body::{formulas, indexed_formulas};
+use crate::ir::Op;
+
+/// Refuses the step afterwards if `describe` says something else of the new op than of the target.
+fn compare(case: &mut Case, describe: impl Fn(Op) -> Option<Vec<String>> + 'static) -> Verdict {
+    let Some(before) = describe(case.target) else { return Ok(()) };
+    case.afterwards = Some(Box::new(move |case| match describe(case.target).filter(|after| *after != before) {
+        None => Ok(()),
+        Some(after) => {
+            let error = case
+                .step
+                .error(format!("the `{}` that this makes does not compute what its target did", case.target.name()));
+            let error = error.with_note(case.target.place(), format!("the target computes {}", before.join("; ")));
+            Err(error
+                .with_note(None, format!("the new op computes {}", after.join("; ")))
+                .with_help("leave this op as it is, or use `transform.structured.pack` to change its layout"))
+        }
+    }));
+    Ok(())
+}
+
+/// The new op is built from scratch, and loses what was special about the old one's arithmetic.
+///
+///     transpose_matmul %matmul    // linalg.matmul {cast = #linalg.type_fn<cast_unsigned>}
+pub(super) fn same_body(case: &mut Case) -> Verdict {
+    compare(case, |op| {
+        let structure = op.structure()?;
+        // The operands may have been swapped or reshaped.
+        Some(formulas(op, &|at| {
+            format!(
+                "{} {}",
+                if at < structure.input_count { "input" } else { "output" },
+                structure.operands[at].ty().element()
+            )
+        }))
+    })
+}
+
+/// MLIR picks a named op by the look of the body, and overlooks casts, further ops and transposed maps.
+///
+///     specialize %generic    // yields acc + negf(a) * b
+pub(super) fn same_computation(case: &mut Case) -> Verdict {
+    let operands = case.target.operands();
+    compare(case, move |op| Some(indexed_formulas(op, &op.structure()?, &operands)))
+}
+
+/// All loops become one, which needs every operand to hold its elements in the order of the loops.
+pub(super) fn flatten(case: &mut Case) -> Verdict {
+    let Some(structure) = case.target.structure().filter(|structure| structure.reductions.len() > 1) else {
+        return Ok(());
+    };
+    let in_order = |map: &crate::ir::AffineMap| {
+        map.results.is_empty() || map.results.iter().map(|index| index.as_input()).eq((0..map.inputs).map(Some))
+    };
+    match structure.maps.iter().position(|map| !in_order(map)) {
+        Some(operand) => Err(case.illegal(
+            format!("operand {operand} is transposed or broadcast, so its elements do not follow one flat loop"),
+            "tile the op instead",
+        )),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn replace(case: &mut Case) -> Verdict {
+    case.asserts("puts the author's own op in the payload");
+    Ok(())
+}
+
+pub(super) fn winograd(case: &mut Case) -> Verdict {
+    case.asserts("chooses an algorithm that rounds differently");
+    Ok(())
+}

@@ -1,0 +1,260 @@
+//! Moving producers into the loops of their users.
+
+use super::tiling::{self, Cut};
+use super::{Case, Verdict};
+use crate::analysis::body::reads_operand;
+use crate::analysis::facts::{Facts, at_least};
+use crate::ir::{Mixed, Op, Structure, Trait, Value};
+
+/// Whether MLIR can compute a slice of this op's result on its own.
+fn is_fusable(op: Op) -> bool {
+    op.has(Trait::Tileable) && !op.is("linalg.softmax")
+}
+
+/// The cuts of a producer's loops that give these cuts of one result's axes.
+fn cuts_for(structure: &Structure, result: usize, axes: &[Cut]) -> Vec<Cut> {
+    let written = &structure.maps[structure.input_count + result].results;
+    let cut =
+        |dim| written.iter().position(|index| index.as_input() == Some(dim)).map_or(Cut::Whole, |axis| axes[axis]);
+    (0..structure.reductions.len()).map(cut).collect()
+}
+
+/// The producer of an initial value runs again in every step of a reduction loop, and wipes the sum.
+///
+///     fuse %matmul tile_sizes [4, 4, 8]    // outs(%zeros), where %zeros = linalg.fill
+pub(super) fn fuse(case: &mut Case) -> Verdict {
+    let sizes = case.numbers("static_tile_sizes", &case.step.operand_group(1));
+    let order = case.numbers("static_tile_interchange", &case.step.operand_group(2));
+    case.at_least("a tile size", &sizes, 0)?;
+    let cuts = Cut::sizes(&sizes);
+    tiling::tile(case, &cuts, &order.into_iter().flatten().collect::<Vec<_>>(), case.flag("use_forall"))?;
+    if case.target.results().is_empty() {
+        return Err(case.illegal(
+            "this op works on memrefs, which have no producers to fuse",
+            "use `transform.structured.tile_using_for`",
+        ));
+    }
+    let Some(structure) = case.target.structure() else {
+        return producers_tile(case, case.target, &[], &mut Vec::new());
+    };
+    for (initial, map) in structure.operands.iter().zip(&structure.maps).skip(structure.input_count) {
+        let Some(producer) = initial.def().filter(|producer| is_fusable(*producer)) else { continue };
+        if let Some(dim) = tiling::divided(&structure, &cuts)
+            .into_iter()
+            .find(|dim| !map.results.iter().any(|index| index.as_input() == Some(*dim)))
+        {
+            let why = format!(
+                "the initial value would be fused into the reduction loop {dim}, and wipe the result in each step"
+            );
+            let instead =
+                format!("use size 0 for loop {dim} here, then cut it with `transform.structured.tile_using_for`");
+            return Err(case.illegal(why, instead).with_note(producer.place(), "this makes the initial value"));
+        }
+    }
+    producers_tile(case, case.target, &cuts, &mut Vec::new())
+}
+
+/// Checks every producer that tiling `user` in this way pulls in.
+fn producers_tile(case: &mut Case, user: Op, cuts: &[Cut], seen: &mut Vec<(Value, Vec<Cut>)>) -> Verdict {
+    let maps = user.structure().map(|structure| structure.maps);
+    for (position, operand) in user.operands().into_iter().enumerate() {
+        let Some(producer) = operand.def().filter(|producer| is_fusable(*producer)) else { continue };
+        let cut = |dim: usize| cuts.get(dim).copied().unwrap_or(Cut::Whole);
+        let along = |axis: usize| match maps.as_ref().map(|maps| &maps[position].results[axis]) {
+            Some(index) if (0..cuts.len()).all(|dim| !index.uses(dim) || cut(dim) == Cut::Whole) => Cut::Whole,
+            index => index.and_then(|index| index.as_input()).map_or(Cut::Unknown, cut),
+        };
+        let axes: Vec<_> = (0..operand.ty().shape().len()).map(along).collect();
+        if seen.contains(&(operand, axes.clone())) {
+            continue;
+        }
+        let mut own = Vec::new();
+        if let Some(structure) = producer.structure() {
+            own = cuts_for(&structure, operand.position(), &axes);
+            tiling::slices_hold(case, producer, &structure, &own)?;
+        }
+        seen.push((operand, axes));
+        producers_tile(case, producer, &own, seen)?;
+    }
+    Ok(())
+}
+
+pub(super) fn into_containing_op(case: &mut Case) -> Verdict {
+    let (producer, [container]) = (case.target, &case.ops(1)[..]) else { return Ok(()) };
+    if !producer.has(Trait::Pure) {
+        case.unproved("the producer touches memory, and would do so in every iteration");
+    }
+    for result in producer.results().into_iter().filter(|_| is_fusable(producer)) {
+        let uses = result.uses();
+        let slices = uses
+            .iter()
+            .map(|(user, _)| *user)
+            .filter(|user| user.is("tensor.extract_slice") && container.contains(*user));
+        for slice in slices {
+            fused_slice(case, result, slice)?;
+            keeps_its_own_initial_values(case, slice)?;
+            let later = |(user, _): &(Op, usize)| {
+                let beside = user.ancestor_in(container.block()?).filter(|beside| beside != container)?;
+                Some(container.is_before(beside))
+            };
+            if producer.is("linalg.generic") && uses.iter().any(|other| later(other) == Some(true)) {
+                yields_whole_result(case, *container, slice)?;
+            }
+        }
+        if let Some((_, position)) = uses.iter().find(|(user, _)| user == container) {
+            as_initial_value(case, result, *container, *position)?;
+        }
+    }
+    Ok(())
+}
+
+/// MLIR computes the producer on the slice's offsets and sizes, and ignores its strides.
+fn fused_slice(case: &mut Case, result: Value, slice: Op) -> Verdict {
+    let ranges = slice.slice_ranges();
+    if ranges.iter().any(|[_, size, stride]| stride.constant() != Some(1) && size.constant() != Some(1)) {
+        let error = case.illegal(
+            "the loop reads the producer with a stride, which fusion would drop",
+            "slice with stride 1, and put the stride in the user's indexing map",
+        );
+        return Err(error.with_note(slice.place(), "this is the slice"));
+    }
+    let Some(structure) = case.target.structure() else { return Ok(()) };
+    let axes: Vec<_> = ranges.iter().map(|[offset, size, _]| Cut::Slice(*offset, *size)).collect();
+    tiling::slices_hold(case, case.target, &structure, &cuts_for(&structure, result.position(), &axes))
+}
+
+/// The slices that a loop's body writes into one of the tensors that it carries.
+fn insertions(carried: Value) -> Vec<Op> {
+    let into = |(user, position): (Op, usize)| {
+        (matches!(user.name(), "tensor.insert_slice" | "tensor.parallel_insert_slice") && position == 1).then_some(user)
+    };
+    carried.uses().into_iter().filter_map(into).collect()
+}
+
+/// If the producer starts from the same tensor as the loop, MLIR makes it start from what the loop has
+/// written so far. That is harmless only where it reads just the slice that this iteration is the first to write.
+///
+///     %p = linalg.matmul outs(%c);  scf.for iter_args(%c) { transpose(slice of %p) into %c }
+fn keeps_its_own_initial_values(case: &mut Case, slice: Op) -> Verdict {
+    let (Some(structure), Some(body)) = (case.target.structure(), slice.block()) else { return Ok(()) };
+    for position in
+        (structure.input_count..structure.operands.len()).filter(|position| reads_operand(case.target, *position))
+    {
+        let starts_alike = |carried: &Value| {
+            let mut origins =
+                std::iter::successors(carried.initial(), |origin| origin.initial().filter(|_| origin.def().is_none()));
+            origins.any(|origin| origin == structure.operands[position])
+        };
+        let Some(carried) = body.args().into_iter().rfind(starts_alike) else { continue };
+        let variables = body.args().into_iter().filter(|argument| argument.initial().is_none());
+        let is_own_slice = |insertion: &Op| {
+            let ranges = insertion.slice_ranges();
+            let moves_with = |variable: Value| {
+                let follows = |offset: Value| {
+                    crate::analysis::body::depends_on(
+                        insertion.ancestors().last().unwrap_or(*insertion),
+                        offset,
+                        |value| value == variable,
+                    )
+                };
+                ranges.iter().any(|[offset, ..]| matches!(offset, Mixed::Dynamic(offset) if follows(*offset)))
+            };
+            variables.clone().all(moves_with) && same_ranges(&ranges, &slice.slice_ranges())
+        };
+        let written = insertions(carried);
+        if written.is_empty()
+            || !written.iter().all(is_own_slice)
+            || carried.initial() != Some(structure.operands[position])
+        {
+            let why = "the producer and the loop start from the same tensor, so MLIR would make the producer read what the loop has already overwritten";
+            let error = case.illegal(
+                why,
+                "give the loop's op a `tensor.empty` of its own, or fuse with `transform.structured.fuse`",
+            );
+            return Err(error.with_note(slice.place(), "this is the slice that would be fused"));
+        }
+    }
+    Ok(())
+}
+
+fn same_ranges(a: &[[Mixed; 3]], b: &[[Mixed; 3]]) -> bool {
+    let same = |(a, b): (&Mixed, &Mixed)| {
+        a == b || {
+            let mut facts = Facts::default();
+            let difference = facts.mixed(*a) - facts.mixed(*b);
+            !facts.allow([difference.clone() - 1]) && !facts.allow([difference * -1 - 1])
+        }
+    };
+    a.len() == b.len() && a.iter().flatten().zip(b.iter().flatten()).all(same)
+}
+
+/// For users after the loop, MLIR puts the producer's result together from the fused slices.
+fn yields_whole_result(case: &Case, container: Op, slice: Op) -> Verdict {
+    let problem = match () {
+        () if !container.is("scf.forall") => "MLIR can hand it on only from an `scf.forall`",
+        () if slice.parent() != Some(container) => "MLIR cannot hand it on from a nested loop",
+        () if misses_elements(container, slice, slice.operand(0)) => "the loop computes only part of it",
+        () => return Ok(()),
+    };
+    let why = format!("the producer's result is also used after the loop, and {problem}");
+    Err(case.illegal(why, "fuse with `transform.structured.fuse`, which keeps the producer for its other users"))
+}
+
+/// MLIR computes the producer in place of the first slice that the loop takes, and starts the loop without it.
+fn as_initial_value(case: &mut Case, result: Value, container: Op, position: usize) -> Verdict {
+    if !container.is("scf.forall") {
+        let why = format!(
+            "the producer is the initial value of an `{}`, and MLIR fuses initial values only into an `scf.forall`",
+            container.name()
+        );
+        return Err(
+            case.illegal(why, "tile with `transform.structured.fuse`, which takes the initial value in as well")
+        );
+    }
+    let arguments = container.body().expect("a loop has a body").args();
+    let carried = arguments[arguments.len() - (container.operands().len() - position)];
+    let (written, mut readers) = (insertions(carried), carried.users());
+    readers.retain(|user| !written.contains(user));
+    let Some(first) = readers.iter().copied().find(|user| user.is("tensor.extract_slice")) else { return Ok(()) };
+    fused_slice(case, result, first)?;
+    let only_overwritten = |reader: &Op| {
+        reader.is("tensor.extract_slice")
+            && reader
+                .result(0)
+                .uses()
+                .into_iter()
+                .all(|(user, at)| user.structure().is_some() && !reads_operand(user, at))
+    };
+    let problem = match written[..] {
+        _ if readers.iter().any(|reader| *reader != first && !only_overwritten(reader)) => {
+            "reads it in several places, of which only one would get the producer"
+        }
+        [insertion] if misses_elements(container, insertion, carried) => {
+            "overwrites only part of it, and the rest would lose its value"
+        }
+        _ => return Ok(()),
+    };
+    Err(case.illegal(
+        format!("the producer is the loop's initial value, but the loop {problem}"),
+        "leave the producer before the loop",
+    ))
+}
+
+/// Whether it is certain that the slices of all iterations together leave out some of `whole`.
+fn misses_elements(container: Op, slice: Op, whole: Value) -> bool {
+    let ranges = slice.slice_ranges();
+    let volume = |sizes: Vec<Option<i64>>| sizes.into_iter().try_fold(1_i64, |volume, size| volume.checked_mul(size?));
+    let covered = volume(ranges.iter().map(|[_, size, _]| size.constant()).chain([container.trip_count()]).collect());
+    let total = volume(whole.ty().shape());
+    match covered.zip(total) {
+        Some((covered, total)) if covered < total => return true,
+        // The iterations of a parallel loop never write one element twice.
+        Some(_) if slice.is("tensor.parallel_insert_slice") => return false,
+        _ => {}
+    }
+    ranges.iter().enumerate().any(|(axis, [offset, size, _])| {
+        let mut facts = Facts::default();
+        let (offset, size, end) = (facts.mixed(*offset), facts.mixed(*size), facts.size(whole, axis));
+        !facts.allow([at_least(0, &offset)]) || !facts.allow([at_least(offset + size, end)])
+    })
+}

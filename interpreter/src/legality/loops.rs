@@ -1,0 +1,239 @@
+//! Rewrites that copy or reorder the iterations of loops.
+
+use super::{Case, Verdict};
+use crate::analysis::facts::{Facts, Form, above, at_least, equal};
+use crate::analysis::memory::{Access, accesses};
+use crate::ir::{Op, Value};
+use rustc_hash::FxHashMap;
+
+/// The most ops that one step may add. More would take minutes to compile, and overflow any instruction cache.
+const MOST_NEW_OPS: i64 = 100_000;
+
+fn is_loop(op: Op) -> bool {
+    matches!(op.name(), "scf.for" | "affine.for")
+}
+
+fn variables(op: Op) -> Vec<Value> {
+    op.body()
+        .map(|body| body.args())
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|argument| argument.initial().is_none())
+        .collect()
+}
+
+/// A variable's value in two instances.
+fn twice(facts: &mut Facts, variables: [Value; 2]) -> [Form; 2] {
+    [0, 1].map(|instance| {
+        facts.instance = instance;
+        facts.index(variables[instance])
+    })
+}
+
+/// The number of the iteration of `op`, in two instances.
+fn iterations(facts: &mut Facts, op: Op) -> [Form; 2] {
+    let [lower, _, step] = facts.loop_range(op, 0).expect("it is a loop");
+    twice(facts, [variables(op)[0]; 2]).map(|variable| facts.floor_div(variable - &lower, &step))
+}
+
+fn stays_small(case: &Case, copies: i64) -> Verdict {
+    let size = case.target.walk().len() as i64;
+    if copies.saturating_mul(size) <= MOST_NEW_OPS {
+        return Ok(());
+    }
+    let why = format!("{copies} copies of a loop of {size} ops are more than the limit of {MOST_NEW_OPS} new ops");
+    Err(case.illegal(why, format!("make at most {}", (MOST_NEW_OPS / size).max(1))))
+}
+
+/// Refuses the step if an access of `earlier` and one of `later` can touch one element in iterations
+/// that the step swaps. `swapped` gives the ways in which that can be, each as a list of conditions.
+fn keeps_dependences(
+    case: &mut Case,
+    repeated: &[Op],
+    [earlier, later]: [&[Access]; 2],
+    instead: &str,
+    swapped: impl Fn(&mut Facts, Op, Op) -> Vec<Vec<Form>>,
+) -> Verdict {
+    let is_private = |access: &Access| {
+        access.buffer().and_then(Value::def).is_some_and(|alloc| repeated.iter().any(|op| op.contains(alloc)))
+    };
+    let mut doubtful = false;
+    for (first, second) in earlier.iter().flat_map(|first| later.iter().map(move |second| (first, second))) {
+        if !first.may_conflict(second) || is_private(first) || is_private(second) {
+            continue;
+        }
+        let mut facts = Facts::default();
+        facts.repeated = repeated.to_vec();
+        facts.assume_overlap(first, second);
+        if !swapped(&mut facts, first.op, second.op).into_iter().any(|way| facts.allow(way)) {
+            continue;
+        }
+        doubtful = true;
+        if !facts.inexact {
+            let verb = |access: &Access| if access.writes { "write" } else { "read" };
+            let why = format!(
+                "this would move a {} before a {} of the same element, on which it depends",
+                verb(second),
+                verb(first)
+            );
+            let error =
+                case.illegal(why, instead).with_note(first.op.place(), format!("this {} must come first", verb(first)));
+            return Err(error.with_note(second.op.place(), format!("this {} would overtake it", verb(second))));
+        }
+    }
+    if doubtful {
+        case.unproved("it reorders accesses to memory that may overlap");
+    }
+    Ok(())
+}
+
+/// MLIR copies the body `factor` times even where the loop is shorter.
+pub(super) fn unroll(case: &mut Case) -> Verdict {
+    let factor = case.step.int("factor").unwrap_or(1);
+    case.at_least("the factor", &[Some(factor)], 1)?;
+    stays_small(case, factor)
+}
+
+/// Jammed iterations of the outer loop advance through the inner loops together.
+///
+///     for i { for j { a[i][j] += a[i - 1][j + 1] } }
+pub(super) fn unroll_and_jam(case: &mut Case) -> Verdict {
+    let (outer, factor) = (case.target, case.step.int("factor").unwrap_or(1));
+    case.at_least("the factor", &[Some(factor)], 1)?;
+    let factor = outer.trip_count().map_or(factor, |count| factor.min(count.max(1)));
+    if !is_loop(outer) || factor == 1 {
+        return Ok(());
+    }
+    stays_small(case, factor)?;
+    let all = accesses(outer);
+    let ops = outer.walk();
+    // The loops that end or begin between two ops keep them in different jammed runs.
+    let runs_apart = |earlier: Op, later: Op| {
+        let between = ops.iter().skip_while(|op| **op != earlier).take_while(|op| **op != later);
+        let loops_around = |op: Op| op.ancestors().filter(|op| op.name() == outer.name()).collect::<Vec<_>>();
+        ops.iter().position(|op| *op == earlier) < ops.iter().position(|op| *op == later)
+            && (loops_around(earlier) != loops_around(later) || between.clone().any(|op| op.name() == outer.name()))
+    };
+    keeps_dependences(
+        case,
+        &[outer],
+        [&all, &all],
+        "unroll without jamming, or jam a loop that carries no dependence",
+        |facts, first, second| {
+            let [early, late] = iterations(facts, outer);
+            let groups = [&early, &late].map(|iteration| facts.floor_div(iteration.clone(), &factor.into()));
+            let mut same_so_far = [&equal(&groups[0], &groups[1])[..], &[above(late, early)]].concat();
+            let mut shared: Vec<_> = first
+                .ancestors()
+                .take_while(|op| *op != outer)
+                .filter(|op| op.name() == outer.name() && op.contains(second))
+                .collect();
+            let mut ways = Vec::new();
+            while let Some(inner) = shared.pop() {
+                let [a, b] = twice(facts, [variables(inner)[0]; 2]);
+                ways.push([&same_so_far[..], &[above(&a, &b)]].concat());
+                same_so_far.extend(equal(a, b));
+            }
+            ways.extend(runs_apart(second, first).then_some(same_so_far));
+            ways
+        },
+    )
+}
+
+/// The target moves to the source, and each of its iterations runs just before the source's.
+///
+///     for i { a[i] = ... };  for i { ... = a[i + 1] }
+pub(super) fn fuse_sibling(case: &mut Case) -> Verdict {
+    let (target, [source]) = (case.target, &case.ops(1)[..]) else { return Ok(()) };
+    let alike = target != *source && target.name() == source.name() && target.block() == source.block();
+    if !alike || target.loop_ranges().is_empty() || variables(target).len() != variables(*source).len() {
+        return Ok(());
+    }
+    let [first, second] = if target.is_before(*source) { [target, *source] } else { [*source, target] };
+    let between: Vec<_> =
+        std::iter::successors(first.next(), |op| op.next()).take_while(|op| *op != second).flat_map(accesses).collect();
+    let moved = accesses(target);
+    let instead = "leave the loops apart";
+    let crossing: [&[Access]; 2] = if first == target { [&moved, &between] } else { [&between, &moved] };
+    keeps_dependences(case, &[], crossing, instead, |_, _, _| vec![Vec::new()])?;
+    keeps_dependences(case, &[first, second], [&accesses(first), &accesses(second)], instead, |facts, _, _| {
+        let pairs: Vec<_> =
+            variables(first).into_iter().zip(variables(second)).map(|(a, b)| twice(facts, [a, b])).collect();
+        let mut ways: Vec<_> = pairs.iter().map(|[a, b]| vec![above(a, b)]).collect();
+        ways.extend(pairs.iter().filter(|_| target.is("scf.forall")).map(|[a, b]| vec![above(b, a)]));
+        ways.extend((second == target).then(|| pairs.iter().flat_map(|[a, b]| equal(a, b)).collect()));
+        ways
+    })
+}
+
+/// MLIR schedules each op by its operands alone, so a read of a later iteration can overtake a write.
+///
+///     for i { a[i + 1] = f(a[i]) }
+pub(super) fn pipeline(case: &mut Case) -> Verdict {
+    let (interval, latency) =
+        (case.step.int("iteration_interval").unwrap_or(1), case.step.int("read_latency").unwrap_or(10));
+    case.at_least("`iteration_interval`", &[Some(interval)], 1)?;
+    case.at_least("`read_latency`", &[Some(latency)], 0)?;
+    let (outer, Some(body)) = (case.target, case.target.body().filter(|_| case.target.is("scf.for"))) else {
+        return Ok(());
+    };
+    let span = outer
+        .operand(1)
+        .constant_int()
+        .zip(outer.operand(0).constant_int())
+        .map(|(upper, lower)| upper.saturating_sub(lower));
+    let delay = |op: Op| {
+        if op.is("vector.transfer_read") { latency } else { 1 }.min(span.map_or(i64::MAX, |span| (span - 1).max(0)))
+    };
+    let mut cycles = FxHashMap::<Op, i64>::default();
+    for op in body.ops_before_terminator() {
+        let ready = op
+            .operands()
+            .into_iter()
+            .filter_map(Value::def)
+            .map(|def| cycles.get(&def).unwrap_or(&0).saturating_add(delay(def)));
+        let cycle = ready.max().unwrap_or(0);
+        cycles.insert(op, cycle);
+    }
+    stays_small(case, cycles.values().max().unwrap_or(&0) / interval)?;
+    let all = accesses(outer);
+    keeps_dependences(
+        case,
+        &[outer],
+        [&all, &all],
+        "do not pipeline a loop that passes values through memory",
+        |facts, first, second| {
+            let [first, second] = [first, second].map(|op| op.ancestor_in(body).expect("it is in the loop"));
+            let [early, late] = iterations(facts, outer);
+            let in_order = i64::from(first.is_before(second));
+            let time = |iteration: &Form, op: Op| iteration.clone() * interval + cycles[&op];
+            // In one cycle, ops keep the order that they have in the body.
+            vec![vec![
+                at_least(late.clone() + in_order, early.clone() + 1),
+                at_least(time(&early, first), time(&late, second) + in_order),
+            ]]
+        },
+    )
+}
+
+/// The peeled first iteration runs even if the loop would not have.
+pub(super) fn peel(case: &mut Case) -> Verdict {
+    if !case.flag("peel_front") || !case.target.is("scf.for") || case.target.trip_count().is_some() {
+        return Ok(());
+    }
+    let mut facts = Facts::default();
+    let [lower, upper, _] = facts.loop_range(case.target, 0).expect("it is a loop");
+    if !facts.allow([at_least(lower, upper)]) {
+        return Ok(());
+    }
+    case.found(
+        &facts,
+        "the loop can have no iterations, but its peeled first one would always run".to_owned(),
+        "peel the last iteration instead",
+    )
+}
+
+pub(super) fn take_assumed_branch(case: &mut Case) -> Verdict {
+    case.asserts("takes a condition for granted");
+    Ok(())
+}

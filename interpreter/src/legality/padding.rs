@@ -1,0 +1,257 @@
+//! Rewrites that run an op on more elements than it has: pad, pack and promote.
+
+use super::reductions::indices_survive;
+use super::{Case, Verdict};
+use crate::analysis::body::{self, DIVISIONS, Known};
+use crate::analysis::facts::{Facts, above, at_least};
+use crate::ir::{Attr, Structure, Type, Value};
+
+fn zero(ty: Type) -> Option<Attr> {
+    match ty.element() {
+        element if element.is_float() => Some(Attr::float(element, 0.0)),
+        element if element.bits().is_some() => Some(Attr::int(element, 0)),
+        // The two parts of a complex number.
+        _ => Some(Attr::array(&[Attr::int(Type::int(64), 0); 2])),
+    }
+}
+
+/// The extra iterations of loop `dim`, in which the operands hold `values` where those are known, must
+/// leave the results as they are and must not trap.
+///
+///     pad %sum_of_exponentials {padding_dimensions = [1]}    // adds exp(0) for each padded element
+fn harmless(case: &mut Case, structure: &Structure, dim: usize, values: &[Option<Attr>]) -> Verdict {
+    let (op, body) = (case.target, case.target.body().expect("a structured op has a body"));
+    let known = body::propagate(op, values);
+    for inner in body.ops() {
+        if DIVISIONS.contains(&inner.name())
+            && matches!(known(inner.operand(1)), Known::Constant(divisor) if body::is_zero(divisor))
+        {
+            let error = case.illegal(
+                format!("the padding of loop {dim} would make the body divide by zero"),
+                "pad the divisor with 1, or mask with `transform.structured.vectorize`",
+            );
+            return Err(error.with_note(inner.place(), "here"));
+        }
+        let reads_index = |value: &Value| {
+            body::depends_on(op, *value, |value| {
+                value.def_named("linalg.index").is_some_and(|index| index.int("dim") == Some(dim as i64))
+            })
+        };
+        if matches!(inner.name(), "tensor.extract" | "memref.load") && inner.operands().iter().any(reads_index) {
+            let error = case.illegal(
+                format!("the body reads at the index of loop {dim}, which the padding takes out of bounds"),
+                "peel the loop instead of padding it",
+            );
+            return Err(error.with_note(inner.place(), "here"));
+        }
+    }
+    for (output, yielded) in body.yielded().into_iter().enumerate() {
+        let position = structure.input_count + output;
+        let is_dropped = structure.maps[position].results.iter().any(|index| index.as_input() == Some(dim));
+        if is_dropped || known(yielded) == Known::Same(body.args()[position]) {
+            continue;
+        }
+        let Some((combine, Known::Constant(term))) =
+            body::combiner(op, output).map(|(combine, term)| (combine, known(term)))
+        else {
+            case.unproved(format_args!("the padding of the reduction loop {dim} may add to the result"));
+            continue;
+        };
+        let neutral = body::neutral(combine.name(), term.ty()).expect("a combiner has a neutral value").to_string();
+        let why = format!(
+            "each padded element of the reduction loop {dim} puts `{term}` into the `{}`, which changes the result",
+            combine.name()
+        );
+        let instead = format!(
+            "choose padding values that make the term `{}`, use sizes that divide the loop, or mask with `transform.structured.vectorize`",
+            neutral.replace("-0.0", "0.0")
+        );
+        return Err(case.illegal(why, instead).with_note(combine.place(), "the terms are combined here"));
+    }
+    Ok(())
+}
+
+/// Whether a loop may be shorter than its bound rounded up to `multiple`.
+fn may_grow(structure: &Structure, dim: usize, multiple: Option<i64>) -> bool {
+    let mut facts = Facts::default();
+    let extent = facts.extent(structure, dim);
+    let padded =
+        facts.maximum(&extent).zip(multiple).map(|(most, multiple)| (most + multiple - 1) / multiple * multiple);
+    padded.is_none_or(|padded| facts.allow([above(padded, extent)]))
+}
+
+/// Whether `size` may leave a remainder under `divisor`.
+fn may_be_ragged(mut facts: Facts, size: crate::analysis::facts::Form, divisor: Option<i64>) -> bool {
+    divisor.is_none_or(|divisor| {
+        let remainder = facts.modulo(size, divisor.into());
+        facts.allow([at_least(remainder, 1)])
+    })
+}
+
+/// The value that the step pads each operand with, for the operands that have an axis of just this loop.
+fn given_values(case: &Case, structure: &Structure, dim: usize) -> Vec<Option<Attr>> {
+    let given = case.step.attr("padding_values").and_then(Attr::as_list).unwrap_or_default();
+    let value = |position: usize, operand: Value| match given.get(position) {
+        _ if given.is_empty() => zero(operand.ty()),
+        Some(text) if text.as_str().is_some() => Attr::parse_as(text.as_str()?, operand.ty().element()),
+        value => value.copied().filter(|value| value.ty() == operand.ty().element() || value.as_list().is_some()),
+    };
+    let operands = structure.operands.iter().zip(&structure.maps).enumerate();
+    operands
+        .map(|(position, (operand, map))| {
+            value(position, *operand).filter(|_| map.results.iter().any(|index| index.as_input() == Some(dim)))
+        })
+        .collect()
+}
+
+/// MLIR drops a pad of a slice of a tensor that was padded before, even if an op has since written to the padding.
+fn reuses_written_padding(operand: Value) -> bool {
+    let Some(source) = operand.def_named("tensor.extract_slice").map(|slice| slice.operand(0)) else { return false };
+    let mut origins =
+        std::iter::successors(Some(source), |value| value.def()?.structure().and(value.initial())).skip(1);
+    origins.any(|origin| origin.def_named("tensor.pad").is_some())
+}
+
+pub(super) fn pad(case: &mut Case) -> Verdict {
+    let Some(structure) = case.target.structure() else { return Ok(()) };
+    let (dims, multiples) =
+        (case.step.ints("padding_dimensions"), case.numbers("static_pad_to_multiple_of", &case.step.operands()[1..]));
+    case.positions("padding_dimensions", &dims, structure.reductions.len(), "loops")?;
+    case.at_least("an entry of `pad_to_multiple_of`", &multiples, 1)?;
+    for (position, dim) in dims.into_iter().map(|dim| dim as usize).enumerate() {
+        let multiple = multiples.get(position).copied().unwrap_or(Some(1));
+        let mut facts = Facts::default();
+        let extent = facts.extent(&structure, dim);
+        // Without a bound, a size is only rounded up.
+        let unbounded = case.flag("use_prescribed_tensor_shapes") || facts.maximum(&extent).is_none();
+        if if unbounded { may_be_ragged(facts, extent, multiple) } else { may_grow(&structure, dim, multiple) } {
+            let values = given_values(case, &structure, dim).into_iter().zip(&structure.operands);
+            let values: Vec<_> =
+                values.map(|(value, operand)| value.filter(|_| !reuses_written_padding(*operand))).collect();
+            harmless(case, &structure, dim, &values)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn pad_tiling_interface(case: &mut Case) -> Verdict {
+    let Some(structure) = case.target.structure() else { return Ok(()) };
+    let (sizes, count) = (case.numbers("static_padding_sizes", &case.step.operands()[1..]), structure.reductions.len());
+    case.at_least("a padding size", &sizes, 0)?;
+    if sizes.len() > count {
+        return Err(case.illegal(
+            format!("there are {} sizes, but the op has {count} loops", sizes.len()),
+            "give at most one for each loop",
+        ));
+    }
+    for (dim, size) in sizes.into_iter().enumerate().filter(|(_, size)| *size != Some(0)) {
+        let mut facts = Facts::default();
+        let extent = facts.extent(&structure, dim);
+        let grows = match size {
+            Some(size) if !case.flag("pad_to_multiple_of") => {
+                super::vectorize::fits(case, &facts, &extent, size.into(), &format!("loop {dim}"), "padding size")?;
+                facts.allow([above(size, extent)])
+            }
+            _ => may_be_ragged(facts, extent, size),
+        };
+        if grows {
+            harmless(case, &structure, dim, &given_values(case, &structure, dim))?;
+        }
+    }
+    Ok(())
+}
+
+/// Packing pads with zeros and splits loops, but leaves the body as it is. Which loops `pack_greedily`
+/// packs is its own choice, so the packed op is what gets checked.
+pub(super) fn pack(case: &mut Case) -> Verdict {
+    for name in ["static_packed_sizes", "static_matmul_packed_sizes"] {
+        case.at_least("a packed size", &case.numbers(name, &case.step.operands()[1..]), 0)?;
+    }
+    let earlier = case.target.operands();
+    case.afterwards = Some(Box::new(move |case| {
+        let structure = case.target.structure().expect("the second look is at a structured op");
+        let mut padded = vec![vec![None; structure.operands.len()]; structure.reductions.len()];
+        for (position, operand) in
+            structure.operands.iter().enumerate().filter(|(_, operand)| !earlier.contains(operand))
+        {
+            let Some(pack) = operand.def_named("linalg.pack") else { continue };
+            let (source, map) = (pack.operand(0), &structure.maps[position].results);
+            for (tile, axis) in pack.ints("inner_dims_pos").into_iter().map(|axis| axis as usize).enumerate() {
+                let size = pack.mixed("static_inner_tiles", &pack.operand_group(3))[tile].constant();
+                let instead = "leave that loop unpacked, or cut it with `transform.structured.tile_using_for`";
+                indices_survive(case, |dim| size != Some(1) && map[axis].as_input() == Some(dim), instead)?;
+                let mut facts = Facts::default();
+                let length = facts.size(source, axis);
+                if let Some(dim) = map[axis].as_input().filter(|_| may_be_ragged(facts, length, size)) {
+                    padded[dim][position] = zero(source.ty());
+                }
+            }
+        }
+        let grown = padded.iter().enumerate().filter(|(_, values)| values.iter().any(Option::is_some));
+        grown.into_iter().try_for_each(|(dim, values)| harmless(case, &structure, dim, values))
+    }));
+    Ok(())
+}
+
+pub(super) fn pack_transpose(case: &mut Case) -> Verdict {
+    let tiles = case.target.ints("inner_dims_pos").len();
+    let packed = case
+        .target
+        .operands()
+        .get(usize::from(case.target.is("linalg.pack")))
+        .filter(|_| tiles > 0)
+        .map(|packed| packed.ty().shape().len());
+    packed.map_or(Ok(()), |rank| {
+        case.permutation("outer_perm", &case.step.ints("outer_perm"), rank - tiles, "outer axes")?;
+        case.permutation("inner_perm", &case.step.ints("inner_perm"), tiles, "tile axes")
+    })
+}
+
+/// A full tile buffer is filled up with zeros, and the op then runs over all of it.
+pub(super) fn promote(case: &mut Case) -> Verdict {
+    let Some(structure) = case.target.structure() else { return Ok(()) };
+    let (promoted, flags) = (case.step.ints("operands_to_promote"), case.step.ints("use_full_tile_buffers"));
+    case.positions("operands_to_promote", &promoted, structure.operands.len(), "operands")?;
+    if case.step.int("alignment").is_some_and(|alignment| alignment <= 0 || alignment.count_ones() != 1) {
+        return Err(case.illegal("the alignment is not a power of two", "use one such as 64"));
+    }
+    let is_full = |position: usize| {
+        let chosen = (promoted.is_empty() || promoted.contains(&(position as i64)))
+            && structure.operands[position].def_named("memref.subview").is_some();
+        chosen && flags.get(position).map_or(case.flag("use_full_tiles_by_default"), |flag| *flag != 0)
+    };
+    let full: Vec<_> = (0..structure.operands.len()).map(is_full).collect();
+    let exact = case.flag("use_original_subview_size") || case.step.attr("mapping").is_some();
+    for dim in
+        (0..structure.reductions.len()).filter(|dim| !exact && super::tiling::longest(&structure, *dim).is_some())
+    {
+        let users: Vec<_> = (0..full.len()).filter(|position| structure.maps[*position].uses(dim)).collect();
+        if !users.iter().any(|position| full[*position]) || !may_grow(&structure, dim, Some(1)) {
+            continue;
+        }
+        if let Some(position) = users.iter().find(|position| !full[**position]) {
+            let why = format!(
+                "in a partial tile of loop {dim}, operand {position} would be shorter than the operands with full tile buffers"
+            );
+            return Err(case.illegal(why, "give full tile buffers to all operands of that loop, or to none"));
+        }
+        harmless(case, &structure, dim, &given_values(case, &structure, dim))?;
+    }
+    Ok(())
+}
+
+/// A pad of the tensor that a loop carries moves out of the loop along with the insertion of the result.
+pub(super) fn hoist(case: &mut Case) -> Verdict {
+    if !case.target.is("tensor.pad") {
+        return Ok(());
+    }
+    case.permutation("transpose", &case.step.ints("transpose"), case.target.result(0).ty().shape().len(), "axes")?;
+    let loops = case.target.ancestors().take_while(|op| op.is("scf.for")).count();
+    match case.step.int("num_loops").filter(|wanted| !(0..=loops as i64).contains(wanted)) {
+        Some(wanted) => Err(case.illegal(
+            format!("the pad cannot be hoisted by {wanted} loops: it is in {loops}"),
+            format!("use 0 to {loops}"),
+        )),
+        None => Ok(()),
+    }
+}

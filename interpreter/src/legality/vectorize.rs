@@ -1,0 +1,198 @@
+//! Turning ops into vector ops.
+
+use super::{Case, Verdict};
+use crate::analysis::body;
+use crate::analysis::facts::{Facts, Form, UNBOUNDED, above, at_least};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Op, Structure, Trait};
+
+/// A size that is only an upper bound must cover the real one, or the rest is never computed.
+/// Where the real one comes from the function's arguments, the author vouches for it.
+///
+///     tile_sizes [5, 0, 0], then vector_sizes [4, 10, 14]
+pub(super) fn fits(case: &mut Case, facts: &Facts, real: &Form, given: Form, what: &str, kind: &str) -> Verdict {
+    if !facts.allow([above(real, &given)]) {
+        return Ok(());
+    }
+    let least = facts.minimum_from(&given, 0).unwrap_or(0);
+    match facts.maximum(real) {
+        Some(most) => case.found(
+            facts,
+            format!("{what} can be {most} long, but its {kind} is {least}, so the rest would be dropped"),
+            format!("use {most} or more, or tile it smaller first"),
+        )?,
+        None if facts.arguments.is_empty() => {
+            case.unproved(format_args!("no bound is known for {what}, which must not exceed its {kind}"))
+        }
+        None => case.assumes(facts, real, 1..=least),
+    }
+    Ok(())
+}
+
+pub(super) fn one(case: &mut Case) -> Verdict {
+    let (op, sizes) = (case.target, case.numbers("static_vector_sizes", &case.step.operands()[1..]));
+    case.at_least("a vector size", &sizes, 1)?;
+    let structure = op.structure();
+    let axes =
+        |shaped: crate::ir::Value, count: usize| (0..count).map(move |axis| (Some(shaped), axis)).collect::<Vec<_>>();
+    let rank = |position: usize| op.operand(position).ty().shape().len();
+    let covered = match (&structure, op.name()) {
+        (Some(structure), _) => (0..structure.reductions.len()).map(|dim| (None, dim)).collect(),
+        (_, "tensor.pad") => axes(op.result(0), rank(0)),
+        (_, "linalg.pack") => axes(op.operand(1), rank(0)),
+        (_, "linalg.unpack" | "tensor.insert_slice") => axes(op.operand(0), rank(0)),
+        _ => return Ok(()),
+    };
+    let things = if structure.is_some() { "loop" } else { "axis" };
+    if !sizes.is_empty() && sizes.len() != covered.len() {
+        return Err(case.illegal(
+            format!("there are {} vector sizes, but the op needs {}", sizes.len(), covered.len()),
+            format!("give one for each {things}"),
+        ));
+    }
+    let scalable = case.step.attr("scalable_sizes").map(|flags| flags.to_string()).unwrap_or_default();
+    let scalable: Vec<_> = scalable.split([':', ',']).skip(1).map(|flag| flag.contains("true")).collect();
+    for (at, (size, (shaped, axis))) in sizes.iter().zip(covered).enumerate() {
+        let (Some(size), mut facts) = (*size, Facts::default()) else { continue };
+        let real = match (shaped, &structure) {
+            (Some(shaped), _) => facts.size(shaped, axis),
+            (None, structure) => facts.extent(structure.as_ref().expect("only loops have no operand"), axis),
+        };
+        let given = if scalable.get(at) == Some(&true) { facts.vector_scale() * size } else { size.into() };
+        fits(case, &facts, &real, given.clone(), &format!("{things} {axis}"), "vector size")?;
+        if case.flag("assume_dynamic_dims_match_vec_sizes")
+            && real.as_constant().is_none()
+            && facts.allow([above(given, &real)])
+        {
+            match facts.allow([at_least(&real, UNBOUNDED)]) || !facts.arguments.is_empty() {
+                true => case.assumes(&facts, &real, size..=size),
+                false => case.found(
+                    &facts,
+                    format!("{things} {axis} can be shorter than {size}, so the vectors would reach past its end"),
+                    "drop `assume_dynamic_dims_match_vec_sizes`, or peel the loop",
+                )?,
+            }
+        }
+    }
+    match structure {
+        Some(structure) => structured(case, op, &structure),
+        None => data_stays_in_place(case),
+    }
+}
+
+pub(super) fn children(case: &mut Case) -> Verdict {
+    for op in case.target.walk() {
+        if let Some(structure) = op.structure().filter(|structure| obstacle(op, structure, false).is_none()) {
+            structured(case, op, &structure)?;
+        }
+    }
+    Ok(())
+}
+
+/// MLIR writes the source of a pad at the start of the result, and that of an insertion without strides.
+fn data_stays_in_place(case: &Case) -> Verdict {
+    let op = case.target;
+    if op.is("tensor.pad") {
+        let low = op.mixed("static_low", &op.operand_group(1));
+        // On an axis of size one the source is either all of it or empty.
+        if let Some(axis) =
+            (0..low.len()).find(|axis| low[*axis].constant() != Some(0) && op.result(0).ty().shape()[*axis] != Some(1))
+        {
+            let why = format!("the pad has low padding on axis {axis}, which vectorizing would drop");
+            return Err(case
+                .illegal(why, "apply `transform.apply_patterns.linalg.decompose_pad` first, and vectorize the fill"));
+        }
+    }
+    if op.is("tensor.insert_slice")
+        && op.slice_ranges().iter().any(|[_, size, stride]| stride.constant() != Some(1) && size.constant() != Some(1))
+    {
+        return Err(case.illegal("the insertion has strides, which vectorizing would drop", "leave it as it is"));
+    }
+    Ok(())
+}
+
+fn structured(case: &mut Case, op: Op, structure: &Structure) -> Verdict {
+    let body = op.body().expect("a structured op has a body");
+    let refuse =
+        |case: &Case, why: &str, at: Op, instead: &str| Err(case.illegal(why, instead).with_note(at.place(), "here"));
+    if case.flag("create_named_contraction") && structure.reductions.contains(&true) && !op.is("linalg.generic") {
+        let is_lost = |inner: &Op| {
+            inner.operands().len() == 1 && !matches!(inner.name(), "arith.extf" | "arith.extsi" | "linalg.yield")
+        };
+        if let Some(cast) = body.ops().into_iter().find(is_lost) {
+            let why = format!(
+                "`vector.contract` only widens with the sign, so the `{}` of the inputs would be lost",
+                cast.name()
+            );
+            return refuse(case, &why, op, "drop `create_named_contraction`");
+        }
+    }
+    // A term that no vector goes into is added once, not once for each step.
+    let is_vector = |value: crate::ir::Value| {
+        value.def().is_none() && value.block() == body && structure.operands[value.position()].ty() != value.ty()
+    };
+    let repeats =
+        (0..structure.reductions.len()).any(|dim| structure.reductions[dim] && structure.extents()[dim] != Some(1));
+    for (combine, term) in (0..body.yielded().len()).filter_map(|output| body::combiner(op, output)).filter(|_| repeats)
+    {
+        let idempotent = ["max", "min", "and", "arith.or"].iter().any(|stem| combine.name().contains(stem));
+        if !body::depends_on(op, term, is_vector)
+            && (!idempotent || body::depends_on(op, term, |value| value.def_named("linalg.index").is_some()))
+        {
+            let why = "the term of this reduction comes from no shaped input, so MLIR would combine it once instead of in every step";
+            return refuse(case, why, combine, "tile the reduction loops by 1 first");
+        }
+    }
+    Ok(())
+}
+
+/// Why MLIR cannot vectorize a structured op, and what to do about it.
+fn obstacle(op: Op, structure: &Structure, has_sizes: bool) -> Option<(String, &'static str)> {
+    let body = op.body()?;
+    let compound = structure
+        .maps
+        .iter()
+        .flat_map(|map| &map.results)
+        .find(|index| index.as_input().is_none() && index.to_string() != "0");
+    let is_lanewise = |inner: &Op| {
+        inner.has(Trait::Pure)
+            && inner.blocks().is_empty()
+            && (matches!(inner.dialect(), "arith" | "math" | "affine") || inner.is("linalg.index"))
+    };
+    let reduces = structure.reductions.contains(&true);
+    if let Some(index) = compound {
+        let instead = "only 1-D convolutions and poolings vectorize as they are: tile one spatial loop and its window by 1, then use \
+            `transform.structured.decompose`; or tile all window loops by 1, generalize, and fold the unit dimensions";
+        Some((format!("it indexes an operand by `{index}`, which is not one loop"), instead))
+    } else if let Some(dim) = structure.extents().iter().position(Option::is_none).filter(|_| !has_sizes) {
+        Some((
+            format!("the size of loop {dim} is dynamic"),
+            "give `vector_sizes` to mask it, or peel the loop around it and canonicalize",
+        ))
+    } else if let Some(inner) =
+        body.ops_before_terminator().into_iter().find(|inner| !is_lanewise(inner) && !inner.is("tensor.extract"))
+    {
+        Some((
+            format!("its body holds `{}`, which has no vector form", inner.name()),
+            "use only `arith` and `math` ops in the body",
+        ))
+    } else if reduces && (0..body.yielded().len()).any(|output| body::combiner(op, output).is_none()) {
+        Some((
+            "its body does not end in one associative op on the accumulator".to_owned(),
+            "tile the reduction loops by 1, and fold the unit dimensions",
+        ))
+    } else {
+        let extracts = !op.find_all("tensor.extract").is_empty();
+        extracts.then(|| ("its body holds `tensor.extract`".to_owned(), "add `{vectorize_nd_extract}`"))
+    }
+}
+
+/// The error for a `vectorize` that fails on `target`, of which MLIR says only that it failed.
+pub(crate) fn explain(step: Op, target: Op) -> Option<Diagnostic> {
+    let (why, instead) = obstacle(target, &target.structure()?, !step.ints("static_vector_sizes").is_empty())?;
+    Some(
+        step.error(format!("cannot vectorize this `{}`: {why}", target.name()))
+            .with_note(target.place(), "this is the op")
+            .with_help(instead),
+    )
+}

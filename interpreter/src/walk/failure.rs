@@ -1,0 +1,53 @@
+//! Makes one error, at the schedule line and with a reason, of whatever MLIR says of a failure.
+
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::ir::Op;
+use crate::ir::state::State;
+use crate::legality::{explain_vectorize, table};
+
+pub(super) fn not_a_transform(op: Op) -> Diagnostic {
+    let error = op.error(format!("`{}` is not a transform op, so it cannot stand here in a schedule", op.name()));
+    match op.name() {
+        "arith.constant" => {
+            error.with_help("write a constant as `transform.param.constant 4 : i64 -> !transform.param<i64>`")
+        }
+        name if name.starts_with("transform.apply_patterns.") => {
+            error.with_help("put it in the region of `transform.apply_patterns to %handle { ... }`")
+        }
+        _ => error,
+    }
+}
+
+/// The error for a step that MLIR ran. `reason` is why a rewrite last gave up, or empty.
+pub(super) fn explain(step: Op, emitted: Vec<Diagnostic>, reason: &str, state: &State) -> Diagnostic {
+    // The targets that were vectorized before the failure have left the handle.
+    let unvectorized =
+        step.is("transform.structured.vectorize").then(|| state.ops(step.operand(0)).first().copied()).flatten();
+    unvectorized.and_then(|target| explain_vectorize(step, target)).unwrap_or_else(|| {
+        let error = at_step(step, emitted, reason);
+        match table::row(step) {
+            Some(row) => error.with_help(format!("`{}` needs {}", step.name(), row.needs)),
+            None => error,
+        }
+    })
+}
+
+pub(super) fn at_step(step: Op, mut emitted: Vec<Diagnostic>, reason: &str) -> Diagnostic {
+    let own_places: Vec<_> = step.walk().into_iter().map(Op::place).collect();
+    let own = |said: &Diagnostic| said.severity == Severity::Error && own_places.contains(&said.place);
+    let mut main = match (emitted.iter().position(own), emitted.first_mut()) {
+        (Some(position), _) => emitted.remove(position),
+        (None, Some(first)) => step.error(format!(
+            "`{}` failed: {}",
+            step.name(),
+            std::mem::replace(&mut first.message, "on this op".to_owned())
+        )),
+        (None, None) => step.error(format!("`{}` does not apply to its target", step.name())),
+    };
+    // A driver of patterns hears of many that do not match, none of which is why it failed.
+    let reason = reason.trim_start_matches('-').trim();
+    if !reason.is_empty() && step.blocks().is_empty() && !main.message.contains(reason) {
+        main.message = format!("{}: {reason}", main.message);
+    }
+    emitted.into_iter().fold(main, Diagnostic::caused_by)
+}
