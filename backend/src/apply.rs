@@ -8,6 +8,8 @@ use sched_interpreter::ir::Trait;
 use sched_interpreter::{Checks, Diagnostic, Observer, Place, Program, Severity, Step, strip_schedules};
 use std::ops::ControlFlow;
 
+type TraceSink<'a> = &'a dyn Fn(&StepRecord);
+
 /// What to do besides applying the schedule.
 #[derive(Default)]
 pub struct ApplyOptions<'a> {
@@ -16,7 +18,7 @@ pub struct ApplyOptions<'a> {
     /// The number of the step after which the schedule ends.
     pub stop_after: Option<usize>,
     /// Who hears of each step, and what it is told of the IR.
-    pub trace: Option<(&'a dyn Fn(&StepRecord), TraceIr)>,
+    pub trace: Option<(TraceSink<'a>, TraceIr)>,
 }
 
 /// Applies a program's schedule, and prints the payload that it leaves. Call it in a child process.

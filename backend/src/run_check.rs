@@ -2,7 +2,7 @@
 
 use crate::inputs::Inputs;
 use crate::isolate::{Death, isolate, silence, watch};
-use crate::lower::{cache_friendly_order, poison_fresh_memory};
+use crate::lower::{cache_friendly_order, poison_empty_tensors};
 use crate::native::{Kernel, Object, compile, set_threads};
 use crate::reference::Reference;
 use crate::signature::Signature;
@@ -119,8 +119,8 @@ impl FunctionCheck<'_> {
     /// The error, if the schedule changed what the function computes.
     fn run(&self, before: Op, after: Option<Op>) -> Result<Option<Diagnostic>, Skipped> {
         let after = after.ok_or("is no longer a `func.func`")?;
-        if before.walk().len().max(after.walk().len()) > MOST_OPS {
-            return Err(format!("has more than {MOST_OPS} ops"));
+        if size(before).max(size(after)) > MOST_OPS {
+            return Err(format!("has more than {MOST_OPS} ops to compile"));
         }
         if before.find_all("func.call").is_empty() && before.print_alone() == after.print_alone() {
             return Ok(None);
@@ -167,9 +167,8 @@ impl FunctionCheck<'_> {
         let built = isolate(limit, || {
             silence();
             let module = Module::around(function);
-            poison_fresh_memory(&module, poison);
             prepare(&module)?;
-            compile(module, signature, &Target::host(Numerics::Strict))
+            compile(module, signature, &Target { poison: Some(poison), ..Target::host(Numerics::Strict) })
         });
         built.unwrap_or_else(|death| Err(death.into())).map_err(cannot_run)
     }
@@ -183,8 +182,12 @@ impl FunctionCheck<'_> {
         let Some(difference) = difference(scheduled, reference, self.time_left())? else { return Ok(None) };
         // A payload that has no one meaning cannot hold the schedule to it.
         let bounds_checks = |module: &Module| module.run_passes("generate-runtime-verification");
+        let poisoned = |module: &Module| {
+            poison_empty_tensors(module, POISONS[1]);
+            cache_friendly_order(module)
+        };
         for (poison, prepare, why) in [
-            (POISONS[1], cache_friendly_order as fn(&Module) -> _, "reads uninitialised memory"),
+            (POISONS[1], poisoned as fn(&Module) -> _, "reads uninitialised memory"),
             (POISONS[0], bounds_checks, "reaches out of bounds on the inputs that were chosen"),
         ] {
             let variant = self.build(before, scheduled.signature(), poison, prepare, TIME_LIMIT);
@@ -225,6 +228,17 @@ impl FunctionCheck<'_> {
         let object = self.build(function, signature, POISONS[1], |_| Ok(()), TIME_LIMIT).ok()?;
         difference(&object, reference, TIME_LIMIT).ok()?
     }
+}
+
+/// The number of ops, where one on vectors counts once for every 64 elements.
+fn size(function: Op) -> usize {
+    let weight = |op: Op| {
+        let vectors = op.results().into_iter().filter(|result| result.ty().is_vector());
+        1 + vectors
+            .map(|vector| vector.ty().shape().into_iter().flatten().product::<i64>() as usize / 64)
+            .sum::<usize>()
+    };
+    function.walk().into_iter().map(weight).sum()
 }
 
 fn cannot_run(error: Diagnostic) -> Skipped {

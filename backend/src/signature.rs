@@ -215,8 +215,8 @@ fn array_type(ty: Type, shape: Option<Vec<i64>>, place: Option<Place>) -> Result
     })?;
     let ranked = ty.is_tensor() || ty.is_memref() || (ty.is_vector() && !ty.is_scalable()) || ty == ty.element();
     let shape = shape.filter(|_| ranked).ok_or_else(|| refuse("its sizes must be static"))?;
-    if ty.is_memref() && !accepts_dense(ty, &shape) {
-        return Err(refuse("it must be dense and row-major"));
+    if ty.is_memref() && !(accepts_dense(ty, &shape) && ty.in_default_memory_space()) {
+        return Err(refuse("it must be dense, row-major and in the default memory space"));
     }
     Ok(ArrayType { shape, element })
 }

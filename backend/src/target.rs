@@ -99,11 +99,18 @@ pub struct Target {
     pub cpu: Cpu,
     /// The arithmetic.
     pub numerics: Numerics,
+    /// A number that buffers hold until they are written and after they are freed.
+    pub poison: Option<i64>,
 }
 
 impl Target {
+    /// Code for `cpu` that only computes.
+    pub fn new(cpu: Cpu, numerics: Numerics) -> Target {
+        Target { cpu, numerics, poison: None }
+    }
+
     /// The processor that this process runs on.
     pub fn host(numerics: Numerics) -> Target {
-        Target { cpu: Cpu::host(), numerics }
+        Target::new(Cpu::host(), numerics)
     }
 }

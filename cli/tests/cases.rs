@@ -1,13 +1,17 @@
-//! Each `.mlir` file under `cases/` is a test. It holds a payload and a schedule, and its first line says
-//! what to check, with any further arguments for `sched`:
+//! Each `.mlir` file under `cases/` holds tests, separated by `// -----`. A test is a payload and a schedule.
+//! Its first line says what to check, with any further arguments for `sched`:
 //!
 //! - `// check: like mlir-opt`: `apply` prints what stock `mlir-opt` prints.
+//! - `// check: legal`: `apply` accepts it with the static checks alone, and with the run check.
+//! - `// check: illegal`: `apply --checks static` exits 1.
+//! - `// check: accepted` and `refused`: the default `apply` exits 0, or 1.
+//! - `// check: clean` and `flagged`: `check` exits 0, or 1.
 //! - `// check: same results`: the scheduled payload compiles, and agrees with the unscheduled one.
-//! - `// check: refused`: `apply` exits 1.
 //! - `// check: not compiled`: `export` exits 1.
 //!
+//! A test that passes prints nothing but what it expects.
 //! A comment `// ^ error: TEXT` expects a message that holds TEXT at the last line above that is not such a
-//! comment. `note`, `warning` and `remark` work alike. `// ^ help: TEXT` has no place.
+//! comment. `note`, `warning` and `remark` work alike. `// ^ help: TEXT` and `// ^ said: TEXT` have no place.
 
 mod support;
 
@@ -16,40 +20,50 @@ use support::{Ran, Sandbox, mlir_files, repository};
 
 fn main() {
     let folder = repository("cli/tests/cases/");
-    let cases = mlir_files(&folder).into_iter().map(|file| {
-        Trial::test(file[folder.len()..].to_owned(), move || {
-            check(&file);
-            Ok(())
-        })
+    let cases = mlir_files(&folder).into_iter().flat_map(|file| {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let name = |at| format!("{}#{at}", &file[folder.len()..]);
+        let trial = |(at, test): (usize, &str)| {
+            let test = test.trim_start().to_owned();
+            Trial::test(name(at), move || {
+                check(&test);
+                Ok(())
+            })
+        };
+        text.split("// -----").enumerate().map(trial).collect::<Vec<_>>()
     });
     libtest_mimic::run(&Arguments::from_args(), cases.collect()).exit();
 }
 
-fn check(file: &str) {
-    let (text, sandbox) = (std::fs::read_to_string(file).unwrap(), Sandbox::new());
+fn check(text: &str) {
+    let (file, sandbox) = ("case.mlir", Sandbox::with(&[("case.mlir", text)]));
     let header =
         text.lines().next().and_then(|line| line.strip_prefix("// check: ")).expect("the first line names a check");
     let (kind, extra) = header.split_at(header.find(" --").unwrap_or(header.len()));
     let sched =
         |arguments: &[&str]| sandbox.sched(&[arguments, &extra.split_whitespace().collect::<Vec<_>>()].concat());
-    let export = || sched(&["export", file, "--format", "shared-lib", "-o", "kernel.so"]);
     let ran = match kind {
         "like mlir-opt" => sched(&["apply", "--keep-schedule", file]),
-        "refused" => sched(&["apply", file]),
-        "same results" | "not compiled" => export(),
+        "legal" | "accepted" | "refused" => sched(&["apply", file]),
+        "illegal" => sched(&["apply", "--checks", "static", file]),
+        "clean" | "flagged" => sched(&["check", file]),
+        "same results" | "not compiled" => sched(&["export", file, "--format", "shared-lib", "-o", "kernel.so"]),
         other => panic!("there is no check {other:?}"),
     };
-    check_messages(file, &text, &ran);
+    check_messages(file, text, &ran);
+    if matches!(kind, "illegal" | "refused" | "flagged" | "not compiled") {
+        assert!(text.contains("// ^ error: "), "say where the error is");
+        ran.refuses(&[]);
+        return assert_eq!(sandbox.listing(), [file]);
+    }
+    assert!(ran.err.is_empty() || text.contains("// ^ "), "{}", ran.err);
+    let printed = ran.succeeds();
     match kind {
         "like mlir-opt" => {
-            assert_eq!(ran.succeeds().trim(), sandbox.mlir_opt(&["--transform-interpreter", file]).succeeds().trim())
+            assert_eq!(printed.trim(), sandbox.mlir_opt(&["--transform-interpreter", file]).succeeds().trim())
         }
-        "same results" => drop(ran.succeeds()),
-        _ => {
-            assert!(text.contains("// ^ error: "), "say where the error is");
-            ran.refuses(&[]);
-            assert_eq!(sandbox.listing(), [""; 0]);
-        }
+        "legal" => assert_eq!(sched(&["apply", "--checks", "static", file]).succeeds(), printed),
+        _ => {}
     }
 }
 
@@ -64,7 +78,7 @@ fn check_messages(file: &str, text: &str, ran: &Ran) {
         let place = format!("{file}:{subject}:");
         let found = printed.iter().enumerate().any(|(at, message)| {
             let located = severity == "help" || printed.get(at + 1).is_some_and(|origin| origin.contains(&place));
-            message.starts_with(severity) && message.contains(wanted) && located
+            message.contains(wanted) && (severity == "said" || (message.starts_with(severity) && located))
         });
         assert!(found, "no {severity} with {wanted:?} at line {subject} in:\n{}", ran.err);
     }

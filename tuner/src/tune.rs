@@ -116,7 +116,7 @@ async fn tune_one(
         signals.unless_interrupted(Worker::start(&settings.worker, &job)).await.ok_or_else(too_early)??;
     let records = Records::open(folder)?;
     let setup = Setup { cpu: loaded.cpu.name.clone(), threads, numerics, seed, compiler: compiler_version() };
-    let space = Space { graph: loaded.graph, target: Target { cpu: loaded.cpu, numerics }, threads };
+    let space = Space { graph: loaded.graph, target: Target::new(loaded.cpu, numerics), threads };
     let mut search = Search::new(&space, seed, records.earlier_winner());
     let function = space.graph.function.clone();
     let mut log =

@@ -48,6 +48,26 @@ pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnos
     refuse_outside_calls(module)
 }
 
+/// Makes the outputs tensors, just before bufferization. Until then a write to a memref keeps the results
+/// alive. But the analysis does not see such a write, and may leave another result in that buffer.
+pub(super) fn outputs_as_tensors(kernel: Op) {
+    let is_output = |op: &Op| {
+        op.attr("restrict").is_some() && op.operand(1).def_named("builtin.unrealized_conversion_cast").is_some()
+    };
+    for store in kernel.find_all("bufferization.materialize_in_destination").into_iter().filter(is_output) {
+        let (result, buffer) = (store.operand(0), store.operand(1));
+        let attrs = [("restrict", Attr::unit()), ("writable", Attr::unit())];
+        let output = Builder::after(buffer.def().expect("it is a cast")).value(
+            "bufferization.to_tensor",
+            &[buffer],
+            result.ty(),
+            &attrs,
+        );
+        Builder::before(store).apply("bufferization.materialize_in_destination", &[result, output]);
+        store.erase();
+    }
+}
+
 fn empty_kernel(beside: Op, pointers: usize) -> Block {
     let ty = Type::parse(&format!("({}) -> ()", vec!["!llvm.ptr"; pointers].join(", ")));
     let attrs = [

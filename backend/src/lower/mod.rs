@@ -13,7 +13,7 @@ mod vector;
 
 pub(crate) use entry::KERNEL;
 pub(crate) use memory::Scratch;
-pub(crate) use prepare::{cache_friendly_order, poison_fresh_memory};
+pub(crate) use prepare::{cache_friendly_order, poison_empty_tensors};
 
 use crate::signature::Signature;
 use crate::target::Target;
@@ -42,9 +42,11 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
     load_dialects(&["arith", "bufferization", "func", "linalg", "llvm", "math", "memref", "omp", "scf", "vector"]);
     entry::wrap(module, signature)?;
     prepare::decompose(module)?;
+    let kernel = entry::find(module);
+    entry::outputs_as_tensors(kernel);
     module.run_passes(BUFFERIZE)?;
     refuse_leftovers(module, |op| op.operands().iter().chain(&op.results()).any(|value| value.ty().is_tensor()))?;
-    let kernel = entry::find(module);
+    target.poison.into_iter().for_each(|poison| prepare::poison_fresh_memory(module, poison));
     memory::decide(module, kernel)?;
     prepare::copies_as_linalg(module);
     let scalar_loops = module.op().walk().into_iter().any(|op| op.dialect() == "linalg" || op.is("memref.load"));

@@ -25,6 +25,7 @@ pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
         apply_own_schedule(module, include_str!("decompose.mlir"))?;
     }
     module.run_passes(&format!("{elementwise}func.func(lower-vector-mask)"))?;
+    loosen_destinations(module);
     separate_empty_tensors(module);
     // A schedule that bufferizes part of a function leaves these at the seams, where the analysis refuses them.
     module
@@ -33,6 +34,36 @@ pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
         .into_iter()
         .for_each(|seam| seam.set_attr("restrict", Attr::unit()));
     Ok(())
+}
+
+/// Lets bufferization copy a destination in the two places where it would fail, or write to one buffer twice.
+fn loosen_destinations(module: &Module) {
+    for op in module.op().walk() {
+        let (builder, operands) = (|| Builder::before(op), || op.operands());
+        match op.name() {
+            // This insists on its destination's own buffer, which may be an input's.
+            "bufferization.materialize_in_destination"
+                if op.operand(1).ty().is_tensor()
+                    && op.operand(1).def_named("bufferization.alloc_tensor").is_none() =>
+            {
+                op.replace_with(&assign(builder(), "linalg.copy", op.operand(0), op.operand(1)).results());
+            }
+            "scf.forall" => {
+                for (position, initial) in operands()
+                    .into_iter()
+                    .enumerate()
+                    .filter(|(at, value)| value.ty().is_tensor() && operands()[..*at].contains(value))
+                {
+                    let attrs = [("operandSegmentSizes", Attr::i32s(&[0, 1, 0]))];
+                    op.set_operand(
+                        position,
+                        builder().value("bufferization.alloc_tensor", &[initial], initial.ty(), &attrs),
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 /// Gives each use of a `tensor.empty` its own, so that sharing one forces no copy and no long-lived buffer.
@@ -71,26 +102,36 @@ fn assign(builder: Builder, name: &str, source: Value, destination: Value) -> Op
     op
 }
 
-/// Fills memory with `poison` where it is allocated and where it is freed, so that a read of it shows in the results.
-pub(crate) fn poison_fresh_memory(module: &Module, poison: i64) {
+/// Fills buffers with `poison` where they are allocated and where they are freed, so that a read of them shows.
+pub(super) fn poison_fresh_memory(module: &Module, poison: i64) {
     for op in module.op().walk() {
         let memory = match op.name() {
-            "tensor.empty" | "memref.alloc" | "memref.alloca" => op.result(0),
-            "bufferization.alloc_tensor" if op.operand_group(1).is_empty() => op.result(0),
+            "memref.alloc" | "memref.alloca" => op.result(0),
             "memref.dealloc" if op.operand(0).ty().is_memref() => op.operand(0),
             _ => continue,
         };
-        let (builder, element, uses) = (Builder::after(op), memory.ty().element(), memory.uses());
-        let value = match element.bits() {
-            Some(_) if element.is_float() => builder.float(element, poison as f64),
-            Some(1) => builder.int(element, i64::from(poison > 0)),
-            Some(_) => builder.int(element, poison),
-            None => continue,
-        };
-        for filled in assign(builder, "linalg.fill", value, memory).results() {
-            uses.iter().for_each(|(user, position)| user.set_operand(*position, filled));
+        fill_after(op, memory, poison);
+    }
+}
+
+/// Fills each `tensor.empty` with `poison`. Bufferization may otherwise give it memory that holds something else.
+pub(crate) fn poison_empty_tensors(module: &Module, poison: i64) {
+    for empty in module.op().find_all("tensor.empty") {
+        let uses = empty.result(0).uses();
+        if let Some(fill) = fill_after(empty, empty.result(0), poison) {
+            uses.into_iter().for_each(|(user, position)| user.set_operand(position, fill.result(0)));
         }
     }
+}
+
+fn fill_after(op: Op, destination: Value, number: i64) -> Option<Op> {
+    let (builder, element) = (Builder::after(op), destination.ty().element());
+    let value = match element.bits()? {
+        _ if element.is_float() => builder.float(element, number as f64),
+        1 => builder.int(element, i64::from(number > 0)),
+        _ => builder.int(element, number),
+    };
+    Some(assign(builder, "linalg.fill", value, destination))
 }
 
 /// Below this many iterations, the order of an op's loops costs less time than changing it.

@@ -101,3 +101,82 @@ fn bad_usage_exits_with_two() {
         assert_eq!(Sandbox::new().sched(arguments).code, Some(2), "{arguments:?}");
     }
 }
+
+#[test]
+fn trailing_arguments_and_a_root_tag_work_as_in_mlir_opt() {
+    let tagged = PAYLOAD.replace("@twice", "@tagged").replacen(
+        "xf32> {",
+        "xf32> attributes {transform.target_tag = \"here\"} {",
+        1,
+    );
+    let schedule = r#"!op = !transform.any_op
+      module attributes {transform.with_named_sequence} {
+        transform.named_sequence @__transform_main(%root: !op {transform.readonly}, %add: !op {transform.consumed},
+            %sum: !transform.any_value {transform.readonly}, %size: !transform.param<i64> {transform.readonly}) {
+          %same = transform.get_defining_op %sum : (!transform.any_value) -> !op
+          transform.annotate %same "seen" : !op
+          %a, %b = transform.structured.tile_using_for %add tile_sizes [%size] : (!op, !transform.param<i64>) -> (!op, !op)
+          transform.yield
+        }
+      }"#;
+    let sandbox = Sandbox::with(&[("all.mlir", &[PAYLOAD, &tagged, schedule].concat())]);
+    let pass = "--transform-interpreter=debug-payload-root-tag=here debug-bind-trailing-args=linalg.add,^linalg.add,#4";
+    let apply = |tag, arguments| {
+        sandbox.sched(&[
+            "apply",
+            "all.mlir",
+            "--keep-schedule",
+            "--payload-root-tag",
+            tag,
+            "--bind-trailing-args",
+            arguments,
+        ])
+    };
+    assert_eq!(
+        apply("here", "linalg.add,^linalg.add,#4").succeeds().trim(),
+        sandbox.mlir_opt(&["all.mlir", pass]).succeeds().trim()
+    );
+    apply("there", "linalg.add,^linalg.add,#4").refuses(&["no op has the attribute"]);
+    apply("here", "linalg.add").refuses(&["takes 4 arguments, but gets 2"]);
+    apply("here", "linalg.add,#1,#4").refuses(&["`%sum` cannot hold this kind of payload"]);
+}
+
+#[test]
+fn print_goes_to_standard_output_once() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "print.mlir",
+        SCHEDULE
+            .replace("transform.yield", "transform.print %a {name = \"tile\"} : !transform.any_op\ntransform.yield"),
+    );
+    let printed = sandbox.sched(&["apply", "print.mlir", "payload.mlir", "-o", "out.mlir"]).succeeds();
+    assert!(printed.starts_with("[[[ IR printer: tile ]]]") && printed.matches("linalg.add").count() == 1, "{printed}");
+}
+
+#[test]
+fn a_step_that_runs_out_of_memory_is_an_error_at_its_line() {
+    let sandbox = sandbox();
+    sandbox.write(
+        "huge.mlir",
+        SCHEDULE.replace(
+            "transform.yield",
+            "transform.loop.unroll %b {factor = 1000000000} : !transform.any_op\ntransform.yield",
+        ),
+    );
+    let script = format!(
+        "ulimit -d 300000; exec '{}' apply huge.mlir payload.mlir --checks handles",
+        env!("CARGO_BIN_EXE_sched")
+    );
+    Ran::from(sandbox.command("sh", &["-c", &script]).output().unwrap())
+        .refuses(&["huge.mlir:5:", "`transform.loop.unroll`"]);
+}
+
+#[test]
+fn the_manual_lists_every_op_that_is_checked() {
+    let [table, manual] = ["interpreter/src/legality/table.rs", "docs/checks.md"]
+        .map(|file| std::fs::read_to_string(repository(file)).unwrap());
+    let ops: Vec<_> = table.split("checked(\"").skip(1).filter_map(|row| row.split('"').next()).collect();
+    let missing: Vec<_> =
+        ops.iter().filter(|op| !manual.contains(&format!("`{}`", op.trim_start_matches("structured.")))).collect();
+    assert!(ops.len() > 30 && missing.is_empty(), "{missing:?}");
+}

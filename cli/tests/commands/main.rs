@@ -4,9 +4,12 @@ mod apply;
 mod arrays;
 mod bench;
 mod export;
+mod generics;
 mod math;
-mod random_payloads;
+mod random_schedules;
+mod random_tuning;
 mod run;
 #[path = "../support/mod.rs"]
 mod support;
+mod trace;
 mod tune;

@@ -14,7 +14,7 @@ pub const UNBOUNDED: i64 = 1 << 31;
 const MOST_CASES: usize = 8;
 
 /// A sum of unknowns with constant factors, plus a constant.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Form {
     terms: BTreeMap<usize, i64>,
     constant: i64,
@@ -99,7 +99,8 @@ pub struct Facts {
     /// In each list, one is zero or more.
     cases: Vec<Vec<Form>>,
     known: FxHashMap<(Quantity, usize), Form>,
-    vector_scale: Option<Form>,
+    /// What each operation that needs an unknown gave on each list of operands, so that equal ones stay equal.
+    derived: FxHashMap<(&'static str, Vec<Form>), Form>,
     /// Values inside these ops have a copy for each `instance`, to compare two iterations of a loop.
     pub repeated: Vec<Op>,
     pub instance: usize,
@@ -174,11 +175,19 @@ impl Facts {
         if let Some(constants) = forms.iter().map(Form::as_constant).collect::<Option<Vec<_>>>() {
             return constants.into_iter().min().unwrap_or(0).into();
         }
-        let least = self.unknown();
-        self.assume(forms.iter().map(|form| at_least(form, &least)));
-        self.cases.push(forms.iter().map(|form| at_least(&least, form)).collect());
-        self.inexact |= self.cases.len() > MOST_CASES;
-        least
+        self.once("least", forms.clone(), |facts| {
+            let least = facts.unknown();
+            facts.assume(forms.iter().map(|form| at_least(form, &least)));
+            facts.cases.push(forms.iter().map(|form| at_least(&least, form)).collect());
+            facts.inexact |= facts.cases.len() > MOST_CASES;
+            least
+        })
+    }
+
+    fn once(&mut self, operation: &'static str, operands: Vec<Form>, derive: impl FnOnce(&mut Facts) -> Form) -> Form {
+        let key = (operation, operands);
+        let form = self.derived.remove(&key).unwrap_or_else(|| derive(self));
+        self.derived.entry(key).or_insert(form).clone()
     }
 
     fn greatest(&mut self, forms: Vec<Form>) -> Form {
@@ -194,7 +203,7 @@ impl Facts {
         match (a.as_constant(), b.as_constant()) {
             (Some(scale), _) => b * scale,
             (_, Some(scale)) => a * scale,
-            _ => self.anything(),
+            _ => self.once("product", vec![a, b], Facts::anything),
         }
     }
 
@@ -255,8 +264,7 @@ impl Facts {
 
     /// The hardware's multiplier of scalable vectors.
     pub fn vector_scale(&mut self) -> Form {
-        let scale = self.vector_scale.take().unwrap_or_else(|| self.below(16) + 1);
-        self.vector_scale.insert(scale).clone()
+        self.once("vscale", Vec::new(), |facts| facts.below(16) + 1)
     }
 
     /// Derives a quantity once for each instance of the op that it is in.

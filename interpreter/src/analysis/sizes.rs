@@ -84,6 +84,8 @@ impl Facts {
                 }
                 return;
             }
+            "linalg.pack" => return self.assume_packed(op, op.operand(0), op.operand(1), &op.operand_group(3)),
+            "linalg.unpack" => return self.assume_packed(op, op.operand(1), op.operand(0), &op.operands()[2..]),
             "tensor.cast" | "memref.cast" => (op.operand(0), op.result(0)),
             "linalg.softmax" | "memref.copy" | "bufferization.materialize_in_destination" => {
                 (op.operand(0), op.operand(1))
@@ -103,6 +105,27 @@ impl Facts {
         for axis in 0..source.ty().shape().len().min(destination.ty().shape().len()) {
             let same = equal(self.size(source, axis), self.size(destination, axis));
             self.assume(same);
+        }
+    }
+
+    /// Assumes that whole tiles cover `plain`.
+    fn assume_packed(&mut self, op: Op, plain: Value, packed: Value, dynamic_tiles: &[Value]) {
+        let (rank, order) = (plain.ty().shape().len(), op.ints("outer_dims_perm"));
+        let tiles: Vec<_> =
+            op.ints("inner_dims_pos").into_iter().zip(op.mixed("static_inner_tiles", dynamic_tiles)).collect();
+        for outer in 0..rank {
+            let axis = order.get(outer).copied().unwrap_or(outer as i64);
+            let (size, mut covered) = (self.size(plain, axis as usize), self.size(packed, outer));
+            if let Some(inner) = tiles.iter().position(|(tiled, _)| *tiled == axis) {
+                let tile = self.mixed(tiles[inner].1);
+                let same = equal(self.size(packed, rank + inner), &tile);
+                self.assume(same);
+                covered = self.product(covered, tile);
+            }
+            // A static size may end in a partial tile, and is for the verifier to check.
+            if size.as_constant().is_none() || covered.as_constant().is_none() {
+                self.assume(equal(size, covered));
+            }
         }
     }
 

@@ -26,9 +26,11 @@ bool isBefore(Operation *op, Operation *other) {
   Operation *ahead = op;
   Operation *behind = op;
   for (int distance = 0; distance < reach; ++distance) {
-    if (behind == other || (ahead = ahead->getNextNode()) == nullptr)
+    ahead = ahead->getNextNode();
+    if (behind == other || ahead == nullptr)
       return false;
-    if (ahead == other || (behind = behind->getPrevNode()) == nullptr)
+    behind = behind->getPrevNode();
+    if (ahead == other || behind == nullptr)
       return true;
   }
   return isBeforeByNumber(op, other);

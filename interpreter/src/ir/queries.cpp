@@ -16,7 +16,17 @@ using namespace mlir;
 
 namespace {
 // In the order of the Rust enums of the same names.
-enum class Trait : uint8_t { Isolated, Pure, Transform, Matcher, RepeatsHandles, Recursive, Rewrites, Tileable, Commutative };
+enum class Trait : uint8_t {
+  Isolated,
+  Pure,
+  Transform,
+  Matcher,
+  RepeatsHandles,
+  Recursive,
+  Rewrites,
+  Tileable,
+  Commutative
+};
 enum class Effect : uint8_t { Read, Write, Allocate, Free };
 
 Effect classify(const MemoryEffects::Effect *effect) {

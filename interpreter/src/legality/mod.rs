@@ -10,6 +10,7 @@ mod fusion;
 mod loops;
 mod op_names;
 mod padding;
+mod patterns;
 mod reductions;
 pub(crate) mod table;
 mod tiling;
@@ -41,6 +42,14 @@ pub(crate) type Verdict = Result<(), Diagnostic>;
 /// A look at what a rewrite made of its target.
 type Afterwards = Box<dyn FnOnce(&mut Case) -> Verdict>;
 
+/// A second look that is still to be taken, for the target at `position`.
+pub(crate) struct Pending {
+    position: usize,
+    /// Whether the target was a reduction.
+    reduces: bool,
+    look: Afterwards,
+}
+
 /// One transform op on one payload op.
 pub(crate) struct Case<'a> {
     step: Op,
@@ -58,7 +67,7 @@ pub(crate) fn check(
     nested: &[Op],
     state: &State,
     findings: &mut Findings,
-) -> Result<Vec<(usize, Afterwards)>, Diagnostic> {
+) -> Result<Vec<Pending>, Diagnostic> {
     [step].iter().chain(nested).try_for_each(|op| op_names::check(*op))?;
     for unseen in nested.iter().filter(|op| table::row(**op).is_some_and(|row| row.check.is_some())) {
         let doubt =
@@ -67,21 +76,26 @@ pub(crate) fn check(
     }
     let Some(check) = table::row(step).and_then(|row| row.check) else { return Ok(Vec::new()) };
     let mut pending = Vec::new();
+
     for (position, target) in state.ops(step.operand(0)).into_iter().enumerate() {
         let mut case = Case { step, target, position, state, findings, afterwards: None };
         check(&mut case)?;
-        pending.extend(case.afterwards.map(|look| (position, look)));
+        let reduces = || target.structure().is_some_and(|structure| structure.reductions.contains(&true));
+        pending.extend(case.afterwards.map(|look| Pending { position, reduces: reduces(), look }));
     }
     Ok(pending)
 }
 
 /// Finishes the checks of a step that has succeeded, and verifies the ops that it made.
-pub(crate) fn confirm(step: Op, pending: Vec<(usize, Afterwards)>, state: &State, findings: &mut Findings) -> Verdict {
+pub(crate) fn confirm(step: Op, pending: Vec<Pending>, state: &State, findings: &mut Findings) -> Verdict {
     let made: Vec<_> = step.results().into_iter().map(|result| state.ops(result)).collect();
-    for (position, look) in pending {
-        // These ops give one new op for each target, in the last of their results that holds a structured op.
-        let new = made.iter().rev().filter_map(|ops| ops.get(position)).find(|op| op.structure().is_some());
-        if let Some(target) = new.copied() {
+    for Pending { position, reduces, look } in pending {
+        // These ops return, last, one op for each target: the new one, or what brings its result into shape.
+        let replacement = made.last().and_then(|ops| ops.get(position).copied());
+        let mut chain = std::iter::successors(replacement, |op| op.operands().first()?.def());
+        if let Some(target) =
+            chain.find(|op| op.structure().is_some_and(|new| new.reductions.contains(&true) == reduces))
+        {
             look(&mut Case { step, target, position, state, findings, afterwards: None })?;
         }
     }

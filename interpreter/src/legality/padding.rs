@@ -4,7 +4,7 @@ use super::reductions::indices_survive;
 use super::{Case, Verdict};
 use crate::analysis::body::{self, DIVISIONS, Known};
 use crate::analysis::facts::{Facts, above, at_least};
-use crate::ir::{Attr, Structure, Type, Value};
+use crate::ir::{Attr, Op, Structure, Type, Value};
 
 fn zero(ty: Type) -> Option<Attr> {
     match ty.element() {
@@ -170,6 +170,10 @@ pub(super) fn pack(case: &mut Case) -> Verdict {
     let earlier = case.target.operands();
     case.afterwards = Some(Box::new(move |case| {
         let structure = case.target.structure().expect("the second look is at a structured op");
+        // The tiles of one reduction loop move inside all the others.
+        if structure.reductions.iter().filter(|reduces| **reduces).count() > 2 {
+            super::tiling::terms_commute(case, &structure);
+        }
         let mut padded = vec![vec![None; structure.operands.len()]; structure.reductions.len()];
         for (position, operand) in
             structure.operands.iter().enumerate().filter(|(_, operand)| !earlier.contains(operand))
@@ -240,18 +244,30 @@ pub(super) fn promote(case: &mut Case) -> Verdict {
     Ok(())
 }
 
-/// A pad of the tensor that a loop carries moves out of the loop along with the insertion of the result.
+/// An accumulator that is hoisted with its pad is cut out of the padded tile at its offset in the whole tensor.
+///
+///     hoist_pad %pad_of_result by 1 loops    // out of the k loop, inside a loop over rows
 pub(super) fn hoist(case: &mut Case) -> Verdict {
-    if !case.target.is("tensor.pad") {
+    let pad = case.target;
+    if !pad.is("tensor.pad") {
         return Ok(());
     }
-    case.permutation("transpose", &case.step.ints("transpose"), case.target.result(0).ty().shape().len(), "axes")?;
-    let loops = case.target.ancestors().take_while(|op| op.is("scf.for")).count();
-    match case.step.int("num_loops").filter(|wanted| !(0..=loops as i64).contains(wanted)) {
-        Some(wanted) => Err(case.illegal(
-            format!("the pad cannot be hoisted by {wanted} loops: it is in {loops}"),
-            format!("use 0 to {loops}"),
-        )),
-        None => Ok(()),
+    case.permutation("transpose", &case.step.ints("transpose"), pad.result(0).ty().shape().len(), "axes")?;
+    let loops: Vec<_> = pad.ancestors().take_while(|op| op.is("scf.for")).collect();
+    let Some(wanted) = case.step.int("num_loops") else { return Ok(()) };
+    let Some(left) = usize::try_from(wanted).ok().and_then(|wanted| loops.get(..wanted)) else {
+        return Err(case.illegal(
+            format!("the pad cannot be hoisted by {wanted} loops: it is in {}", loops.len()),
+            format!("use 0 to {}", loops.len()),
+        ));
+    };
+    let carried = |slice: &Op| {
+        slice.operand(0).def().is_none() && left.iter().any(|outer| outer.body() == Some(slice.operand(0).block()))
+    };
+    let Some(slice) = pad.operand(0).def_named("tensor.extract_slice").filter(carried) else { return Ok(()) };
+    if slice.slice_ranges().iter().all(|[offset, ..]| offset.constant() == Some(0)) {
+        return Ok(());
     }
+    let why = "this pads a slice of the tensor that the loop carries, which MLIR would read back from the wrong offset";
+    Err(case.illegal(why, "tile the parallel loops first, pad the result there, and tile the reduction afterwards"))
 }

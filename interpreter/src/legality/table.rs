@@ -1,6 +1,6 @@
 //! The one table of what is known about each transform op.
 
-use super::{Case, Verdict, bodies, buffers, fusion, loops, padding, reductions, tiling, vectorize};
+use super::{Case, Verdict, bodies, buffers, fusion, loops, padding, patterns, reductions, tiling, vectorize};
 use crate::ir::Op;
 
 pub(crate) struct Row {
@@ -64,6 +64,7 @@ pub(crate) const TABLE: &[Row] = &[
     checked("structured.bufferize_to_allocation", buffers::to_allocation, "an op on tensors that can be bufferized"),
     checked("structured.hoist_redundant_vector_transfers", buffers::hoist_transfers, "a function"),
     checked("memref.multibuffer", buffers::multibuffer, "a `memref.alloc` that one loop overwrites in full at the start of each iteration"),
+    checked("apply_patterns", patterns::apply, "a target that does not hold the schedule, and patterns that come to rest"),
     checked("loop.unroll", loops::unroll, "an `scf.for` or `affine.for`"),
     checked("loop.unroll_and_jam", loops::unroll_and_jam,
         "a loop without results, whose constant trip count the factor divides, around loops whose bounds do not depend on it"),

@@ -141,6 +141,11 @@ pub(super) fn split(case: &mut Case) -> Verdict {
 
 pub(super) fn size_query(case: &mut Case) -> Verdict {
     case.at_least("`target_size` or `divisor`", &[case.step.int("target_size"), case.step.int("divisor")], 1)?;
+    if case.step.int("divisor") > Some(1)
+        && case.target.structure().is_some_and(|structure| structure.extents().contains(&None))
+    {
+        case.asserts("takes for granted that its divisor divides a dynamic size");
+    }
     loop_count(case.target).map_or(Ok(()), |count| {
         case.positions("dimension", &Vec::from_iter(case.step.int("dimension")), count, "loops")
     })
@@ -231,7 +236,7 @@ fn writes_apart(case: &Case, structure: &Structure, dim: usize) -> Verdict {
 }
 
 /// A body that is not a plain sum, such as `acc * 10 + x`, depends on the order of its terms.
-fn terms_commute(case: &mut Case, structure: &Structure) {
+pub(super) fn terms_commute(case: &mut Case, structure: &Structure) {
     let named = !matches!(case.target.name(), "linalg.generic" | "linalg.reduce");
     if !named
         && (0..structure.maps.len() - structure.input_count).any(|output| body::combiner(case.target, output).is_none())

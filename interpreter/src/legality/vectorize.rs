@@ -59,6 +59,10 @@ pub(super) fn one(case: &mut Case) -> Verdict {
             (None, structure) => facts.extent(structure.as_ref().expect("only loops have no operand"), axis),
         };
         let given = if scalable.get(at) == Some(&true) { facts.vector_scale() * size } else { size.into() };
+        if given.as_constant().is_none() && facts.inexact {
+            case.asserts("takes for granted that a scalable size covers its loop");
+            continue;
+        }
         fits(case, &facts, &real, given.clone(), &format!("{things} {axis}"), "vector size")?;
         if case.flag("assume_dynamic_dims_match_vec_sizes")
             && real.as_constant().is_none()

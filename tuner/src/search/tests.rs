@@ -37,7 +37,7 @@ fn matmul_space() -> Space {
     };
     Space {
         graph: Graph { function: "f".into(), nodes: vec![node] },
-        target: Target { cpu, numerics: Numerics::Default },
+        target: Target::new(cpu, Numerics::Default),
         threads: 1,
     }
 }
