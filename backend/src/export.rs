@@ -1,8 +1,10 @@
-//! A kernel as a shared library with a C header.
+//! A kernel as a shared library or an object file, with a C header.
 
-use crate::native::{Object, openmp_library};
+use crate::native::{Object, compile_with_entries, openmp_library};
 use crate::signature::{Element, Parameter, Role, Signature};
+use crate::target::Cpu;
 use sched_interpreter::Diagnostic;
+use sched_interpreter::ir::Module;
 use serde::{Deserialize, Serialize};
 use std::fmt::Write;
 use std::process::Command;
@@ -15,24 +17,42 @@ const RESERVED: &str = "and asm auto bool break case catch char class const cont
 
 /// The files of an exported kernel.
 #[derive(Serialize, Deserialize)]
-pub struct SharedLibrary {
-    /// The contents of the `.so` file.
-    pub library: Vec<u8>,
+pub struct Exported {
+    /// The contents of the `.so` or `.o` file.
+    pub code: Vec<u8>,
     /// The contents of the `.h` file.
     pub header: String,
 }
 
 /// Links `object` into a library whose one function is called `name`.
-pub fn shared_library(object: &Object, name: &str) -> Result<SharedLibrary, Diagnostic> {
+pub fn shared_library(object: &Object, name: &str) -> Result<Exported, Diagnostic> {
+    check_name(object, name)?;
     let signature = object.signature();
+    let cannot = |error| signature.error(format!("cannot link the library: {error}"));
+    let help = "set `CC` to a C compiler for that CPU, or use `--format object`";
+    let is_foreign = object.target().cpu.triple != Cpu::host().triple;
+    let code =
+        link(object, name).map_err(|error| if is_foreign { cannot(error).with_help(help) } else { cannot(error) })?;
+    Ok(Exported { code, header: header(signature, name, object) })
+}
+
+/// Compiles `scheduled`, which gave `object`, into an object file whose one global symbol is called `name`.
+pub fn object_file(scheduled: Module, object: &Object, name: &str) -> Result<Exported, Diagnostic> {
+    check_name(object, name)?;
+    let named = compile_with_entries(scheduled, object.signature(), object.target(), &[name])?;
+    Ok(Exported { code: named.bytes().to_vec(), header: header(object.signature(), name, object) })
+}
+
+fn check_name(object: &Object, name: &str) -> Result<(), Diagnostic> {
     let is_identifier = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !is_identifier || RESERVED.split(' ').any(|word| word == name) || object.imports(name) {
-        let error = signature.error(format!("{name:?} cannot be the name of a C function"));
-        return Err(error.with_help("choose another with `--name`"));
+    if is_identifier && !RESERVED.split(' ').any(|word| word == name) && !object.imports(name) {
+        return Ok(());
     }
-    let library = link(object, name).map_err(|error| signature.error(format!("cannot link the library: {error}")))?;
-    Ok(SharedLibrary { library, header: header(signature, name, object) })
+    Err(object
+        .signature()
+        .error(format!("{name:?} cannot be the name of a C function"))
+        .with_help("choose another with `--name`"))
 }
 
 fn link(object: &Object, name: &str) -> std::io::Result<Vec<u8>> {

@@ -1,6 +1,7 @@
 //! What code is compiled for: a CPU, and the freedoms that arithmetic may take.
 
 use crate::native;
+use crate::signature::Element;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::Path;
@@ -58,6 +59,14 @@ impl Cpu {
         Cpu { name, triple, features, l1_bytes, l2_bytes }
     }
 
+    /// Whether the host can run code for this processor.
+    pub fn runs_here(&self) -> bool {
+        let host = Cpu::host();
+        let lacking = host.features.split(',').filter_map(|listed| listed.strip_prefix('-'));
+        let mut in_use = lacking.filter(|feature| COMPILED_FEATURES.iter().any(|stem| feature.starts_with(stem)));
+        self.triple == host.triple && !in_use.any(|feature| self.has(feature))
+    }
+
     /// Whether the processor has a feature, by LLVM's name.
     pub fn has(&self, feature: &str) -> bool {
         self.features.split(',').any(|listed| listed.strip_prefix('+') == Some(feature))
@@ -72,9 +81,51 @@ impl Cpu {
         }
     }
 
+    /// How many elements of this size fill a register. Floats of 16 bits are computed in 32.
+    pub fn lanes(&self, bytes: usize, is_float: bool) -> usize {
+        (self.vector_bytes() / if is_float { bytes.max(4) } else { bytes }).max(1)
+    }
+
+    /// How many products of two such elements one instruction adds to a lane of 32 bits.
+    pub fn products_per_lane(&self, factor: Element) -> i64 {
+        match factor {
+            Element::I8 if self.has("avx512vnni") || self.has("avxvnni") || self.has("dotprod") => 4,
+            Element::I8 | Element::I16 if self.has("sse2") => 2,
+            Element::Bf16 if self.has("avx512bf16") || self.has("bf16") => 2,
+            _ => 1,
+        }
+    }
+
     /// How many vector registers there are.
     pub fn vector_registers(&self) -> usize {
         if self.has("avx512f") || self.triple.starts_with("aarch64") { 32 } else { 16 }
+    }
+}
+
+/// How the names of the features start that compiled arithmetic may use. The others serve the system.
+const COMPILED_FEATURES: [&str; 19] = [
+    "avx", "sse", "ssse", "fma", "f16c", "bmi", "gfni", "lzcnt", "popcnt", "movbe", "xop", "tbm", "egpr", "ndd", "sve",
+    "dotprod", "bf16", "i8mm", "fullfp16",
+];
+
+impl std::str::FromStr for Cpu {
+    type Err = String;
+
+    /// An x86-64 or AArch64 processor by LLVM's name for it. The host's caches stand in for its own.
+    fn from_str(name: &str) -> Result<Cpu, String> {
+        let host = Cpu::host();
+        if name == host.name || name == "native" {
+            return Ok(host);
+        }
+        let triples = [&*host.triple, "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"];
+        let known =
+            triples.into_iter().find_map(|triple| Some((triple.to_owned(), native::describe_cpu(triple, name)?)));
+        let is_64_bit = |(triple, features): &(String, String)| {
+            !triple.starts_with("x86") || features.split(',').any(|feature| feature == "+64bit")
+        };
+        let unknown = "expected LLVM's name of an x86-64 or AArch64 CPU, as in `x86-64-v3`, `znver4` or `neoverse-v2`";
+        let (triple, features) = known.filter(is_64_bit).ok_or(unknown)?;
+        Ok(Cpu { name: name.to_owned(), triple, features, ..host })
     }
 }
 
@@ -107,6 +158,11 @@ impl Target {
     /// Code for `cpu` that only computes.
     pub fn new(cpu: Cpu, numerics: Numerics) -> Target {
         Target { cpu, numerics, poison: None }
+    }
+
+    /// This target if the host can run its code, and otherwise the host with the same arithmetic.
+    pub fn or_host(&self) -> Target {
+        if self.cpu.runs_here() { self.clone() } else { Target::host(self.numerics) }
     }
 
     /// The processor that this process runs on.

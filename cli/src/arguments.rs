@@ -2,8 +2,9 @@
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use sched_backend::{Numerics, allowed_cores, compiler_version};
+use sched_backend::{Cpu, Numerics, Target, allowed_cores, compiler_version};
 use sched_interpreter::{Checks, Diagnostic, Place, Program, Source};
+use sched_tuner::tuned_for;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -176,6 +177,8 @@ pub struct Export {
 pub enum Format {
     /// A shared library with a C header
     SharedLib,
+    /// An object file with a C header
+    Object,
 }
 
 #[derive(Args)]
@@ -191,18 +194,34 @@ pub struct Compiling {
     /// `strict` is bit-equal to the unscheduled payload [default: what the schedule was tuned for, or `default`]
     #[arg(long, value_name = "strict|default")]
     pub numerics: Option<Numerics>,
+    /// LLVM's name of the CPU to compile for, as in x86-64-v3 [default: what the schedule was tuned for, or this one]
+    #[arg(long, value_name = "NAME")]
+    pub cpu: Option<Cpu>,
 }
 
 impl Compiling {
-    /// The numerics for these programs. Call it in a child process.
-    pub fn numerics_for(&self, programs: &[Program]) -> Numerics {
-        let tuned = || {
-            programs
-                .iter()
-                .map(|program| sched_tuner::tuned_numerics(program.schedule.as_ref()?))
-                .reduce(|a, b| a.filter(|_| a == b))?
-        };
-        self.numerics.or_else(tuned).unwrap_or_default()
+    /// The target for these programs. Call it in a child process.
+    pub fn target_for(&self, programs: &[Program]) -> Target {
+        let tuned: Vec<_> =
+            programs.iter().map(|program| program.schedule.as_ref().map(tuned_for).unwrap_or_default()).collect();
+        let (numerics, cpu) = tuned
+            .iter()
+            .cloned()
+            .reduce(|a, b| (a.0.filter(|_| a.0 == b.0), a.1.filter(|own| Some(own) == b.1.as_ref())))
+            .unwrap_or_default();
+        Target::new(self.cpu.clone().or(cpu).unwrap_or_else(Cpu::host), self.numerics.or(numerics).unwrap_or_default())
+    }
+
+    /// Like [`Compiling::target_for`], for code that is to run here.
+    pub fn target_to_run(&self, programs: &[Program]) -> Result<Target, Diagnostic> {
+        self.refuse_foreign_cpu("`sched export` compiles for it")?;
+        Ok(self.target_for(programs).or_host())
+    }
+
+    /// Refuses a `--cpu` whose code this machine cannot run.
+    pub fn refuse_foreign_cpu(&self, help: &str) -> Result<(), Diagnostic> {
+        let Some(cpu) = self.cpu.as_ref().filter(|cpu| !cpu.runs_here()) else { return Ok(()) };
+        Err(Diagnostic::error(None, format!("this machine cannot run code for `{}`", cpu.name)).with_help(help))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use crate::arguments::Bench;
 use crate::output::{Reported, contained, duration, print, rounded};
-use sched_backend::Target;
 use sched_interpreter::{Program, Source};
 use sched_tuner::{Benchmark, Entry, HARDWARE_COUNTERS};
 
@@ -17,7 +16,7 @@ pub fn run(arguments: &Bench) -> Result<(), Reported> {
     }
     let sources: Vec<_> = programs.iter().flat_map(Program::sources).collect();
     let benchmark = contained(&sources, |on_remark| {
-        let target = Target::host(arguments.compiling.numerics_for(&programs));
+        let target = arguments.compiling.target_to_run(&programs)?;
         sched_tuner::bench(&programs, &target, arguments.threads.count, on_remark)
     })?;
     let json = || serde_json::to_string_pretty(&benchmark).expect("a benchmark is plain data") + "\n";

@@ -2,11 +2,10 @@
 
 use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
-use sched_backend::{Payload, Reference, Target, allowed_cores, set_threads, shared_library, write_atomically};
+use sched_backend::{Payload, Reference, allowed_cores, object_file, set_threads, shared_library, write_atomically};
 use sched_interpreter::{Diagnostic, Place};
 
 pub fn run(arguments: &Export) -> Result<(), Reported> {
-    let Format::SharedLib = arguments.format;
     let (path, header_path) = (&arguments.output, arguments.output.with_extension("h"));
     if *path == header_path {
         let error =
@@ -17,11 +16,20 @@ pub fn run(arguments: &Export) -> Result<(), Reported> {
     let files = contained(&program.sources(), |on_remark| {
         set_threads(allowed_cores());
         let payload = Payload::load(&program)?;
-        let target = Target::host(arguments.compiling.numerics_for(std::slice::from_ref(&program)));
-        let object = payload.compile(&program, &target, on_remark)?;
-        let files = shared_library(&object, arguments.name.as_ref().unwrap_or(&payload.signature.name))?;
-        Reference::compute(&payload, target.numerics, 0)?.admit(&payload, &program, &object)?;
+        let target = arguments.compiling.target_for(std::slice::from_ref(&program));
+        let (object, name) = (
+            payload.compile(&program, &target, on_remark)?,
+            arguments.name.as_ref().unwrap_or(&payload.signature.name),
+        );
+        let files = match arguments.format {
+            Format::SharedLib => shared_library(&object, name)?,
+            Format::Object => object_file(payload.scheduled(&program, &drop)?, &object, name)?,
+        };
+        // Code that cannot run here is checked by its twin for this machine.
+        let runnable =
+            if target.cpu.runs_here() { object } else { payload.compile(&program, &target.or_host(), &drop)? };
+        Reference::compute(&payload, target.numerics, 0)?.admit(&payload, &program, &runnable)?;
         Ok(files)
     })?;
-    Ok(write_atomically(&[(path, &files.library), (&header_path, files.header.as_bytes())])?)
+    Ok(write_atomically(&[(path, &files.code), (&header_path, files.header.as_bytes())])?)
 }

@@ -3,7 +3,7 @@
 use crate::arguments::Run;
 use crate::output::{Reported, contained};
 use sched_backend::{
-    Array, Kernel, Parameter, Payload, Reference, Signature, Target, read_npy, set_threads, to_npy, write_atomically,
+    Array, Kernel, Parameter, Payload, Reference, Signature, read_npy, set_threads, to_npy, write_atomically,
 };
 use sched_interpreter::Diagnostic;
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ pub fn run(arguments: &Run) -> Result<(), Reported> {
             None => Array::zeros(&parameter.ty).map_err(|error| error.or_at(signature.place.clone())),
         };
         let mut arrays = signature.parameters.iter().enumerate().map(load).collect::<Result<Vec<_>, _>>()?;
-        let target = Target::host(arguments.compiling.numerics_for(std::slice::from_ref(&program)));
+        let target = arguments.compiling.target_to_run(std::slice::from_ref(&program))?;
         let object = payload.compile(&program, &target, on_remark)?;
         let files =
             |arrays: &[Array]| signature.outputs().map(|(position, _)| to_npy(&arrays[position])).collect::<Vec<_>>();

@@ -3,18 +3,27 @@
 use crate::arguments::{Tune, read_all};
 use crate::output::{Reported, duration, print, rounded, show};
 use indicatif::{ProgressBar, ProgressStyle};
-use sched_interpreter::{Diagnostic, Source};
+use sched_interpreter::{Diagnostic, Severity, Source};
 use sched_tuner::{Event, Settings, Stop, Summary};
 use std::path::Path;
 use std::time::Duration;
 
 pub fn run(arguments: &Tune) -> Result<(), Reported> {
+    if !arguments.budget.is_zero() {
+        arguments
+            .compiling
+            .refuse_foreign_cpu("tune on such a machine, or take the model's choice with `--budget 0`")?;
+    } else if let Some(cpu) = arguments.compiling.cpu.as_ref().filter(|cpu| !cpu.runs_here()) {
+        let note = format!("the schedules are for `{}`, but are checked and timed on this machine's CPU", cpu.name);
+        show(&Diagnostic::new(Severity::Note, None, note), &[]);
+    }
     let payloads = read_all(&arguments.payloads)?;
     let own_path = std::env::current_exe().map_err(|error| Diagnostic::io("find", Path::new("sched"), &error))?;
     let settings = Settings {
         budget: arguments.budget,
         threads: arguments.threads.count,
         numerics: arguments.compiling.numerics.unwrap_or_default(),
+        cpu: arguments.compiling.cpu.clone(),
         seed: arguments.seed,
         out: arguments.out.clone(),
         worker: vec![own_path.into(), "worker".into()],

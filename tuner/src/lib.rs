@@ -22,6 +22,6 @@ mod worker;
 
 pub use bench::{Benchmark, Entry, bench};
 pub use measure::{Estimate, HARDWARE_COUNTERS, Measurement};
-pub use records::{Outcome, Stop, Summary, Trial, tuned_numerics};
+pub use records::{Outcome, Stop, Summary, Trial, tuned_for};
 pub use tune::{Event, Settings, tune};
 pub use worker::serve;

@@ -2,7 +2,7 @@
 
 use crate::generate::Choices;
 use crate::measure::{Estimate, Measurement};
-use sched_backend::{Numerics, write_atomically};
+use sched_backend::{Cpu, Numerics, write_atomically};
 use sched_interpreter::ir::Module;
 use sched_interpreter::{Diagnostic, Source};
 use serde::{Deserialize, Serialize};
@@ -159,7 +159,9 @@ fn open_log(path: &Path) -> std::io::Result<File> {
     Ok(log)
 }
 
-/// The numerics that a schedule says it was tuned for. Call it in a child process.
-pub fn tuned_numerics(schedule: &Source) -> Option<Numerics> {
-    Module::parse(schedule).ok()?.op().text(NUMERICS_ATTRIBUTE)?.parse().ok()
+/// The numerics and the CPU that a schedule says it was tuned for. Call it in a child process.
+pub fn tuned_for(schedule: &Source) -> (Option<Numerics>, Option<Cpu>) {
+    let module = Module::parse(schedule).ok();
+    let [numerics, cpu] = [NUMERICS_ATTRIBUTE, CPU_ATTRIBUTE].map(|name| module.as_ref()?.op().text(name));
+    (numerics.and_then(|text| text.parse().ok()), cpu.and_then(|name| name.parse().ok()))
 }

@@ -5,7 +5,7 @@ use crate::measure::Measurement;
 use crate::records::{FORMAT, Outcome, Records, Setup, Stop, Summary, Trial};
 use crate::search::{Log, Search, Timed};
 use crate::worker::{Failure, Job, Worker};
-use sched_backend::{Numerics, Target, compiler_version};
+use sched_backend::{Cpu, Numerics, Target, compiler_version};
 use sched_interpreter::{Diagnostic, Place, Source};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,8 @@ pub struct Settings {
     pub threads: usize,
     /// What their arithmetic may do.
     pub numerics: Numerics,
+    /// The CPU to schedule for, if not this one. Candidates are timed here all the same.
+    pub cpu: Option<Cpu>,
     /// Seeds the search and the inputs.
     pub seed: u64,
     /// Where the folder of each payload goes.
@@ -111,12 +113,12 @@ async fn tune_one(
     let too_early =
         || Diagnostic::error(Place::start_of(payload.name()), "interrupted before any schedule was checked");
     let Settings { threads, numerics, seed, .. } = *settings;
-    let job = Job { payload: payload.clone(), numerics, threads, seed };
+    let job = Job { payload: payload.clone(), numerics, cpu: settings.cpu.clone(), threads, seed };
     let (mut worker, loaded) =
         signals.unless_interrupted(Worker::start(&settings.worker, &job)).await.ok_or_else(too_early)??;
     let records = Records::open(folder)?;
     let setup = Setup { cpu: loaded.cpu.name.clone(), threads, numerics, seed, compiler: compiler_version() };
-    let space = Space { graph: loaded.graph, target: Target::new(loaded.cpu, numerics), threads };
+    let space = Space::new(loaded.graph, Target::new(job.cpu.unwrap_or(loaded.cpu), numerics), threads);
     let mut search = Search::new(&space, seed, records.earlier_winner());
     let function = space.graph.function.clone();
     let mut log =

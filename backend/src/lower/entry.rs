@@ -1,5 +1,6 @@
 //! Wraps the payload's function in one that takes plain pointers and writes its results through them.
 
+use super::prepare::assign;
 use super::{aliases, llvm};
 use crate::signature::{Role, Signature, memref_type, result_types};
 use sched_interpreter::Diagnostic;
@@ -54,8 +55,33 @@ pub(super) fn outputs_as_tensors(kernel: Op) {
     let is_output = |op: &Op| {
         op.attr("restrict").is_some() && op.operand(1).def_named("builtin.unrealized_conversion_cast").is_some()
     };
-    for store in kernel.find_all("bufferization.materialize_in_destination").into_iter().filter(is_output) {
-        let (result, buffer) = (store.operand(0), store.operand(1));
+    let stores: Vec<_> =
+        kernel.find_all("bufferization.materialize_in_destination").into_iter().filter(is_output).collect();
+    // A result that another goes on from, in the same buffer, is copied out before that.
+    let continued: Vec<_> = stores
+        .iter()
+        .flat_map(|store| std::iter::successors(store.operand(0).initial(), |value| value.initial()))
+        .collect();
+    for store in stores.iter().filter(|store| continued.contains(&store.operand(0))) {
+        let (result, builder) = (store.operand(0), store.operand(0).def().map(Builder::after));
+        if let Some(builder) = builder.filter(|_| result.ty().static_shape().is_some()) {
+            let empty = builder.value("tensor.empty", &[], result.ty(), &[]);
+            store.set_operand(0, assign(builder, "linalg.copy", result, empty).result(0));
+        }
+    }
+    for store in stores {
+        let (mut result, mut buffer) = (store.operand(0), store.operand(1));
+        // A reshape of a dense buffer is the same memory, so what it reshapes can be computed there.
+        let reshaped = |value: Value| {
+            let reshape =
+                value.def().filter(|op| matches!(op.name(), "tensor.collapse_shape" | "tensor.expand_shape"))?;
+            reshape.operand(0).ty().static_shape().map(|_| reshape.operand(0))
+        };
+        while let Some(source) = reshaped(result) {
+            let (builder, ty) = (Builder::after(buffer.def().expect("it is a cast")), source.ty());
+            let pointer = llvm::pointer_in(builder, buffer.def().expect("it is a cast").operand(0));
+            (result, buffer) = (source, llvm::memref_at(builder, pointer, ty.element().memref(&ty.shape())));
+        }
         let attrs = [("restrict", Attr::unit()), ("writable", Attr::unit())];
         let output = Builder::after(buffer.def().expect("it is a cast")).value(
             "bufferization.to_tensor",

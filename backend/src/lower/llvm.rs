@@ -34,9 +34,20 @@ pub(super) fn memref_at(builder: Builder, pointer: Value, ty: Type) -> Value {
     builder.cast("builtin.unrealized_conversion_cast", descriptor, ty)
 }
 
+/// A memref's buffer as one of rank zero, then its offset, sizes and strides.
+pub(super) fn strided_metadata(builder: Builder, memref: Value) -> Vec<Value> {
+    let types = [vec![memref.ty().element().memref(&[])], vec![Type::index(); 1 + 2 * memref.ty().shape().len()]];
+    builder.op("memref.extract_strided_metadata", &[memref], &types.concat(), &[]).results()
+}
+
 /// The address of a memref of rank zero.
 pub(super) fn pointer_of(builder: Builder, memref: Value) -> Value {
     let descriptor = builder.cast("builtin.unrealized_conversion_cast", memref, descriptor_type(0));
+    pointer_in(builder, descriptor)
+}
+
+/// The address in a memref's descriptor.
+pub(super) fn pointer_in(builder: Builder, descriptor: Value) -> Value {
     builder.value("llvm.extractvalue", &[descriptor], pointer_type(), &[("position", Attr::i64s(&[ALIGNED]))])
 }
 

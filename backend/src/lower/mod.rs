@@ -3,17 +3,24 @@
 //! Nothing here moves, merges or splits a loop of the payload: those decisions belong to the schedule.
 
 pub(crate) mod aliases;
+mod bf16;
+mod copies;
 mod entry;
 mod llvm;
 mod math;
 mod memory;
+mod offsets;
+mod prefetch;
 mod prepare;
 mod threads;
+mod tiles;
 mod vector;
 
 pub(crate) use entry::KERNEL;
 pub(crate) use memory::Scratch;
+pub use prefetch::PREFETCH;
 pub(crate) use prepare::{cache_friendly_order, poison_empty_tensors};
+pub use tiles::{VECTOR_SIZES, is_lanewise};
 
 use crate::signature::Signature;
 use crate::target::Target;
@@ -39,20 +46,40 @@ const TO_LLVM: &str = "expand-strided-metadata,func.func(affine-expand-index-ops
     convert-to-llvm,reconcile-unrealized-casts";
 
 pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> Result<Lowered, Diagnostic> {
-    load_dialects(&["arith", "bufferization", "func", "linalg", "llvm", "math", "memref", "omp", "scf", "vector"]);
+    load_dialects(&[
+        "arith",
+        "bufferization",
+        "func",
+        "linalg",
+        "llvm",
+        "math",
+        "memref",
+        "omp",
+        "scf",
+        "tensor",
+        "ub",
+        "vector",
+    ]);
     entry::wrap(module, signature)?;
+    tiles::vectorize(module)?;
     prepare::decompose(module)?;
+    if vector::has_mixed_bytes(&target.cpu, 8 * target.cpu.vector_bytes()) {
+        offsets::unsign_bytes(module);
+    }
     let kernel = entry::find(module);
     entry::outputs_as_tensors(kernel);
     module.run_passes(BUFFERIZE)?;
+
     refuse_leftovers(module, |op| op.operands().iter().chain(&op.results()).any(|value| value.ty().is_tensor()))?;
     target.poison.into_iter().for_each(|poison| prepare::poison_fresh_memory(module, poison));
     memory::decide(module, kernel)?;
-    prepare::copies_as_linalg(module);
+    copies::lower_copies(module, target);
     let scalar_loops = module.op().walk().into_iter().any(|op| op.dialect() == "linalg" || op.is("memref.load"));
     module.run_passes("convert-linalg-to-loops")?;
     let selection = vector::select(module, target)?;
+    bf16::expand(module);
     math::select(module, target);
+    prefetch::insert(kernel, target);
     threads::distribute(module, kernel);
     let scratch = memory::place(kernel);
     let general = if selection.complete { "" } else { GENERAL_VECTORS };

@@ -25,6 +25,7 @@ pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
         apply_own_schedule(module, include_str!("decompose.mlir"))?;
     }
     module.run_passes(&format!("{elementwise}func.func(lower-vector-mask)"))?;
+    super::copies::fill_borders(module);
     loosen_destinations(module);
     separate_empty_tensors(module);
     // A schedule that bufferizes part of a function leaves these at the seams, where the analysis refuses them.
@@ -72,28 +73,18 @@ fn separate_empty_tensors(module: &Module) {
         for (user, position) in empty.result(0).uses() {
             let own = empty.detached_copy();
             let in_terminator = user.parent().filter(|parent| parent.is("scf.forall.in_parallel"));
-            Builder::before(in_terminator.unwrap_or(user)).insert(own);
+            // What is inserted can be computed in place only if its destination exists by then.
+            let is_early = user.is("tensor.insert_slice") && position == 1 && own.operands().is_empty();
+            let start = user.block().filter(|_| is_early).map(Builder::at_start);
+            start.unwrap_or_else(|| Builder::before(in_terminator.unwrap_or(user))).insert(own);
             user.set_operand(position, own.result(0));
         }
         empty.erase();
     }
 }
 
-/// MLIR lowers a copy between strided buffers to a call into its own runtime, which a kernel does not have.
-pub(super) fn copies_as_linalg(module: &Module) {
-    for copy in module.op().find_all("memref.copy") {
-        let operands = copy.operands();
-        let is_dense = |ty: sched_interpreter::ir::Type| ty == ty.element().memref(&ty.shape());
-        if operands.iter().all(|operand| is_dense(operand.ty())) {
-            continue;
-        }
-        assign(Builder::before(copy), "linalg.copy", operands[0], operands[1]);
-        copy.erase();
-    }
-}
-
 /// Makes a `linalg.copy` or `linalg.fill`.
-fn assign(builder: Builder, name: &str, source: Value, destination: Value) -> Op {
+pub(super) fn assign(builder: Builder, name: &str, source: Value, destination: Value) -> Op {
     let results = Vec::from_iter(destination.ty().is_tensor().then_some(destination.ty()));
     let (op, body) =
         builder.op_with_body(name, &[source, destination], &results, &[("operandSegmentSizes", Attr::i32s(&[1, 1]))]);

@@ -1,7 +1,6 @@
 //! LLVM's optimizer and code generator.
 #![allow(unsafe_code)]
 
-use super::Object;
 use crate::lower::KERNEL;
 use crate::target::Cpu;
 use llvm_sys::core::*;
@@ -18,7 +17,7 @@ use std::ptr::null_mut;
 
 /// For code that a schedule has vectorized: cleans up addressing, and leaves the loops as they are.
 const SCHEDULED_PIPELINE: &CStr = c"globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
-    loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
+    loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
 const FULL_PIPELINE: &CStr = c"default<O3>";
 
 /// Registers the code generators, once.
@@ -61,6 +60,17 @@ pub(crate) fn describe_host() -> (String, String, String) {
     let mut features: Vec<_> = features.split(',').collect();
     features.sort_unstable();
     (triple, name, features.join(","))
+}
+
+/// The features of a CPU, if LLVM knows it for this triple.
+pub(crate) fn describe_cpu(triple: &str, name: &str) -> Option<String> {
+    unsafe extern "C" {
+        fn sched_cpu_features(triple: *const c_char, name: *const c_char) -> *mut c_char;
+    }
+    initialize();
+    // SAFETY: the strings outlive the call, which returns null or a new message.
+    let features = unsafe { take_message(sched_cpu_features(c_string(triple).as_ptr(), c_string(name).as_ptr())) };
+    (!features.is_empty()).then_some(features)
 }
 
 /// Copies and frees a string that LLVM handed over.
@@ -114,6 +124,7 @@ impl Drop for Session {
 pub(super) fn emit_object(
     module: &Module,
     wrapper: &str,
+    entries: &[&str],
     cpu: &Cpu,
     vectorized: bool,
 ) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
@@ -127,7 +138,7 @@ pub(super) fn emit_object(
         if linker::LLVMLinkModules2(linked, kernel) != 0 {
             return Err(Diagnostic::error(None, "a symbol of the payload clashes with one of the runtime"));
         }
-        let imports = session.seal(linked, cpu);
+        let imports = session.seal(linked, entries, cpu);
         let options = LLVMCreatePassBuilderOptions();
         let pipeline = if vectorized { SCHEDULED_PIPELINE } else { FULL_PIPELINE };
         LLVMPassBuilderOptionsSetLoopVectorization(options, 1);
@@ -185,7 +196,7 @@ impl Session {
     }
 
     /// Hides all but the entry points, lets functions use the widest vectors, and lists the imports.
-    unsafe fn seal(&self, module: LLVMModuleRef, cpu: &Cpu) -> Vec<String> {
+    unsafe fn seal(&self, module: LLVMModuleRef, entries: &[&str], cpu: &Cpu) -> Vec<String> {
         let bits = (cpu.vector_bytes() * 8).to_string();
         let mut imports = Vec::new();
         let live = |value: LLVMValueRef| (!value.is_null()).then_some(value);
@@ -197,7 +208,7 @@ impl Session {
                     imports.push(name);
                     continue;
                 }
-                if name != Object::ENTRY && name != Object::PACKED_ENTRY {
+                if !entries.contains(&&*name) {
                     LLVMSetLinkage(function, LLVMLinkage::LLVMInternalLinkage);
                 }
                 for (key, value) in [("prefer-vector-width", &*bits), ("probe-stack", "inline-asm")] {

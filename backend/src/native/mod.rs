@@ -6,7 +6,7 @@ mod wrapper;
 
 pub use jit::{Call, Kernel, set_threads};
 pub use llvm::compiler_version;
-pub(crate) use llvm::describe_host;
+pub(crate) use llvm::{describe_cpu, describe_host};
 
 use crate::isolate::watch;
 use crate::lower;
@@ -67,12 +67,23 @@ impl Object {
 
 /// Compiles the function of `module` that `signature` describes.
 pub fn compile(module: Module, signature: &Signature, target: &Target) -> Result<Object, Diagnostic> {
+    compile_with_entries(module, signature, target, &[Object::ENTRY, Object::PACKED_ENTRY])
+}
+
+/// Like [`compile`], with only these symbols visible. The first takes a pointer for each parameter.
+pub(crate) fn compile_with_entries(
+    module: Module,
+    signature: &Signature,
+    target: &Target,
+    entries: &[&str],
+) -> Result<Object, Diagnostic> {
     let allowed = COMPILE_ALLOWANCE + COMPILE_ALLOWANCE_PER_OP * module.op().walk().len() as u32;
     watch("compiling this function", signature.place.clone(), allowed);
     let cannot = |error: Diagnostic| error.context("cannot compile this").or_at(signature.place.clone());
     let lowered = lower::lower(&module, signature, target).map_err(cannot)?;
-    let wrapper = wrapper::source(signature.parameters.len(), &lowered.scratch);
-    let (bytes, imports) = llvm::emit_object(&module, &wrapper, &target.cpu, lowered.vectorized).map_err(cannot)?;
+    let wrapper = wrapper::source(entries[0], signature.parameters.len(), &lowered.scratch);
+    let (bytes, imports) =
+        llvm::emit_object(&module, &wrapper, entries, &target.cpu, lowered.vectorized).map_err(cannot)?;
     Ok(Object { bytes, signature: signature.clone(), target: target.clone(), imports })
 }
 

@@ -4,7 +4,7 @@ use super::Object;
 use crate::lower::{KERNEL, Scratch};
 
 /// The entry points for a kernel of `count` parameters, with the runtime if it needs scratch memory.
-pub(super) fn source(count: usize, scratch: &Scratch) -> String {
+pub(super) fn source(entry: &str, count: usize, scratch: &Scratch) -> String {
     let pointers: Vec<_> = (0..count).map(|position| format!("ptr %p{position}")).collect();
     let parameters = pointers.join(", ");
     let arguments = |last: &str| [&pointers[..], &[format!("ptr {last}")]].concat().join(", ");
@@ -49,7 +49,6 @@ pub(super) fn source(count: usize, scratch: &Scratch) -> String {
          }}",
         arguments("%scratch"),
         loads.collect::<String>(),
-        entry = Object::ENTRY,
         packed = Object::PACKED_ENTRY,
     )
 }

@@ -23,30 +23,40 @@ pub fn pick<T: Clone>(random: &mut SmallRng, options: &[T]) -> T {
 
 /// Writes a function one op at a time, over one set of loops.
 pub struct Writer {
-    extents: Vec<i64>,
+    pub extents: Vec<i64>,
     arguments: Vec<String>,
-    body: String,
+    pub body: String,
     count: usize,
 }
 
 /// A value, and how the loops index it.
 #[derive(Clone)]
 pub struct Tensor {
-    name: String,
+    pub name: String,
     /// For each axis, its index in terms of `d0`, `d1`, ..., and its size.
-    axes: Vec<(String, i64)>,
-    dims: Vec<usize>,
+    pub axes: Vec<(String, i64)>,
+    pub dims: Vec<usize>,
     element: &'static str,
 }
 
 impl Tensor {
-    fn ty(&self) -> String {
+    pub fn ty(&self) -> String {
         format!("tensor<{}{}>", self.axes.iter().map(|(_, size)| format!("{size}x")).collect::<String>(), self.element)
     }
 }
 
 impl Writer {
-    fn fresh(&mut self, dims: &[usize], element: &'static str) -> Tensor {
+    pub fn new(extents: Vec<i64>) -> Writer {
+        Writer { extents, arguments: Vec::new(), body: String::new(), count: 0 }
+    }
+
+    pub fn function(self, results: &[Tensor]) -> String {
+        let (names, types): (Vec<_>, Vec<_>) = results.iter().map(|result| (result.name.clone(), result.ty())).unzip();
+        let (arguments, names, types) = (self.arguments.join(", "), names.join(", "), types.join(", "));
+        format!("func.func @random({arguments}) -> ({types}) {{\n{}return {names} : {types}\n}}\n", self.body)
+    }
+
+    pub fn fresh(&mut self, dims: &[usize], element: &'static str) -> Tensor {
         self.count += 1;
         let axes = dims.iter().map(|dim| (format!("d{dim}"), self.extents[*dim])).collect();
         Tensor { name: format!("%v{}", self.count), axes, dims: dims.to_vec(), element }
@@ -58,7 +68,7 @@ impl Writer {
     }
 
     /// An argument. If `odd`, one axis may have an index that is not just a loop.
-    fn input(&mut self, dims: &[usize], element: &'static str, odd: bool, random: &mut SmallRng) -> Tensor {
+    pub fn input(&mut self, dims: &[usize], element: &'static str, odd: bool, random: &mut SmallRng) -> Tensor {
         let mut tensor = self.fresh(dims, element);
         let other = dims.choose(random).map(|dim| (*dim, self.extents[*dim]));
         if let (Some((index, size)), Some((dim, extent))) = (tensor.axes.choose_mut(random).filter(|_| odd), other) {
@@ -77,14 +87,14 @@ impl Writer {
         self.argument(tensor)
     }
 
-    fn empty(&mut self, dims: &[usize], element: &'static str) -> Tensor {
+    pub fn empty(&mut self, dims: &[usize], element: &'static str) -> Tensor {
         let tensor = self.fresh(dims, element);
         self.body += &format!("{} = tensor.empty() : {}\n", tensor.name, tensor.ty());
         tensor
     }
 
     /// `code` reads `%in0`, `%in1` and `%out`, and defines `%new`.
-    fn generic(&mut self, loops: &[usize], inputs: &[Tensor], output: &Tensor, code: &str) -> Tensor {
+    pub fn generic(&mut self, loops: &[usize], inputs: &[Tensor], output: &Tensor, code: &str) -> Tensor {
         let join = |items: Vec<String>| items.join(", ");
         let named = join(loops.iter().map(|dim| format!("d{dim}")).collect());
         let map = |tensor: &Tensor| {
@@ -119,7 +129,7 @@ pub fn contraction(random: &mut SmallRng, odd: bool) -> String {
         _ => &[1, 2, 3, 7, 16, 19, 33],
     };
     let extents = (0..parallel + summed).map(|_| pick(random, sizes)).collect();
-    let mut writer = Writer { extents, arguments: Vec::new(), body: String::new(), count: 0 };
+    let mut writer = Writer::new(extents);
     let types = [
         ("f32", "f32", ""),
         ("f32", "f32", ""),
@@ -209,7 +219,5 @@ pub fn contraction(random: &mut SmallRng, odd: bool) -> String {
         results.truncate(usize::from(odd && random.random_bool(0.2)));
         results.push(result);
     }
-    let (names, types): (Vec<_>, Vec<_>) = results.iter().map(|result| (result.name.clone(), result.ty())).unzip();
-    let (arguments, names, types) = (writer.arguments.join(", "), names.join(", "), types.join(", "));
-    format!("func.func @random({arguments}) -> ({types}) {{\n{}return {names} : {types}\n}}\n", writer.body)
+    writer.function(&results)
 }

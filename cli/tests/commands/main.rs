@@ -5,6 +5,7 @@ mod arrays;
 mod bench;
 mod export;
 mod generics;
+mod graphs;
 mod math;
 mod random_schedules;
 mod random_tuning;

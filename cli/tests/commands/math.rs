@@ -13,20 +13,63 @@ fn arguments() -> Vec<f32> {
     special.into_iter().flat_map(|value| [value, -value]).chain(spread).chain(grid).take(COUNT).collect()
 }
 
+/// A float type, as the tests need it.
+trait Float: Copy + Into<f64> + npyz::AutoSerialize + npyz::Deserialize {
+    const NAME: &str;
+    fn round(value: f64) -> Self;
+    /// The distance to the next number further from zero.
+    fn ulp(self) -> f64;
+}
+
+impl Float for f32 {
+    const NAME: &str = "f32";
+    fn round(value: f64) -> f32 {
+        value as f32
+    }
+    fn ulp(self) -> f64 {
+        f64::from(self.abs().next_up() - self.abs())
+    }
+}
+
+impl Float for f64 {
+    const NAME: &str = "f64";
+    fn round(value: f64) -> f64 {
+        value
+    }
+    fn ulp(self) -> f64 {
+        self.abs().next_up() - self.abs()
+    }
+}
+
+/// The arguments for `f32`, with more digits, and then the same with eight times the range.
+fn double_arguments() -> Vec<f64> {
+    let special = [f64::MAX, f64::MIN_POSITIVE, 5e-324, 709.78, 709.79, 745.1, 745.2].into_iter().flat_map(|x| [x, -x]);
+    let wider = arguments().into_iter().map(f64::from).enumerate().map(|(at, x)| match at % 4 {
+        1 if at < COUNT / 2 => x.powi(8).copysign(x),
+        1 => x * 7.1,
+        _ => x * (1.0 + 1e-9),
+    });
+    special.chain(wider).take(COUNT).collect()
+}
+
 fn check(function: &str, exact: fn(f64) -> f64, most_ulps: f64) {
-    let (sandbox, arguments) = (Sandbox::new(), arguments());
-    sandbox.save("x.npy", &[COUNT as u64], &arguments);
+    check_on(&arguments(), function, exact, most_ulps);
+}
+
+fn check_on<T: Float>(arguments: &[T], function: &str, exact: fn(f64) -> f64, most_ulps: f64) {
+    let (sandbox, ty) = (Sandbox::new(), T::NAME);
+    sandbox.save("x.npy", &[COUNT as u64], arguments);
     // Full registers may get other instructions than short ones and scalars.
-    for lanes in [16, 4, 1] {
+    for lanes in [64 / size_of::<T>(), 4, 1] {
         let payload = format!(
-            "!t = tensor<{COUNT}xf32>
+            "!t = tensor<{COUNT}x{ty}>
              func.func @f(%x: !t) -> !t {{
                %c0 = arith.constant 0 : index  %step = arith.constant {lanes} : index  %end = arith.constant {COUNT} : index
-               %pad = ub.poison : f32
+               %pad = ub.poison : {ty}
                %y = scf.for %at = %c0 to %end step %step iter_args(%so_far = %x) -> !t {{
-                 %in = vector.transfer_read %x[%at], %pad : !t, vector<{lanes}xf32>
-                 %out = math.{function} %in : vector<{lanes}xf32>
-                 %next = vector.transfer_write %out, %so_far[%at] : vector<{lanes}xf32>, !t
+                 %in = vector.transfer_read %x[%at], %pad : !t, vector<{lanes}x{ty}>
+                 %out = math.{function} %in : vector<{lanes}x{ty}>
+                 %next = vector.transfer_write %out, %so_far[%at] : vector<{lanes}x{ty}>, !t
                  scf.yield %next : !t
                }}
                return %y : !t
@@ -34,15 +77,16 @@ fn check(function: &str, exact: fn(f64) -> f64, most_ulps: f64) {
         );
         sandbox.write("p.mlir", payload);
         sandbox.sched(&["run", "p.mlir", "--input", "x.npy", "--output", "y.npy"]).succeeds();
-        for (x, found) in arguments.iter().zip(sandbox.load::<f32>("y.npy").1) {
-            let wanted = exact(f64::from(*x));
-            let rounded = wanted as f32;
+        for (x, found) in arguments.iter().zip(sandbox.load::<T>("y.npy").1) {
+            let (x, found): (f64, f64) = ((*x).into(), found.into());
+            let (wanted, nearest) = (exact(x), T::round(exact(x)));
+            let rounded: f64 = nearest.into();
             let right = if rounded.is_nan() {
                 found.is_nan()
-            } else if rounded.is_infinite() || x.is_infinite() || *x == 0.0 {
+            } else if rounded.is_infinite() || x.is_infinite() || x == 0.0 {
                 found.to_bits() == rounded.to_bits()
             } else {
-                (f64::from(found) - wanted).abs() <= most_ulps * f64::from(rounded.abs().next_up() - rounded.abs())
+                (found - wanted).abs() <= most_ulps * nearest.ulp()
             };
             assert!(right, "{function}({x:e}) is {wanted:e}, not {found:e}, in {lanes} lanes");
         }
@@ -52,11 +96,13 @@ fn check(function: &str, exact: fn(f64) -> f64, most_ulps: f64) {
 #[test]
 fn exp() {
     check("exp", f64::exp, 3.0);
+    check_on(&double_arguments(), "exp", f64::exp, 2.0);
 }
 
 #[test]
 fn log() {
     check("log", f64::ln, 2.0);
+    check_on(&double_arguments(), "log", f64::ln, 2.0);
 }
 
 #[test]
@@ -67,6 +113,12 @@ fn erf() {
 #[test]
 fn tanh() {
     check("tanh", f64::tanh, 6.0);
+    check_on(&double_arguments(), "tanh", f64::tanh, 6.0);
+}
+
+#[test]
+fn rsqrt() {
+    check("rsqrt", |x| x.sqrt().recip(), 2.0);
 }
 
 #[test]

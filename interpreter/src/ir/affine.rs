@@ -32,7 +32,7 @@ pub enum AffineExpr {
 }
 
 /// A sum of inputs with constant factors, plus a constant.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Linear {
     /// The factor of each input.
     pub factors: Vec<i64>,
@@ -118,6 +118,40 @@ impl AffineExpr {
 }
 
 impl Linear {
+    /// One of `count` inputs.
+    pub fn input(input: usize, count: usize) -> Linear {
+        Linear { factors: (0..count).map(|other| i64::from(other == input)).collect(), offset: 0 }
+    }
+
+    /// Some of `count` inputs, each on its own.
+    pub fn inputs(inputs: &[usize], count: usize) -> Vec<Linear> {
+        inputs.iter().map(|input| Linear::input(*input, count)).collect()
+    }
+
+    /// The factor of an input. It is 0 for one that the sum does not have.
+    pub fn factor(&self, input: usize) -> i64 {
+        self.factors.get(input).copied().unwrap_or(0)
+    }
+
+    /// The sum in terms of `count` other inputs, given each of its own in those terms.
+    pub fn substitute(&self, inputs: &[Linear], count: usize) -> Linear {
+        let total = |part: &dyn Fn(&Linear) -> i64| {
+            self.factors.iter().zip(inputs).map(|(factor, input)| factor * part(input)).sum::<i64>()
+        };
+        let factors = (0..count).map(|other| total(&|input| input.factor(other))).collect();
+        Linear { factors, offset: self.offset + total(&|input| input.offset) }
+    }
+
+    /// The sum for these inputs.
+    pub fn at(&self, inputs: &[i64]) -> i64 {
+        self.offset + self.factors.iter().zip(inputs).map(|(factor, input)| factor * input).sum::<i64>()
+    }
+
+    /// How far the sum ranges, with both ends, while each input takes this many values.
+    pub fn span(&self, sizes: &[i64]) -> i64 {
+        1 + self.factors.iter().zip(sizes).map(|(factor, size)| factor.abs() * (size - 1)).sum::<i64>()
+    }
+
     /// The input, if the sum is nothing else.
     pub fn as_input(&self) -> Option<usize> {
         let mut used = self.factors.iter().enumerate().filter(|(_, factor)| **factor != 0);

@@ -1,5 +1,6 @@
 //! Named decisions, and the values chosen for them.
 
+use crate::schedule::plan::Prefetch;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
@@ -26,6 +27,11 @@ impl<'a> Chooser<'a> {
         Chooser { wanted, decisions: Vec::new() }
     }
 
+    /// A chooser for a second copy of the same ops, such as a loop's remainder. It gives the same answers where it can.
+    pub fn follower(&self) -> Chooser<'a> {
+        Chooser::new(self.wanted)
+    }
+
     /// One of `options`, of which there must be at least one. Options that read the same count once.
     pub fn pick<T>(&mut self, name: String, options: impl IntoIterator<Item = T>, label: impl Fn(&T) -> String) -> T {
         let (mut labels, mut distinct) = (Vec::new(), Vec::new());
@@ -47,6 +53,14 @@ impl<'a> Chooser<'a> {
     /// Like [`Chooser::pick`], for options that describe themselves.
     pub fn pick_plain<T: Display>(&mut self, name: String, options: impl IntoIterator<Item = T>) -> T {
         self.pick(name, options, T::to_string)
+    }
+
+    /// What a loop prefetches. There is no choice unless it `streams` more than a cache holds.
+    pub fn pick_prefetch(&mut self, name: String, streams: bool, pays: bool) -> Prefetch {
+        let mut options = vec![Prefetch::None, Prefetch::Reads, Prefetch::All];
+        options.rotate_left(usize::from(streams && pays));
+        options.truncate(if streams { 3 } else { 1 });
+        self.pick(name, options, |option| format!("{option:?}").to_lowercase())
     }
 
     pub fn finish(self) -> Vec<Decision> {

@@ -2,13 +2,23 @@
 
 use super::Space;
 use super::choices::Chooser;
-use super::tiles::{Model, Tile, ceil_div, elementwise_tile, footprint};
+use super::clusters::Scope;
+use super::groups::Group;
+use super::threads::{WORTH_THREADS, even_share, splits};
+use super::tiles::{Model, Tile, ceil_div};
 use crate::graph::{Access, Node, Support};
+use crate::schedule::plan::Prefetch;
 
-/// Below this many instructions, starting the threads takes longer than they save.
-const WORTH_THREADS: i64 = 8_000;
 /// A packed input must be read this many times to pay for a copy that only improves its locality.
 const WORTH_PACKING: i64 = 6;
+/// The vectors in a tile of a copy, a fill or an epilogue that has loops of its own.
+const PLAIN_VECTORS: i64 = 8;
+/// The most terms of a window that are unrolled.
+const LARGEST_WINDOW: i64 = 49;
+/// Partial sums along a loop up to this long stay apart through the other reduction loops.
+const SHORT_ROW: i64 = 256;
+/// How many rows of a large operand may be streamed side by side, best first.
+const STREAMS: [i64; 3] = [8, 16, 32];
 
 /// One step on the way from a whole op to its register tile, outermost first.
 #[derive(Clone, Debug)]
@@ -16,11 +26,26 @@ pub enum Level {
     /// A parallel loop with a tile size for each of the op's loops.
     Threads(Vec<i64>),
     /// A loop over blocks that fit a cache.
-    Block { dim: usize, size: i64 },
+    Block {
+        dim: usize,
+        size: i64,
+    },
     /// A loop over register tiles.
-    Tiles { dim: usize },
-    /// A copy of an input, whose axes then run over these loops.
-    Pack { operand: usize, order: Vec<usize> },
+    Tiles {
+        dim: usize,
+    },
+    Pack(Packing),
+}
+
+/// A copy of an input.
+#[derive(Clone, Debug)]
+pub struct Packing {
+    pub operand: usize,
+    /// The loops that its axes then run over.
+    pub order: Vec<usize>,
+    /// A reduction loop, of which `terms` terms end up side by side.
+    pub dim: usize,
+    pub terms: i64,
 }
 
 /// All that is decided about a group.
@@ -32,6 +57,8 @@ pub struct Recipe {
     pub masked: bool,
     /// The unroll factor of the innermost reduction loop.
     pub unroll: i64,
+    /// What one loop prefetches, and how many levels follow it.
+    pub prefetch: (Prefetch, usize),
 }
 
 /// What a loop is called in choices and handles: the parallel ones from `i`, the reductions from `r`.
@@ -42,31 +69,45 @@ pub fn dim_name(node: &Node, dim: usize) -> String {
     letters.chars().nth(rank).map_or_else(|| format!("d{dim}"), String::from)
 }
 
-fn describe_sizes(node: &Node, sizes: &[i64], shown: impl Fn(usize) -> bool) -> Vec<String> {
+pub fn describe_sizes(node: &Node, sizes: &[i64], shown: impl Fn(usize) -> bool) -> Vec<String> {
     (0..sizes.len()).filter(|dim| shown(*dim)).map(|dim| format!("{}={}", dim_name(node, dim), sizes[dim])).collect()
 }
 
-/// The recipe for an op that gets no choices of its own, such as a copy.
-pub fn plain_recipe(space: &Space, node: &Node, vectors: i64) -> Recipe {
-    let tile = match node.support {
-        Support::Vectorize => elementwise_tile(node, &space.target, vectors),
-        _ => Tile { sizes: vec![1; node.extents.len()], lanes: 0 },
-    };
-    let levels = node.output.dims().unwrap_or_default().into_iter().map(|dim| Level::Tiles { dim }).collect();
-    Recipe { levels, tile, masked: false, unroll: 1 }
+fn describe_tile(node: &Node, tile: &Tile) -> String {
+    let rows = describe_sizes(node, &tile.sizes, |dim| dim != tile.lanes && tile.sizes[dim] > 1);
+    [rows, describe_sizes(node, &tile.sizes, |dim| dim == tile.lanes)].concat().join(" ")
 }
 
-pub fn recipe(space: &Space, node: &Node, chooser: &mut Chooser) -> Recipe {
-    let mut decider = Decider { space, node, model: Model { node, target: &space.target }, chooser };
+fn tile_loops(dims: impl IntoIterator<Item = usize>) -> Vec<Level> {
+    dims.into_iter().map(|dim| Level::Tiles { dim }).collect()
+}
+
+/// The recipe for an op that gets no choices of its own, such as a copy.
+pub fn plain_recipe(space: &Space, node: &Node) -> Recipe {
+    let tile = match node.support >= Support::Select {
+        true => Model::new(space, node).elementwise_tile(PLAIN_VECTORS),
+        false => Tile { sizes: node.extents.clone(), lanes: 0 },
+    };
+    Recipe {
+        levels: tile_loops(node.output().dims().unwrap_or_default()),
+        tile,
+        masked: false,
+        prefetch: (Prefetch::None, 0),
+        unroll: 1,
+    }
+}
+
+pub fn recipe(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser) -> Recipe {
+    let node = &group.as_one_op(&scope.nodes);
+    let mut decider = Decider { space, scope, group, node, model: Model::new(space, node), chooser };
     let mut recipe = match node.support {
-        Support::Vectorize if node.is_reduction() => decider.reduction(),
-        Support::Vectorize => {
-            plain_recipe(space, node, decider.chooser.pick_plain(decider.name("vectors"), [4, 2, 1, 8]))
-        }
-        _ => plain_recipe(space, node, 1),
+        Support::None | Support::Tile => plain_recipe(space, node),
+        _ if node.is_reduction() => decider.reduction(),
+        _ => decider.elementwise(),
     };
     let ragged = node.extents.iter().zip(&recipe.tile.sizes).any(|(extent, size)| extent % size != 0);
     recipe.masked = ragged && decider.chooser.pick_plain(decider.name("edges"), ["peel", "mask"]) == "mask";
+    recipe.prefetch = decider.prefetch(&recipe);
     if let Some(sizes) = decider.threads(&recipe) {
         recipe.levels.insert(0, Level::Threads(sizes));
     }
@@ -75,6 +116,8 @@ pub fn recipe(space: &Space, node: &Node, chooser: &mut Chooser) -> Recipe {
 
 struct Decider<'a, 'c> {
     space: &'a Space,
+    scope: &'a Scope,
+    group: &'a Group,
     node: &'a Node,
     model: Model<'a>,
     chooser: &'a mut Chooser<'c>,
@@ -85,81 +128,202 @@ impl Decider<'_, '_> {
         format!("{}.{decision}", self.node.name)
     }
 
-    fn dims(&self, reductions: bool) -> Vec<usize> {
-        (0..self.node.extents.len()).filter(|dim| self.node.reductions[*dim] == reductions).collect()
+    fn list(&self, dims: impl IntoIterator<Item = usize>) -> String {
+        let names: Vec<_> = dims.into_iter().map(|dim| dim_name(self.node, dim)).collect();
+        if names.is_empty() { "none".to_owned() } else { names.join(" ") }
+    }
+
+    fn elementwise(&mut self) -> Recipe {
+        let (node, order) = (self.node, self.node.output().dims().unwrap_or_default());
+        let mut tiles = [4, 2, 8, 1].map(|vectors| self.model.elementwise_tile(vectors)).to_vec();
+        // In a tile of several rows, the instances of an op that slices shift against each other share most of theirs.
+        let is_shifted = |dim: &usize| {
+            let mut members = self
+                .group
+                .members
+                .iter()
+                .filter_map(|member| Some((member, member.dims.iter().position(|own| own == dim)?)));
+            members.any(|(member, own)| {
+                member.shifts.iter().any(|shift| shift[own] != member.shifts.first().map_or(0, |first| first[own]))
+            })
+        };
+        let (lanes, shifted) = (tiles[0].lanes, order.iter().copied().filter(is_shifted).collect::<Vec<_>>());
+        let rows = shifted.iter().copied().rfind(|dim| *dim != lanes);
+        if let Some(dim) =
+            rows.or_else(|| order.iter().copied().rfind(|dim| tiles[0].sizes[*dim] == 1 && node.extents[*dim] > 1))
+        {
+            let taller = [(4, 2), (2, 4), (8, 1), (4, 1), (8, 2), (2, 2)].map(|(rows, vectors)| {
+                let mut tile = self.model.elementwise_tile(vectors);
+                tile.sizes[dim] = rows.clamp(tile.sizes[dim], node.extents[dim]);
+                tile
+            });
+            let at = if rows.is_some() { 0 } else { tiles.len() };
+            tiles.splice(at..at, taller);
+        }
+        let tile = self.chooser.pick(self.name("tile"), tiles, |tile| describe_tile(node, tile));
+        // A transposition visits many pages for each row of tiles, so it may want square blocks.
+        let across = node
+            .inputs
+            .iter()
+            .filter(|input| self.model.is_strided(&tile, input))
+            .find_map(|input| node.contiguous(input));
+        let is_large = node.output().footprint(&node.extents) as u64 > self.space.target.cpu.l2_bytes / 4;
+        let mut levels = Vec::new();
+        if let Some(across) = across.filter(|_| is_large) {
+            for dim in [across, lanes] {
+                let sizes =
+                    [4, 8, 2, 16, i64::MAX].map(|tiles| tile.sizes[dim].saturating_mul(tiles).min(node.extents[dim]));
+                let size = self.chooser.pick_plain(self.name(&format!("block.{}", dim_name(node, dim))), sizes);
+                levels.push(Level::Block { dim, size });
+            }
+        }
+        levels.extend(tile_loops(order));
+        Recipe { levels, tile, masked: false, prefetch: (Prefetch::None, 0), unroll: 1 }
     }
 
     fn reduction(&mut self) -> Recipe {
-        let node = self.node;
-        let tile = self.chooser.pick(self.name("tile"), self.model.ranked_tiles(), |tile| {
-            let rows = describe_sizes(node, &tile.sizes, |dim| dim != tile.lanes && tile.sizes[dim] > 1);
-            [rows, describe_sizes(node, &tile.sizes, |dim| dim == tile.lanes)].concat().join(" ")
-        });
+        let (node, window) = (self.node, self.window());
+        let tile = self
+            .chooser
+            .pick(self.name("tile"), self.space.ranked_tiles(node, &window), |tile| describe_tile(node, tile));
         let order = self.order(&tile);
-        let mut levels = self.blocks(&tile, &order);
-        levels.extend(order.iter().map(|dim| Level::Tiles { dim: *dim }));
-        let mut summed = self.dims(true);
-        summed.sort_by_key(|dim| tile.sizes[*dim] > 1);
+        let mut summed = node.dims(true);
+        if !self.model.in_order() {
+            // The loop with the shortest stride goes innermost.
+            let largest = node.inputs.iter().max_by_key(|input| input.footprint(&node.extents));
+            summed.sort_by_key(|dim| largest.map(|input| std::cmp::Reverse(input.stride(*dim))));
+            let is_short = node.extents[tile.lanes] <= SHORT_ROW;
+            summed.sort_by_key(|dim| (*dim == tile.lanes) != is_short);
+        }
+        let dots = self.dots(&tile);
+        let mut levels = self.blocks(&tile, &order, dots);
+        levels.extend(tile_loops(order.iter().copied()));
         for (operand, input) in node.inputs.iter().enumerate() {
-            if let Some(position) = self.pack_position(&tile, operand, &levels) {
+            let Some(dim) = self.packed_loop(input) else { continue };
+            let dots =
+                dots.filter(|_| input.uses(tile.lanes) && !levels.iter().any(|level| matches!(level, Level::Pack(_))));
+            if let Some(position) = self.pack_position(&tile, operand, &levels, dots.is_some()) {
                 let mut axes: Vec<_> = order.iter().chain(&summed).copied().filter(|dim| input.uses(*dim)).collect();
-                axes.sort_by_key(|dim| *dim == tile.lanes);
-                levels.insert(position, Level::Pack { operand, order: axes });
+                axes.sort_by_key(|dim| (*dim == tile.lanes, tile.sizes[*dim] > 1));
+                let (dim, terms) = dots.unwrap_or((dim, 1));
+                levels.insert(position, Level::Pack(Packing { operand, order: axes, dim, terms }));
             }
         }
-        levels.extend(summed.into_iter().map(|dim| Level::Tiles { dim }));
-        let unroll = self.chooser.pick_plain(self.name("unroll"), [2, 1, 4, 8]);
-        Recipe { levels, tile, masked: false, unroll }
+        let has_loop = summed.iter().any(|dim| node.extents[*dim] > tile.sizes[*dim]);
+        levels.extend(tile_loops(summed));
+        let unroll = if has_loop { self.chooser.pick_plain(self.name("unroll"), [2, 1, 4, 8]) } else { 1 };
+        Recipe { levels, tile, masked: false, prefetch: (Prefetch::None, 0), unroll }
+    }
+
+    /// The short reduction loops that a tile holds whole, so that the terms of neighbouring results share their loads.
+    fn window(&mut self) -> Vec<usize> {
+        let node = self.node;
+        let summed: Vec<_> = node.dims(true).into_iter().filter(|dim| node.extents[*dim] > 1).collect();
+        let slides = |dim: &usize| node.inputs.iter().any(|input| !input.is_plain_in(*dim));
+        let sliding: Vec<_> = summed.iter().copied().filter(slides).collect();
+        let last = Vec::from_iter(sliding.last().copied());
+        let all = if sliding.is_empty() { Vec::new() } else { summed.clone() };
+        let mut options = vec![all, Vec::new(), last.clone(), sliding];
+        if last.len() == 1 && summed.iter().all(|dim| slides(dim) || node.extents[*dim] <= 4) {
+            options.swap(1, 2);
+        }
+        options.retain(|dims| {
+            dims.iter().map(|dim| node.extents[*dim]).product::<i64>() <= LARGEST_WINDOW
+                && (!self.model.in_order() || summed.ends_with(dims))
+        });
+        let labelled: Vec<_> = options.into_iter().map(|dims| (self.list(dims.iter().copied()), dims)).collect();
+        self.chooser.pick(self.name("window"), labelled, |(label, _)| label.clone()).1
+    }
+
+    /// The reduction loop that packing `input` cuts. Cutting one that the other inputs end in leaves those as they are.
+    fn packed_loop(&self, input: &Access) -> Option<usize> {
+        let node = self.node;
+        let can_cut = |dim: &usize| input.uses(*dim) && node.inputs.iter().all(|other| other.is_plain_in(*dim));
+        let disturbed =
+            |dim: &usize| node.inputs.iter().filter(|other| other.uses(*dim) && other.stride(*dim) > 1).count();
+        let can_pack = !node.on_buffers && !self.group.has_prologue() && input.dims().is_some();
+        node.dims(true)
+            .into_iter()
+            .filter(can_cut)
+            .min_by_key(|dim| (node.extents[*dim] == 1, disturbed(dim)))
+            .filter(|_| can_pack)
+    }
+
+    /// The loop whose terms a dot-product instruction takes, and how many at a time.
+    fn dots(&mut self, tile: &Tile) -> Option<(usize, i64)> {
+        let (node, terms) = (self.node, self.model.products_per_lane());
+        let input = node.inputs.iter().find(|input| input.uses(tile.lanes) && node.reuse(input) > 1)?;
+        let fits = |dim: &usize| {
+            node.extents[*dim] >= terms && tile.sizes[*dim] == 1 && node.inputs.iter().all(|input| input.uses(*dim))
+        };
+        let dim = self.packed_loop(input).filter(fits).filter(|_| terms > 1 && !node.reductions[tile.lanes])?;
+        self.chooser.pick_plain(self.name("dots"), [true, false]).then_some((dim, terms))
     }
 
     /// The order of the parallel loops. Those that index one input come first, so that its panel stays in
-    /// cache while the other loops pass by. The model keeps the largest panel.
+    /// cache while the other loops pass by. The model keeps the largest panel that is read many times.
     fn order(&mut self, tile: &Tile) -> Vec<usize> {
         let node = self.node;
-        let mut inputs: Vec<_> = node.inputs.iter().collect();
+        let mut inputs: Vec<_> = node.inputs.iter().filter(|input| node.reuse(input) > 1).collect();
         inputs.sort_by_key(|input| -self.model.panel_bytes(tile, input));
-        let natural = node.output.dims().unwrap_or_default();
+        let natural = node.output().dims().unwrap_or_default();
         let keeping = |kept: &Access| {
             let mut order = natural.clone();
             order.sort_by_key(|dim| (!kept.uses(*dim), !node.inputs.iter().all(|input| input.uses(*dim))));
             order
         };
-        let orders: Vec<_> = inputs.into_iter().map(keeping).chain([natural.clone()]).collect();
-        let is_loop = |dim: &&usize| node.extents[**dim] > tile.sizes[**dim];
-        self.chooser.pick(self.name("order"), orders, |order| {
-            order.iter().filter(is_loop).map(|dim| dim_name(node, *dim)).collect::<Vec<_>>().join(" ")
-        })
+        let mut orders: Vec<_> = inputs.iter().copied().map(keeping).collect();
+        let mut swapped = natural.clone();
+        swapped[natural.len().saturating_sub(2)..].reverse();
+        orders.insert(if inputs.len() < 2 { 0 } else { orders.len() }, natural);
+        orders.push(swapped);
+        let is_loop = |dim: &usize| node.extents[*dim] > tile.sizes[*dim];
+        let labelled: Vec<_> =
+            orders.into_iter().map(|order| (self.list(order.iter().copied().filter(is_loop)), order)).collect();
+        self.chooser.pick(self.name("order"), labelled, |(label, _)| label.clone()).1
     }
 
     /// Blocks of the innermost parallel loop and of the longest reduction.
-    fn blocks(&mut self, tile: &Tile, order: &[usize]) -> Vec<Level> {
+    fn blocks(&mut self, tile: &Tile, order: &[usize], dots: Option<(usize, i64)>) -> Vec<Level> {
         let (node, cpu) = (self.node, &self.space.target.cpu);
-        let (l1, l2) = (cpu.l1_bytes as i64, cpu.l2_bytes as i64);
+        let (l1, l2, mut grains) = (cpu.l1_bytes as i64, cpu.l2_bytes as i64, tile.sizes.clone());
+        // The terms that do not fill a group are left to a block of their own.
+        let mut blocks = Vec::from_iter(dots.map(|(dim, terms)| (dim, node.extents[dim] / terms * terms)));
+        dots.into_iter().for_each(|(dim, terms)| grains[dim] = terms);
         let loops: Vec<_> = order.iter().copied().filter(|dim| node.extents[*dim] > tile.sizes[*dim]).collect();
-        let (Some(inner), Some(summed)) =
-            (loops.last(), self.dims(true).into_iter().max_by_key(|dim| node.extents[*dim]))
-        else {
-            return Vec::new();
-        };
-        // The panel of the inputs that the innermost loop reuses should stay in a cache.
-        let reused = node.inputs.iter().filter(|input| !input.uses(*inner));
-        let panel: i64 = reused.map(|input| self.model.panel_bytes(tile, input)).sum();
-        let depth = self.block(tile, summed, [l2 / 2, l2 / 4, l1 * 2 / 3, l2 / 8].map(|room| ceil_div(panel, room)));
-        // What that loop streams through is read again by the next panel, from the second level if it fits.
-        let mut sizes = tile.sizes.clone();
-        self.dims(true).into_iter().chain([*inner]).for_each(|dim| sizes[dim] = node.extents[dim]);
-        sizes[summed] = depth;
-        let streamed: i64 =
-            node.inputs.iter().filter(|input| input.uses(*inner)).map(|input| footprint(input, &sizes)).sum();
-        let parts = [i64::MAX / 2, l2 * 8, l2 * 2, l2 / 2].map(|room| ceil_div(streamed, room));
-        let length = if loops.len() > 1 { self.block(tile, *inner, parts) } else { node.extents[*inner] };
-        let mut blocks = vec![(*inner, length), (summed, depth)];
-        if let (true, [.., outer, _]) = (depth < node.extents[summed], &loops[..]) {
-            // The results are revisited for each block of the reduction.
-            sizes[*inner] = length;
-            sizes[*outer] = node.extents[*outer];
-            let parts = [l2 / 2, l2 * 4, i64::MAX / 2].map(|room| ceil_div(footprint(&node.output, &sizes), room));
-            blocks.insert(1, (*outer, self.block(tile, *outer, parts)));
+        let mut long = node.dims(true).into_iter().filter(|dim| node.extents[*dim] > 1);
+        let summed = if self.model.in_order() { long.next() } else { long.max_by_key(|dim| node.extents[*dim]) };
+        if let (Some(inner), Some(summed)) = (loops.last(), summed) {
+            // The panel of the inputs that the innermost loop reuses should stay in a cache.
+            let reused = node.inputs.iter().filter(|input| !input.uses(*inner));
+            let panel: i64 = reused.map(|input| self.model.panel_bytes(tile, input)).sum();
+            let mut parts = [l2 / 2, l2 / 4, l1 * 2 / 3, l2 / 8].map(|room| ceil_div(panel, room)).to_vec();
+            // A large input that is read once is read best along its rows, a few at a time.
+            let is_streamed = |input: &Access| {
+                node.reuse(input) <= 8
+                    && input.stride(summed) > tile.sizes[tile.lanes]
+                    && input.footprint(&node.extents) > l2 / 2
+            };
+            if *inner == tile.lanes && node.inputs.iter().any(is_streamed) {
+                parts.splice(0..0, STREAMS.map(|rows| ceil_div(node.extents[summed], rows)));
+            }
+            let depth = self.block(&grains, summed, parts);
+            // What that loop streams through is read again by the next panel, from the second level if it fits.
+            let mut sizes = tile.sizes.clone();
+            node.dims(true).into_iter().chain([*inner]).for_each(|dim| sizes[dim] = node.extents[dim]);
+            sizes[summed] = depth;
+            let streamed: i64 =
+                node.inputs.iter().filter(|input| input.uses(*inner)).map(|input| input.footprint(&sizes)).sum();
+            let parts = [i64::MAX / 2, l2 * 8, l2 * 2, l2 / 2].map(|room| ceil_div(streamed, room));
+            sizes[*inner] = if loops.len() > 1 { self.block(&grains, *inner, parts) } else { node.extents[*inner] };
+            blocks.push((*inner, sizes[*inner]));
+            if let (true, [.., outer, _]) = (depth < node.extents[summed], &loops[..]) {
+                // The results are revisited for each block of the reduction.
+                sizes[*outer] = node.extents[*outer];
+                let parts = [l2 / 2, l2 * 4, i64::MAX / 2].map(|room| ceil_div(node.output().footprint(&sizes), room));
+                blocks.push((*outer, self.block(&grains, *outer, parts)));
+            }
+            blocks.push((summed, depth));
         }
         blocks
             .into_iter()
@@ -168,76 +332,96 @@ impl Decider<'_, '_> {
             .collect()
     }
 
-    /// A block size, in whole tiles, that cuts a loop into about one of these numbers of parts.
-    fn block<const N: usize>(&mut self, tile: &Tile, dim: usize, parts: [i64; N]) -> i64 {
+    /// A block size, in whole grains, that cuts a loop into about one of these numbers of parts.
+    fn block(&mut self, grains: &[i64], dim: usize, parts: impl IntoIterator<Item = i64>) -> i64 {
         let extent = self.node.extents[dim];
-        let sizes = parts.into_iter().chain([1]).map(|parts| even_share(extent, tile.sizes[dim], parts.max(1)));
+        let sizes = parts.into_iter().chain([1]).map(|parts| even_share(extent, grains[dim], parts.max(1)));
         self.chooser.pick_plain(self.name(&format!("block.{}", dim_name(self.node, dim))), sizes)
     }
 
     /// Where in `levels` an input is packed, if it is: before the innermost loops that reuse it.
-    fn pack_position(&mut self, tile: &Tile, operand: usize, levels: &[Level]) -> Option<usize> {
+    fn pack_position(&mut self, tile: &Tile, operand: usize, levels: &[Level], for_dots: bool) -> Option<usize> {
         let (node, input) = (self.node, &self.node.inputs[operand]);
-        let strided = self.model.is_strided(tile, input);
-        let packable =
-            !node.on_buffers && input.uses(tile.lanes) && self.dims(true).into_iter().any(|dim| input.uses(dim));
+        let needed =
+            for_dots || (self.model.is_strided(tile, input) && self.model.transposed_in_registers(tile).is_none());
         let trips = |level: &Level| match level {
             Level::Tiles { dim } if !input.uses(*dim) => ceil_div(node.extents[*dim], tile.sizes[*dim]),
             Level::Tiles { dim } if node.extents[*dim] > tile.sizes[*dim] => 0,
-            Level::Tiles { .. } | Level::Pack { .. } => 1,
+            Level::Tiles { .. } | Level::Pack(_) => 1,
             Level::Threads(_) | Level::Block { .. } => 0,
         };
         let last = levels.iter().rposition(|level| trips(level) > 1);
-        if !packable || (!strided && (last.is_none() || node.reductions[tile.lanes])) {
+        if !input.uses(tile.lanes) || node.reductions[tile.lanes] || (!needed && last.is_none()) {
             return None;
         }
         let end = last.map_or(levels.len(), |last| last + 1);
         let position = levels[..end].iter().rposition(|level| trips(level) == 0).map_or(0, |before| before + 1);
         let reuse: i64 = levels[position..end].iter().map(trips).product();
-        let scattered = tile.sizes[tile.lanes] < node.extents[tile.lanes] && position > 0;
-        let wanted = strided || (scattered && reuse >= WORTH_PACKING);
-        self.chooser.pick_plain(self.name(&format!("pack.{operand}")), [wanted, !wanted]).then_some(position)
+        // A copy of all of an input moves out of a shared loop that does not change it.
+        let moving = &self.scope.moving[self.group.anchor];
+        let is_steady = !moving.is_empty() && !moving.iter().any(|dim| input.uses(*dim));
+        let panel: Vec<_> = (0..tile.sizes.len())
+            .map(|dim| if node.reductions[dim] { node.extents[dim] } else { tile.sizes[dim] })
+            .collect();
+        let reach: i64 = panel.iter().enumerate().map(|(dim, size)| (size - 1) * input.stride(dim)).sum();
+        let scattered = (reach + 1) * input.element.bytes() as i64 > input.footprint(&panel) && position > 0;
+        let wanted = needed || (scattered && reuse >= WORTH_PACKING && !is_steady);
+        let packs = for_dots || self.chooser.pick_plain(self.name(&format!("pack.{operand}")), [wanted, !wanted]);
+        let is_whole = needed && is_steady && !levels.iter().any(|level| matches!(level, Level::Block { .. }));
+        packs.then_some(if is_whole { 0 } else { position })
+    }
+
+    /// The loop around a copy prefetches what it copies. Without one, the loop around the two innermost does.
+    fn prefetch(&mut self, recipe: &Recipe) -> (Prefetch, usize) {
+        let (node, levels) = (self.node, &recipe.levels);
+        let is_loop = |at: &usize| match &levels[*at] {
+            Level::Tiles { dim } => node.extents[*dim] > recipe.tile.sizes[*dim],
+            Level::Block { dim, size } => node.extents[*dim] > *size,
+            Level::Threads(_) | Level::Pack(_) => false,
+        };
+        let copy = levels.iter().rposition(|level| matches!(level, Level::Pack(_)));
+        let mut loops = (0..copy.unwrap_or(levels.len())).rev().filter(is_loop);
+        let outer = loops
+            .clone()
+            .take(if copy.is_some() { 1 } else { 3 })
+            .last()
+            .filter(|_| copy.is_some() || loops.nth(1).is_some());
+        let streams = outer.is_some()
+            && self.scope.moving[self.group.anchor].is_empty()
+            && self.space.overflows_cache(self.group.members.iter().map(|member| member.node));
+        let is_far = |level: &Level| matches!(level, Level::Pack(packing) if node.inputs[packing.operand].footprint(&node.extents) as u64 > self.space.target.cpu.l2_bytes);
+        let pays = levels.iter().any(is_far);
+        (self.chooser.pick_prefetch(self.name("prefetch"), streams, pays), levels.len() - outer.map_or(0, |at| at + 1))
     }
 
     /// Tile sizes that share the parallel loops among the threads, most even first.
     fn threads(&mut self, recipe: &Recipe) -> Option<Vec<i64>> {
-        let (node, threads, tile) = (self.node, self.space.threads as i64, &recipe.tile);
-        let parallel = self.dims(false);
-        let mut splits: Vec<Vec<i64>> = Vec::new();
-        for (first, second) in parallel.iter().flat_map(|first| parallel.iter().map(move |second| (*first, *second))) {
-            for parts in (2..=threads).filter(|parts| threads % parts == 0 && (*parts == threads) == (first == second))
-            {
-                let mut sizes = node.extents.clone();
-                sizes[second] = even_share(node.extents[second], tile.sizes[second], threads / parts);
-                sizes[first] = even_share(node.extents[first], tile.sizes[first], parts);
-                splits.extend((sizes != node.extents).then_some(sizes));
-            }
-        }
+        let node = self.node;
+        let grains =
+            if node.support >= Support::Select { recipe.tile.sizes.clone() } else { vec![1; node.extents.len()] };
+        let mut splits = splits(node, &grains, self.scope.threads);
         // Each thread packs its own share of an input, so splitting a loop that reuses it repeats the copy.
-        let packed: Vec<_> = recipe
-            .levels
-            .iter()
-            .filter_map(
-                |level| if let Level::Pack { operand, .. } = level { Some(&node.inputs[*operand]) } else { None },
-            )
-            .collect();
+        let packed =
+            |level: &Level| if let Level::Pack(packing) = level { Some(&node.inputs[packing.operand]) } else { None };
         splits.sort_by_key(|sizes| {
-            let bytes: i64 = packed.iter().copied().chain(node.accesses()).map(|access| footprint(access, sizes)).sum();
-            sizes.iter().product::<i64>() + bytes
+            let bytes: i64 = recipe
+                .levels
+                .iter()
+                .filter_map(packed)
+                .chain(node.accesses())
+                .map(|access| access.footprint(sizes))
+                .sum();
+            let whole_tiles =
+                sizes.iter().zip(&grains).map(|(size, grain)| (size + ceil_div(*size, *grain) * grain) / 2);
+            whole_tiles.product::<i64>() + bytes
         });
-        let mut options: Vec<_> = splits.into_iter().take(4).map(Some).collect();
-        let instructions = node.extents.iter().product::<i64>() * node.cost as i64
-            / tile.sizes.get(tile.lanes).map_or(1, |lanes| self.model.width().min(*lanes));
-        options.insert(if instructions < WORTH_THREADS { 0 } else { options.len() }, None);
+        let mut options: Vec<_> = splits.into_iter().take(5).map(Some).collect();
+        let lanes = grains.get(recipe.tile.lanes).map_or(1, |lanes| self.model.width().min(*lanes));
+        options.insert(if node.work() / (lanes as f64) < WORTH_THREADS { 0 } else { options.len() }, None);
         let label = |sizes: &Option<Vec<i64>>| match sizes {
             Some(sizes) => describe_sizes(node, sizes, |dim| sizes[dim] < node.extents[dim]).join(" "),
             None => "none".to_owned(),
         };
         self.chooser.pick(self.name("threads"), options, label)
     }
-}
-
-/// The size, in whole tiles, of the largest of `parts` nearly equal parts of a loop.
-fn even_share(extent: i64, tile: i64, parts: i64) -> i64 {
-    (ceil_div(ceil_div(extent, tile), parts) * tile).min(extent)
 }

@@ -1,30 +1,42 @@
 //! The search space: builds a plan from a graph, the machine and a set of choices.
 //!
-//! `groups` cuts the graph into groups, each a reduction with the elementwise ops around it, or
-//! elementwise ops alone. For each, `tiles` ranks register tiles by a model of the core, `loops` decides
-//! on the loops around the tile, and `nest` writes those down, with what happens at their edges.
+//! `groups` cuts the graph into groups that share a register tile, and `clusters` gives several groups common
+//! outer loops. For each group, `tiles` ranks register tiles by a model of the core, `loops` decides on the
+//! loops around the tile, and `nest` writes those down, with what happens at their edges.
 //!
 //! Every open decision goes through a [`Chooser`], with its options best first. So the empty set of
 //! choices gives the model's first choice, and changing one choice gives a neighbour.
 
 mod choices;
+mod clusters;
 mod groups;
 mod loops;
 mod nest;
+mod pack;
+mod site;
+mod threads;
 mod tiles;
 
 pub use choices::{Choices, Decision};
 
-use crate::graph::Graph;
+use crate::graph::{Access, Graph, Node, NodeId};
 use crate::schedule::plan::Plan;
 use choices::Chooser;
+use clusters::Scope;
 use sched_backend::Target;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use tiles::{Model, Tile};
+
+/// An op, and the loops that its tiles hold whole.
+type TileQuery = (Node, Vec<usize>);
 
 /// The schedules of one payload on one machine.
 pub struct Space {
     pub graph: Graph,
     pub target: Target,
     pub threads: usize,
+    ranked: RefCell<HashMap<TileQuery, Vec<Tile>>>,
 }
 
 /// One point of a [`Space`].
@@ -35,14 +47,34 @@ pub struct Candidate {
 }
 
 impl Space {
+    pub fn new(graph: Graph, target: Target, threads: usize) -> Space {
+        Space { graph, target, threads, ranked: RefCell::default() }
+    }
+
+    /// How many elements of an operand fill a register.
+    fn lanes(&self, access: &Access) -> i64 {
+        self.target.cpu.lanes(access.element.bytes(), access.element.epsilon().is_some()) as i64
+    }
+
+    /// Whether the arguments that these ops read, and what the last one writes, cannot stay in a core's caches.
+    fn overflows_cache(&self, ops: impl Iterator<Item = NodeId>) -> bool {
+        let nodes: Vec<_> = ops.map(|id| &self.graph.nodes[id]).collect();
+        let read = nodes.iter().flat_map(|node| &node.inputs).filter(|input| input.source.is_none());
+        let bytes = |access: &Access| access.shape.iter().product::<i64>() as u64 * access.element.bytes() as u64;
+        read.chain(nodes.last().map(|node| node.output())).map(bytes).sum::<u64>() > self.target.cpu.l2_bytes * 3 / 4
+    }
+
+    fn ranked_tiles(&self, node: &Node, unrolled: &[usize]) -> Vec<Tile> {
+        let rank = || Model::new(self, node).ranked_tiles(unrolled);
+        self.ranked.borrow_mut().entry((node.clone(), unrolled.to_vec())).or_insert_with(rank).clone()
+    }
+
     /// The candidate with these choices. A choice that is missing, or no longer an option, is the model's.
     pub fn candidate(&self, choices: &Choices) -> Candidate {
         let mut chooser = Chooser::new(choices);
         let mut plan = self.empty_plan();
-        for group in groups::partition(&self.graph) {
-            let nests = nest::build(self, &group, &mut chooser, &mut plan.names);
-            plan.nests.extend(nests);
-        }
+        let groups = groups::partition(&self.graph, &mut chooser);
+        plan.nests = Scope::whole(self, groups).build(self, &mut chooser, &mut plan.names);
         Candidate { decisions: chooser.finish(), plan }
     }
 
@@ -50,6 +82,14 @@ impl Space {
     pub fn empty_plan(&self) -> Plan {
         let names: Vec<_> = self.graph.nodes.iter().map(|node| node.name.clone()).collect();
         let on_buffers = self.graph.nodes.iter().any(|node| node.on_buffers);
-        Plan { on_buffers, node_count: names.len(), names, function: self.graph.function.clone(), nests: Vec::new() }
+        let several_results = (0..names.len()).filter(|op| self.graph.nodes[*op].outputs.len() > 1).collect();
+        Plan {
+            on_buffers,
+            several_results,
+            node_count: names.len(),
+            names,
+            function: self.graph.function.clone(),
+            nests: Vec::new(),
+        }
     }
 }

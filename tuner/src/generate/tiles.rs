@@ -1,7 +1,9 @@
 //! Register tiles, ranked by a model of one core.
 
-use crate::graph::{Access, Node};
-use sched_backend::{Numerics, Target};
+use super::Space;
+use crate::graph::{Access, Node, Support};
+use sched_backend::Numerics;
+use std::collections::BTreeMap;
 
 /// Vector instructions and loads that a core starts in each cycle, and the cycles that an addition takes.
 /// These hold, nearly enough to rank tiles, for x86 and Arm servers of the last decade.
@@ -10,11 +12,13 @@ const LATENCY: f64 = 4.0;
 /// What the second-level cache delivers in a cycle, in a sustained stream.
 const L2_BYTES_PER_CYCLE: f64 = 32.0;
 /// The cycles to add up the lanes of a register, or to transpose one.
-const SHUFFLE_CYCLES: f64 = 4.0;
+const SHUFFLE_CYCLES: f64 = 3.0;
 /// The cycles to enter and leave a tile.
 const TILE_OVERHEAD: f64 = 20.0;
 /// The most vectors along the lanes' loop.
 const MOST_VECTORS: i64 = 8;
+/// The most instructions in a tile whose terms are unrolled.
+const MOST_INSTRUCTIONS: f64 = 600.0;
 /// How many tiles the search may choose from.
 const KEPT: usize = 32;
 
@@ -23,47 +27,92 @@ const KEPT: usize = 32;
 pub struct Tile {
     /// A size for each loop.
     pub sizes: Vec<i64>,
-    /// The loop along which the lanes of a vector run.
+    /// The loop along which the lanes of a vector run. On a reduction, they hold partial sums.
     pub lanes: usize,
 }
 
 /// An op on a machine.
 pub struct Model<'a> {
-    pub node: &'a Node,
-    pub target: &'a Target,
+    node: &'a Node,
+    space: &'a Space,
 }
 
-impl Model<'_> {
-    /// The number of lanes in a register of results.
-    pub fn width(&self) -> i64 {
-        (self.target.cpu.vector_bytes() / self.node.output.element.bytes()) as i64
+impl<'a> Model<'a> {
+    pub fn new(space: &'a Space, node: &'a Node) -> Self {
+        Model { node, space }
     }
 
-    /// The tiles of a reduction that fit the registers, fastest first.
-    pub fn ranked_tiles(&self) -> Vec<Tile> {
+    /// The number of lanes in a register of results. A reduction's are as wide as its widest operand.
+    pub fn width(&self) -> i64 {
+        let computed = self.node.accesses().filter(|access| self.node.is_reduction() && !access.shape.is_empty());
+        computed.chain([self.node.output()]).map(|access| self.space.lanes(access)).min().unwrap_or(1)
+    }
+
+    /// Whether the terms must be added in the payload's order.
+    pub fn in_order(&self) -> bool {
+        let rounds = self.node.outputs.iter().any(|output| output.element.epsilon().is_some());
+        !self.node.commutes || (rounds && self.space.target.numerics == Numerics::Strict)
+    }
+
+    /// How many terms one instruction can add to a lane, once they lie side by side.
+    pub fn products_per_lane(&self) -> i64 {
         let node = self.node;
-        let in_order = self.target.numerics == Numerics::Strict && node.output.element.epsilon().is_some();
+        let widens =
+            node.multiplies && node.inputs[0].element == node.inputs[1].element && node.output().element.bytes() == 4;
+        if widens && !self.in_order() && !node.on_buffers {
+            self.space.target.cpu.products_per_lane(node.inputs[0].element)
+        } else {
+            1
+        }
+    }
+
+    /// The tiles of a reduction that fit the registers, fastest first. All terms of the loops `unrolled` are in each.
+    pub fn ranked_tiles(&self, unrolled: &[usize]) -> Vec<Tile> {
+        let node = self.node;
         let long = |dim: &usize| node.extents[*dim] > 1;
-        let parallel: Vec<_> = (0..node.extents.len()).filter(|dim| !node.reductions[*dim]).filter(long).collect();
-        let summed =
-            (0..node.extents.len()).filter(|dim| node.reductions[*dim] && !in_order && !node.on_buffers).filter(long);
+        let parallel: Vec<_> = node.dims(false).into_iter().filter(long).collect();
+        let splits = node.support == Support::Vectorize && !self.in_order() && !node.on_buffers;
+        let summed = node.dims(true).into_iter().filter(long).filter(|_| splits);
+        let least: Vec<_> =
+            (0..node.extents.len()).map(|dim| if unrolled.contains(&dim) { node.extents[dim] } else { 1 }).collect();
         let mut tiles = Vec::new();
         for lanes in parallel.iter().copied().chain(summed) {
             let rows: Vec<_> = parallel.iter().copied().filter(|dim| *dim != lanes).collect();
             for vectors in 1..=MOST_VECTORS.min(ceil_div(node.extents[lanes], self.width())) {
-                let mut tile = Tile { sizes: vec![1; node.extents.len()], lanes };
+                let mut tile = Tile { sizes: least.clone(), lanes };
                 tile.sizes[lanes] = (vectors * self.width()).min(node.extents[lanes]);
-                // Partial sums have a lane loop of their own, so two more can be tiled.
-                self.widen(tile, &rows, if node.reductions[lanes] { 2 } else { 1 }, &mut tiles);
+                if let Some(dim) = self.transposed_in_registers(&tile) {
+                    tile.sizes[dim] = self.width().min(node.extents[dim]);
+                }
+                if vectors == 1 || self.fits(&tile) {
+                    self.widen(tile, &rows, 2, &mut tiles);
+                }
             }
         }
         let mut costed: Vec<_> = tiles.into_iter().map(|tile| (self.cycles(&tile), tile)).collect();
         costed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // Of tiles that differ only in the loops of their rows, two will do.
+        let mut alike = BTreeMap::new();
+        costed.retain(|(_, tile)| {
+            let count =
+                alike.entry((tile.lanes, tile.sizes[tile.lanes], tile.sizes.iter().product::<i64>())).or_insert(0);
+            *count += 1;
+            *count <= 2
+        });
         // Keep the best tile of each lane loop, however the model rates it: there it is most often wrong.
         let mut seen = std::collections::BTreeSet::new();
         let kept = costed.into_iter().enumerate().filter(|(rank, (_, tile))| seen.insert(tile.lanes) || *rank < KEPT);
-        let single = Tile { sizes: vec![1; node.extents.len()], lanes: 0 };
+        let single = Tile { sizes: least, lanes: 0 };
         kept.map(|(_, (_, tile))| tile).chain(parallel.is_empty().then_some(single)).collect()
+    }
+
+    /// The reduction loop along which an input is loaded, if it is read once and lies across the lanes.
+    pub fn transposed_in_registers(&self, tile: &Tile) -> Option<usize> {
+        let node = self.node;
+        let last = node.dims(true).into_iter().rfind(|dim| node.extents[*dim] > 1)?;
+        let mut across = node.inputs.iter().filter(|input| self.is_strided(tile, input) && node.reuse(input) == 1);
+        (!node.reductions[tile.lanes] && across.any(|input| input.stride(last) == 1 && input.is_plain_in(last)))
+            .then_some(last)
     }
 
     /// Collects `tile`, and all that grow from it along at most `count` of the loops `rows`.
@@ -72,34 +121,54 @@ impl Model<'_> {
             let mut wider = tile.clone();
             while wider.sizes[*dim] < self.node.extents[*dim] {
                 wider.sizes[*dim] += 1;
-                if !self.fits(&wider) {
+                if self.fits(&wider) {
+                    self.widen(wider.clone(), &rows[position + 1..], count - 1, tiles);
+                } else if wider.sizes[*dim] % 2 == 0 {
                     break;
                 }
-                self.widen(wider.clone(), &rows[position + 1..], count - 1, tiles);
             }
         }
         tiles.push(tile);
     }
 
-    /// The registers that hold one step's share of an operand, which is indexed by the loops that `uses` accepts.
-    fn registers(&self, tile: &Tile, uses: impl Fn(usize) -> bool) -> i64 {
-        let along =
-            |dim: usize| if dim == tile.lanes { ceil_div(tile.sizes[dim], self.width()) } else { tile.sizes[dim] };
-        (0..tile.sizes.len()).filter(|dim| uses(*dim)).map(along).product()
+    /// The registers in a row of the tile. The backend lets two rows share one that each would half fill.
+    fn vectors(&self, tile: &Tile) -> f64 {
+        let (size, width) = (tile.sizes[tile.lanes], self.width());
+        let rows = (0..tile.sizes.len())
+            .rfind(|dim| *dim != tile.lanes && tile.sizes[*dim] > 1 && !self.node.reductions[*dim]);
+        let paired = 2 * (size % width) == width && rows.is_some_and(|rows| tile.sizes[rows] % 2 == 0);
+        if paired { size as f64 / width as f64 } else { ceil_div(size, width) as f64 }
     }
 
-    fn accumulators(&self, tile: &Tile) -> i64 {
-        self.registers(tile, |_| true)
+    /// The product of the tile's sizes on the reduction loops or the parallel ones, but for that of the lanes.
+    fn beside_lanes(&self, tile: &Tile, reductions: bool) -> f64 {
+        let dims = (0..tile.sizes.len()).filter(|dim| *dim != tile.lanes && self.node.reductions[*dim] == reductions);
+        dims.map(|dim| tile.sizes[dim] as f64).product()
     }
 
-    fn loads(&self, tile: &Tile, input: &Access) -> i64 {
-        self.registers(tile, |dim| input.uses(dim))
+    fn accumulators(&self, tile: &Tile) -> f64 {
+        self.vectors(tile) * self.beside_lanes(tile, false)
+    }
+
+    /// The registers that hold one step's share of an input.
+    fn loads(&self, tile: &Tile, input: &Access) -> f64 {
+        let along = |index: &sched_interpreter::ir::Linear| {
+            let moving = (0..tile.sizes.len()).filter(|dim| index.factor(*dim) != 0 && *dim != tile.lanes);
+            let points: i64 = moving.map(|dim| tile.sizes[dim]).product();
+            if index.factor(tile.lanes) != 0 { points } else { points.min(index.span(&tile.sizes)) }
+        };
+        let rows = input.indices.iter().map(along).product::<i64>() as f64;
+        if input.uses(tile.lanes) { (rows * self.vectors(tile)).ceil() } else { rows }
     }
 
     /// Whether the accumulators fit beside the input that is kept while the others stream past.
-    pub fn fits(&self, tile: &Tile) -> bool {
-        let kept = self.node.inputs.iter().map(|input| self.loads(tile, input)).min().unwrap_or(0);
-        self.accumulators(tile) + kept + self.node.cost as i64 <= self.target.cpu.vector_registers() as i64
+    fn fits(&self, tile: &Tile) -> bool {
+        let (node, terms) = (self.node, self.beside_lanes(tile, true));
+        let kept = node.inputs.iter().map(|input| self.loads(tile, input) / terms).reduce(f64::min).unwrap_or(0.0);
+        let kept = if node.inputs.len() > 1 { kept.ceil() } else { 1.0 };
+        let needed = self.accumulators(tile) * node.outputs.len() as f64 + kept + node.cost.clamp(1, 8) as f64;
+        let instructions = self.accumulators(tile) * terms * node.cost as f64;
+        needed <= self.space.target.cpu.vector_registers() as f64 && instructions <= MOST_INSTRUCTIONS
     }
 
     /// Whether the lanes of `tile` cannot be loaded from `input` as it lies.
@@ -117,62 +186,81 @@ impl Model<'_> {
             parts.iter_mut().for_each(|(count, _)| *count *= (extent / size) as f64);
             parts.extend(edges);
         }
-        let steps: f64 = parts.iter().map(|(count, part)| count * self.step_cycles(part)).sum();
-        let results = (0..node.extents.len()).filter(|dim| !node.reductions[*dim]);
-        let tiles: f64 = results.map(|dim| ceil_div(node.extents[dim], tile.sizes[dim]) as f64).product();
-        let per_register = if node.output.stride(tile.lanes) == 1 { 1.0 } else { SHUFFLE_CYCLES };
+        let dots = if node.reductions[tile.lanes] { 1 } else { self.products_per_lane() };
+        let steps: f64 = parts.iter().map(|(count, part)| count * self.step_cycles(part)).sum::<f64>() / dots as f64;
+        let results = node.dims(false);
+        let tiles: f64 = results.iter().map(|dim| ceil_div(node.extents[*dim], tile.sizes[*dim]) as f64).product();
+        let per_register = if node.output().stride(tile.lanes) == 1 { 1.0 } else { SHUFFLE_CYCLES };
         let strided = node.inputs.iter().filter(|input| self.is_strided(tile, input));
         let transposed: f64 =
             strided.map(|input| input.shape.iter().product::<i64>() as f64 / self.width() as f64).sum();
-        steps + tiles * (TILE_OVERHEAD + per_register * self.accumulators(tile) as f64) + transposed * SHUFFLE_CYCLES
+        // Rows on several loops, or on an outer one, are further apart in memory and make more edges.
+        let spread: f64 = results
+            .iter()
+            .rev()
+            .enumerate()
+            .filter(|(_, dim)| tile.sizes[**dim] > 1)
+            .map(|(depth, _)| 1.0 + depth as f64)
+            .sum();
+        (steps + tiles * (TILE_OVERHEAD + per_register * self.accumulators(tile)) + transposed * SHUFFLE_CYCLES)
+            * (1.0 + 0.002 * spread)
     }
 
     /// The cycles for one step of the reduction: arithmetic, loads or latency, whichever binds.
     fn step_cycles(&self, tile: &Tile) -> f64 {
-        let node = self.node;
-        let arithmetic = (self.accumulators(tile) * node.cost as i64) as f64 / ISSUE_WIDTH;
-        let loads = node.inputs.iter().map(|input| self.loads(tile, input)).sum::<i64>() as f64 / ISSUE_WIDTH;
+        let (node, terms) = (self.node, self.beside_lanes(tile, true));
+        let arithmetic = self.accumulators(tile) * terms * node.cost.max(1) as f64 / ISSUE_WIDTH;
+        let each = |input: &Access| match input.is_plain_in(tile.lanes) {
+            true => self.loads(tile, input),
+            // Lanes in a window are not aligned, and cannot be packed.
+            false => self.loads(tile, input) * (input.stride(tile.lanes) as f64 + 0.5).min(2.0 * self.width() as f64),
+        };
+        let loads = node.inputs.iter().map(each).sum::<f64>() / ISSUE_WIDTH;
+        let l1_bytes = self.space.target.cpu.l1_bytes as i64;
+        let is_passing = |input: &Access| node.reuse(input) == 1 && input.footprint(&node.extents) > l1_bytes;
         let beyond_l1 =
-            node.inputs.iter().filter(|input| self.panel_bytes(tile, input) > self.target.cpu.l1_bytes as i64 / 2);
-        let streamed: i64 = beyond_l1.map(|input| footprint(input, &tile.sizes)).sum();
-        let streaming = streamed as f64 / L2_BYTES_PER_CYCLE;
+            node.inputs.iter().filter(|input| self.panel_bytes(tile, input) > l1_bytes / 2 || is_passing(input));
+        let streaming = beyond_l1.map(|input| input.footprint(&tile.sizes)).sum::<i64>() as f64 / L2_BYTES_PER_CYCLE;
         // No bound is ever quite hidden behind another, so of two tiles with one bound prefer the lighter.
-        arithmetic.max(loads).max(streaming).max(LATENCY) + 0.05 * (loads + streaming)
+        arithmetic.max(loads).max(streaming).max(LATENCY * terms) + 0.05 * (loads + streaming)
     }
 
     /// The bytes of `input` that one tile reads in the whole of its reduction.
     pub fn panel_bytes(&self, tile: &Tile, input: &Access) -> i64 {
         let size = |dim: usize| if self.node.reductions[dim] { self.node.extents[dim] } else { tile.sizes[dim] };
-        footprint(input, &(0..tile.sizes.len()).map(size).collect::<Vec<_>>())
+        input.footprint(&(0..tile.sizes.len()).map(size).collect::<Vec<_>>())
     }
-}
 
-/// The bytes of an operand that a block of iterations of these sizes touches.
-pub fn footprint(access: &Access, sizes: &[i64]) -> i64 {
-    let span = |index: &sched_interpreter::ir::Linear| {
-        1 + index.factors.iter().zip(sizes).map(|(factor, size)| factor * (size - 1)).sum::<i64>()
-    };
-    access.indices.iter().map(span).product::<i64>() * access.element.bytes() as i64
+    /// The tile of an elementwise op: this many vectors of the output, and whole vectors of each input that
+    /// lies another way.
+    pub fn elementwise_tile(&self, vectors: i64) -> Tile {
+        let (node, mut sizes) = (self.node, vec![1; self.node.extents.len()]);
+        let mut cover = |access: &Access, mut count: i64| {
+            for dim in
+                access.indices.iter().rev().filter_map(|index| index.factors.iter().position(|factor| *factor != 0))
+            {
+                sizes[dim] = count.clamp(sizes[dim], node.extents[dim]);
+                // Short rows fill registers together if there are a power of two of them.
+                count = if count <= node.extents[dim] {
+                    1
+                } else {
+                    (count / node.extents[dim]).cast_unsigned().next_power_of_two() as i64
+                };
+            }
+        };
+        let (lanes, width) = (node.contiguous(node.output()).unwrap_or(0), self.width());
+        let across: Vec<_> = node
+            .accesses()
+            .filter(|access| !access.shape.is_empty() && access.stride(lanes) > 1 && access.is_plain_in(lanes))
+            .collect();
+        across.iter().for_each(|access| cover(access, self.space.lanes(access).min(width)));
+        let is_square =
+            across.iter().any(|access| node.contiguous(access).is_some_and(|dim| node.extents[dim] >= width / 2));
+        cover(node.output(), if is_square { width } else { width * vectors });
+        Tile { sizes, lanes }
+    }
 }
 
 pub fn ceil_div(count: i64, size: i64) -> i64 {
     (count + size - 1) / size
-}
-
-/// The tile of an elementwise op: a few vectors along the output's rows, and a square if an input lies the other way.
-pub fn elementwise_tile(node: &Node, target: &Target, vectors: i64) -> Tile {
-    let width = Model { node, target }.width();
-    let contiguous =
-        |access: &Access| (0..node.extents.len()).find(|dim| node.extents[*dim] > 1 && access.stride(*dim) == 1);
-    let lanes = contiguous(&node.output).unwrap_or(0);
-    let mut sizes = vec![1; node.extents.len()];
-    let across = node.inputs.iter().filter(|input| input.stride(lanes) > 1).find_map(contiguous);
-    for (dim, size) in
-        [(across, width), (contiguous(&node.output), if across.is_some() { width } else { width * vectors })]
-    {
-        if let Some(dim) = dim {
-            sizes[dim] = size.min(node.extents[dim]);
-        }
-    }
-    Tile { sizes, lanes }
 }

@@ -3,7 +3,7 @@
 //! Each nest belongs to one op. A loop over that op also takes in every producer that has no nest of its
 //! own yet, so the order of the nests decides what is fused: an op that already has loops stays where it is.
 
-use crate::graph::NodeId;
+use crate::graph::{Node, NodeId};
 
 /// An op that a plan refers to: a node of the graph or, numbered after those, one that the plan makes.
 pub type OpId = NodeId;
@@ -17,6 +17,8 @@ pub struct Plan {
     pub function: String,
     /// Whether any op works on memrefs.
     pub on_buffers: bool,
+    /// The ops that have several results.
+    pub several_results: Vec<OpId>,
     pub nests: Vec<Nest>,
 }
 
@@ -39,6 +41,8 @@ pub enum Action {
     Interchange(Vec<usize>),
     /// Turns the op into vector ops. If its sizes are dynamic, these are their bounds.
     Vectorize { masked: Option<Vec<i64>> },
+    /// Has the backend select vector instructions for the op, whose loops are at most this long.
+    Select(Vec<i64>),
     /// Keeps an op that cannot be tiled out of the loops of its users.
     Isolate,
 }
@@ -49,11 +53,41 @@ pub struct Loop {
     pub label: String,
     pub sizes: Vec<i64>,
     pub kind: LoopKind,
-    /// The producers that it takes in.
-    pub fused: Vec<OpId>,
+    pub fused: Fused,
+    pub prefetch: Prefetch,
     pub body: Vec<Nest>,
     /// If the last, partial tile is peeled off: what happens in it.
     pub remainder: Option<Vec<Nest>>,
+}
+
+/// Which slices of the next iteration a loop fetches ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Prefetch {
+    None,
+    Reads,
+    All,
+}
+
+/// The producers that a loop takes in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Fused {
+    /// Producers first.
+    pub ops: Vec<OpId>,
+    /// Whether one is read twice, and so is copied twice.
+    pub repeats: bool,
+    /// Whether one is read through a slice.
+    pub sliced: bool,
+}
+
+impl Fused {
+    /// All of some ops but the last.
+    pub fn among(all: &[(OpId, &Node)]) -> Fused {
+        let ops: Vec<_> = all[..all.len() - 1].iter().map(|(op, _)| *op).collect();
+        let sources = all.iter().flat_map(|(_, node)| node.accesses()).filter_map(|access| access.source.as_ref());
+        let sources: Vec<_> = sources.filter(|source| ops.contains(&source.node)).collect();
+        let repeats = ops.iter().any(|op| sources.iter().filter(|source| source.node == *op).count() > 1);
+        Fused { repeats, sliced: sources.iter().any(|source| source.slice.is_some()), ops }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,6 +95,10 @@ pub enum LoopKind {
     /// An `scf.forall`.
     Threads,
     Serial,
+    /// A serial loop around several nests. Those that do not depend on it move out.
+    Shared,
+    /// A loop of one trip, whose only purpose is fusion.
+    Once,
     /// A serial loop that keeps its accumulator in registers, and is then unrolled.
     Accumulate {
         unroll: i64,
@@ -73,12 +111,12 @@ pub struct PartialSums {
     pub over: Loop,
     /// The op that adds a term to each sum.
     pub partial: OpId,
-    /// The bounds of the sums' sizes, if those are dynamic.
-    pub masked: Option<Vec<i64>>,
+    /// For each result, the bounds of the sums' sizes, if those are dynamic.
+    pub masked: Vec<Option<Vec<i64>>>,
 }
 
-/// Packing a reduction loop in tiles of one gives each input that it indexes a transposing producer, and
-/// the op a last loop of one trip. A later nest on such a producer makes it a real copy.
+/// Packing a reduction loop gives each input that it indexes a transposing producer, and the op a last
+/// loop over the terms of a pack. A later nest on such a producer makes it a real copy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pack {
     pub sizes: Vec<i64>,

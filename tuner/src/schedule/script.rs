@@ -13,12 +13,14 @@ pub enum Kind {
     Pad,
     Expand,
     Transpose,
+    Param,
 }
 
 impl Kind {
     fn alias_and_type(self) -> (&'static str, &'static str) {
         match self {
             Kind::Any => ("!op", "!transform.any_op"),
+            Kind::Param => ("!param", "!transform.any_param"),
             Kind::Value => ("!value", "!transform.any_value"),
             Kind::For => ("!for", r#"!transform.op<"scf.for">"#),
             Kind::Pack => ("!pack", r#"!transform.op<"linalg.pack">"#),
@@ -51,14 +53,18 @@ pub enum Transform {
     MatchName(&'static str),
     MatchTag(String),
     Tag(String),
+    Flag(&'static str),
     SplitHandle,
     Producer(usize),
     Result(usize),
     Promote,
     Decompose,
-    Fuse { sizes: Vec<i64>, threads: bool },
+    Fuse { sizes: Vec<i64>, threads: bool, sliced: bool },
+    FuseInto,
+    Numbers(Vec<i64>),
+    Annotate(&'static str),
     Tile { sizes: Vec<i64>, threads: bool },
-    TileReduction(Vec<i64>),
+    TileReduction { sizes: Vec<i64>, dim: usize },
     Peel,
     Unroll(i64),
     Pack(Vec<i64>),
@@ -69,6 +75,7 @@ pub enum Transform {
     Vectorize(Option<Vec<i64>>),
     Patterns(Vec<Patterns>),
     Cse,
+    Dce,
     Licm,
     HoistSubsets,
     HoistTransfers,
@@ -196,8 +203,11 @@ impl Display for Step<'_> {
         if !self.results.is_empty() {
             write!(formatter, "{} = ", self.results.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", "))?;
         }
-        write!(formatter, "transform.{} : ", self.syntax())?;
         let (operands, results) = (types(&self.operands), types(&self.results));
+        if operands.is_empty() {
+            return write!(formatter, "transform.{} -> {results}", self.syntax());
+        }
+        write!(formatter, "transform.{} : ", self.syntax())?;
         match self.results.len() {
             0 => formatter.write_str(&operands),
             _ if matches!(self.transform, Transform::Promote) => formatter.write_str(&operands),
@@ -210,7 +220,7 @@ impl Display for Step<'_> {
 impl Step<'_> {
     /// All between `transform.` and the types.
     fn syntax(&self) -> String {
-        let target = self.operands[0].0;
+        let target = self.operands.first().map_or("", |(name, _)| name);
         match self.transform {
             Transform::MatchFunction(name) => {
                 format!(
@@ -222,16 +232,27 @@ impl Step<'_> {
             Transform::MatchName(name) => format!("structured.match ops{{[{}]}} in {target}", Quoted(name)),
             Transform::MatchTag(tag) => format!("structured.match attributes{{sched.{tag}}} in {target}"),
             Transform::Tag(tag) => format!(r#"annotate {target} "sched.{tag}""#),
+            Transform::Flag(name) => format!("annotate {target} {}", Quoted(name)),
             Transform::SplitHandle => format!("split_handle {target}"),
             Transform::Producer(operand) => format!("get_producer_of_operand {target}[{operand}]"),
             Transform::Result(result) => format!("get_result {target}[{result}]"),
             Transform::Promote => format!("structured.promote_tensor {target}"),
             Transform::Decompose => format!("structured.decompose_interface {target}"),
-            Transform::Fuse { sizes, threads } => {
-                format!("structured.fuse {target} tile_sizes {sizes:?}{}", if *threads { " {use_forall}" } else { "" })
+            Transform::Fuse { sizes, threads, sliced } => {
+                let flags: Vec<_> = [("apply_cleanup", sliced), ("use_forall", threads)]
+                    .into_iter()
+                    .filter_map(|(flag, set)| set.then_some(flag))
+                    .collect();
+                let flags = if flags.is_empty() { String::new() } else { format!(" {{{}}}", flags.join(", ")) };
+                format!("structured.fuse {target} tile_sizes {sizes:?}{flags}")
             }
-            Transform::TileReduction(sizes) => {
-                format!("structured.tile_reduction_using_for {target} by tile_sizes = {sizes:?}")
+            Transform::FuseInto => format!("structured.fuse_into_containing_op {target} into {}", self.operands[1].0),
+            Transform::Numbers(numbers) => format!("param.constant {numbers:?}"),
+            Transform::Annotate(name) => format!("annotate {target} {} = {}", Quoted(name), self.operands[1].0),
+            Transform::TileReduction { sizes, dim } => {
+                format!(
+                    "structured.tile_reduction_using_for {target} reduction_dims = [{dim}] by tile_sizes = {sizes:?}"
+                )
             }
             Transform::Tile { sizes, threads } => {
                 format!(
@@ -261,6 +282,7 @@ impl Step<'_> {
                 format!("apply_patterns to {target} {{\n{}    }}", lines.collect::<String>())
             }
             Transform::Cse => format!("apply_cse to {target}"),
+            Transform::Dce => format!("apply_dce to {target}"),
             Transform::Licm => format!("apply_licm to {target}"),
             Transform::HoistSubsets => format!("loop.hoist_loop_invariant_subsets {target}"),
         }

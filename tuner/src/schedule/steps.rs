@@ -5,10 +5,14 @@
 
 use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
 use super::script::{Handle, Kind, Patterns, Script, Transform};
+use sched_backend::{PREFETCH, VECTOR_SIZES};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The tag of loops whose accumulators are kept in registers.
 const ACCUMULATES: &str = "accumulates";
+
+/// The tag of loops that several nests share.
+const SHARED: &str = "shared";
 
 /// The schedule that brings a function into the form that plans are made for.
 pub fn prologue(function: &str) -> String {
@@ -37,7 +41,17 @@ pub fn print(plan: &Plan, attributes: &[(&str, String)]) -> String {
     let names: Vec<_> = plan.names[..plan.node_count].iter().map(|name| (name.as_str(), Kind::Any)).collect();
     let mut handles: Handles =
         script.push_many(Transform::SplitHandle, &[all], &names).into_iter().enumerate().collect();
-    let mut writer = Writer { plan, script, function, unrolls: BTreeSet::new(), masks: false };
+    let mut writer = Writer {
+        plan,
+        script,
+        function,
+        unrolls: BTreeSet::new(),
+        masks: false,
+        shares: false,
+        packs: false,
+        copies: 0,
+        several_results: plan.several_results.clone(),
+    };
     handles.iter().for_each(|(op, handle)| writer.tag(*op, *handle));
     writer.nests(&plan.nests, &mut handles);
     writer.finish();
@@ -54,6 +68,11 @@ struct Writer<'a> {
     /// The unroll factors that loops are tagged with.
     unrolls: BTreeSet<i64>,
     masks: bool,
+    shares: bool,
+    packs: bool,
+    /// How many copies of ops have got a tag of their own.
+    copies: usize,
+    several_results: Vec<OpId>,
 }
 
 impl<'a> Writer<'a> {
@@ -77,6 +96,24 @@ impl<'a> Writer<'a> {
         self.script.push(Transform::Patterns([&[Patterns::Canonicalize], patterns].concat()), &[self.function], []);
     }
 
+    /// MLIR cannot follow a handle through the clean-up of an op with several results, so those are found again.
+    fn clean_up_around<const N: usize>(&mut self, bodies: [&mut Handles; N]) {
+        let mut lost = Vec::new();
+        for (op, handle) in bodies.into_iter().flatten() {
+            if !self.several_results.contains(op) {
+                continue;
+            }
+            self.copies += 1;
+            let tag = format!("{}_copy{}", self.name(*op), self.copies);
+            self.script.push(Transform::Tag(tag.clone()), &[*handle], []);
+            lost.push((tag, self.name(*op), handle));
+        }
+        self.clean_up(&[]);
+        for (tag, name, handle) in lost {
+            [*handle] = self.script.push(Transform::MatchTag(tag), &[self.function], [(name, Kind::Any)]);
+        }
+    }
+
     fn vectorize(&mut self, handle: Handle, masked: Option<&Vec<i64>>) {
         self.masks |= masked.is_some();
         self.script.push(Transform::Vectorize(masked.cloned()), &[handle], []);
@@ -87,7 +124,7 @@ impl<'a> Writer<'a> {
             let (name, handle) = (self.name(*op), handles[op]);
             match action {
                 Action::Loop(tiling) => self.tile(*op, handle, tiling),
-                Action::PartialSums(sums) => self.partial_sums(*op, handle, sums),
+                Action::PartialSums(sums) => self.partial_sums(*op, sums, handles),
                 Action::Pack(pack) => self.pack(*op, pack, handles),
                 Action::Interchange(order) => {
                     let [generic] = self.script.push(Transform::Generalize, &[handle], [(name, Kind::Any)]);
@@ -97,6 +134,10 @@ impl<'a> Writer<'a> {
                     handles.insert(*op, reordered);
                 }
                 Action::Vectorize { masked } => self.vectorize(handle, masked.as_ref()),
+                Action::Select(sizes) => {
+                    let [sizes] = self.script.push(Transform::Numbers(sizes.clone()), &[], [("sizes", Kind::Param)]);
+                    self.script.push(Transform::Annotate(VECTOR_SIZES), &[handle, sizes], []);
+                }
                 Action::Isolate => {
                     let [result] = self.script.push(Transform::Result(0), &[handle], [("result", Kind::Value)]);
                     self.script.push(Transform::Promote, &[result], [("stored", Kind::Value)]);
@@ -113,10 +154,10 @@ impl<'a> Writer<'a> {
         let loop_name = if threads { "threads".to_owned() } else { format!("{}_loop", tiling.label) };
         let results = [(name, Kind::Any), (&*loop_name, if threads { Kind::Any } else { Kind::For })];
         let sizes = tiling.sizes.clone();
-        let transform = if tiling.fused.is_empty() {
+        let transform = if tiling.fused.ops.is_empty() {
             Transform::Tile { sizes, threads }
         } else {
-            Transform::Fuse { sizes, threads }
+            Transform::Fuse { sizes, threads, sliced: tiling.fused.sliced }
         };
         let [tiled, outer] = self.script.push(transform, &[handle], results);
         self.bodies(op, tiled, outer, tiling);
@@ -124,26 +165,40 @@ impl<'a> Writer<'a> {
 
     /// Goes on inside the loop `outer`, which holds `tiled`.
     fn bodies(&mut self, op: OpId, tiled: Handle, outer: Handle, tiling: &Loop) {
+        // Fusion leaves unused copies of the loops that it stopped at, with the tags in them.
+        if !tiling.fused.ops.is_empty() {
+            self.script.push(Transform::Dce, &[outer], []);
+        }
+        if tiling.fused.repeats {
+            self.script.push(Transform::Cse, &[outer], []);
+        }
         let Some(remainder) = &tiling.remainder else {
-            self.mark(outer, tiling.kind);
-            let mut handles = self.find(tiling.fused.iter().copied(), outer);
+            self.mark(outer, tiling);
+            let mut handles = self.find(tiling.fused.ops.iter().copied(), outer);
             handles.insert(op, tiled);
             return self.nests(&tiling.body, &mut handles);
         };
         let names = ["full", "rest"].map(|part| format!("{}_{part}", tiling.label));
         let parts = self.script.push(Transform::Peel, &[outer], [(&names[0], Kind::For), (&names[1], Kind::For)]);
-        self.mark(parts[0], tiling.kind);
-        let [mut full, mut rest] = parts.map(|part| self.find(tiling.fused.iter().copied().chain([op]), part));
+        self.mark(parts[0], tiling);
+        let [mut full, mut rest] = parts.map(|part| self.find(tiling.fused.ops.iter().copied().chain([op]), part));
         // This makes the sizes static on both sides.
-        self.clean_up(&[]);
+        self.clean_up_around([&mut full, &mut rest]);
         self.nests(&tiling.body, &mut full);
         self.script.comment(format!("{}: the rest of {}.", self.name(op), tiling.label));
         self.nests(remainder, &mut rest);
     }
 
     /// Tags a loop for [`Writer::finish`]. A handle would not survive the clean-ups until then.
-    fn mark(&mut self, outer: Handle, kind: LoopKind) {
-        if let LoopKind::Accumulate { unroll } = kind {
+    fn mark(&mut self, outer: Handle, Loop { kind, prefetch, .. }: &Loop) {
+        for name in &PREFETCH[..*prefetch as usize] {
+            self.script.push(Transform::Flag(name), &[outer], []);
+        }
+        if *kind == LoopKind::Shared {
+            self.shares = true;
+            self.script.push(Transform::Tag(SHARED.to_owned()), &[outer], []);
+        }
+        if let LoopKind::Accumulate { unroll } = *kind {
             self.script.push(Transform::Tag(ACCUMULATES.to_owned()), &[outer], []);
             self.unrolls.insert(unroll);
             if unroll > 1 {
@@ -152,22 +207,36 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn partial_sums(&mut self, op: OpId, handle: Handle, sums: &PartialSums) {
+    fn partial_sums(&mut self, op: OpId, sums: &PartialSums, handles: &Handles) {
         let PartialSums { over, partial, masked } = sums;
         self.script.comment(format!("{}: {} in partial sums, one in each lane.", self.name(op), over.label));
-        let loop_name = format!("{}_loop", over.label);
-        let results =
-            [("start", Kind::Any), (self.name(*partial), Kind::Any), ("total", Kind::Any), (&*loop_name, Kind::For)];
-        let [start, tiled, total, outer] =
-            self.script.push(Transform::TileReduction(over.sizes.clone()), &[handle], results);
+        let (loop_name, count) = (format!("{}_loop", over.label), masked.len());
+        let names = [vec!["start"; count], vec![self.name(*partial)], vec!["total"; count]].concat();
+        let results: Vec<_> =
+            names.into_iter().map(|name| (name, Kind::Any)).chain([(&*loop_name, Kind::For)]).collect();
+        let dim = over.sizes.iter().position(|size| *size != 0).expect("the loop has a step");
+        let made = self.script.push_many(
+            Transform::TileReduction { sizes: over.sizes.clone(), dim },
+            &[handles[&op]],
+            &results,
+        );
+        let (tiled, outer) = (made[count], made[2 * count + 1]);
         self.tag(*partial, tiled);
-        self.vectorize(start, masked.as_ref());
-        self.vectorize(total, masked.as_ref());
+        self.several_results.extend((count > 1).then_some(*partial));
+        for (result, masked) in masked.iter().enumerate() {
+            self.vectorize(made[result], masked.as_ref());
+            self.vectorize(made[count + 1 + result], masked.as_ref());
+        }
+        for producer in over.fused.ops.iter().rev() {
+            let results = [(self.name(*producer), Kind::Any), ("same_loop", Kind::Any)];
+            self.script.push(Transform::FuseInto, &[handles[producer], outer], results);
+        }
         self.bodies(*partial, tiled, outer, over);
     }
 
     fn pack(&mut self, op: OpId, pack: &Pack, handles: &mut Handles) {
         let name = self.name(op);
+        self.packs = true;
         self.script.comment(format!("{name}: pack its inputs in the order in which they are read."));
         let [mut packed] = self.script.push(Transform::Pack(pack.sizes.clone()), &[handles[&op]], [(name, Kind::Any)]);
         for input in &pack.inputs {
@@ -196,6 +265,11 @@ impl<'a> Writer<'a> {
         self.script.comment("Keep tiles in registers from one op to the next, and across reduction loops.".to_owned());
         let masks = if self.masks { &[Patterns::LowerMaskedTransfers][..] } else { &[] };
         self.clean_up(&[&[Patterns::FoldEmptyTensors], masks].concat());
+        if self.shares && self.packs {
+            let [loops] =
+                self.script.push(Transform::MatchTag(SHARED.to_owned()), &[self.function], [("shared", Kind::Any)]);
+            self.script.push(Transform::Licm, &[loops], []);
+        }
         if self.unrolls.is_empty() {
             return;
         }

@@ -8,12 +8,10 @@ use sched_interpreter::ir::Linear;
 fn matmul_space() -> Space {
     let extents = vec![6, 16, 64];
     let access = |dims: [usize; 2]| Access {
-        indices: dims
-            .map(|dim| Linear { factors: (0..3).map(|other| i64::from(other == dim)).collect(), offset: 0 })
-            .into(),
+        indices: Linear::inputs(&dims, 3),
         shape: dims.map(|dim| extents[dim]).into(),
         element: Element::F32,
-        producer: None,
+        source: None,
     };
     let (inputs, output) = (vec![access([0, 2]), access([2, 1])], access([0, 1]));
     let reductions = vec![false, false, true];
@@ -22,11 +20,13 @@ fn matmul_space() -> Space {
         extents,
         reductions,
         inputs,
-        output,
-        uses: 1,
+        outputs: vec![output],
+        escapes: true,
+        commutes: true,
+        multiplies: true,
         cost: 1,
         support: Support::Vectorize,
-        on_buffers: false,
+        ..Node::default()
     };
     let cpu = Cpu {
         name: "made-up".into(),
@@ -35,11 +35,7 @@ fn matmul_space() -> Space {
         l1_bytes: 32 << 10,
         l2_bytes: 1 << 20,
     };
-    Space {
-        graph: Graph { function: "f".into(), nodes: vec![node] },
-        target: Target::new(cpu, Numerics::Default),
-        threads: 1,
-    }
+    Space::new(Graph { function: "f".into(), nodes: vec![node] }, Target::new(cpu, Numerics::Default), 1)
 }
 
 struct Fake<F>(F);

@@ -22,6 +22,8 @@ use std::time::Duration;
 pub struct Job {
     pub payload: Source,
     pub numerics: Numerics,
+    /// `None` is the worker's own.
+    pub cpu: Option<Cpu>,
     pub threads: usize,
     pub seed: u64,
 }
@@ -30,6 +32,7 @@ pub struct Job {
 pub struct Loaded {
     pub graph: Graph,
     pub workload: Workload,
+    /// What the candidates are timed for: the job's CPU, if the worker can run its code.
     pub cpu: Cpu,
 }
 

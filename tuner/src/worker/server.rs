@@ -5,7 +5,7 @@ use crate::graph::Graph;
 use crate::measure::{Counters, Effort, measure};
 use crate::records::Outcome;
 use crate::schedule::prologue;
-use sched_backend::{Death, Kernel, Payload, Reference, Target, isolate, set_threads, watch};
+use sched_backend::{Cpu, Death, Kernel, Payload, Reference, Target, isolate, set_threads, watch};
 use sched_interpreter::{Diagnostic, Program, Source};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -67,7 +67,7 @@ impl Session {
         isolate(Duration::MAX, || analyze(&job).map(drop))??;
         let (payload, graph) = analyze(&job)?;
         let reference = Reference::compute(&payload, job.numerics, job.seed)?;
-        let target = Target::host(job.numerics);
+        let target = Target::new(job.cpu.clone().unwrap_or_else(Cpu::host), job.numerics).or_host();
         let loaded = Loaded { graph, workload: payload.workload.clone(), cpu: target.cpu.clone() };
         Ok((Session { job, payload, reference, target }, loaded))
     }

@@ -42,7 +42,7 @@ pub(super) fn shape_of(value: Value) -> Vec<i64> {
     value.ty().shape().into_iter().flatten().collect()
 }
 
-pub(super) fn coordinates(mut element: i64, shape: &[i64]) -> Vec<i64> {
+pub(crate) fn coordinates(mut element: i64, shape: &[i64]) -> Vec<i64> {
     let mut coordinates = vec![0; shape.len()];
     for (coordinate, size) in coordinates.iter_mut().zip(shape).rev() {
         (element, *coordinate) = (element / size, element % size);
@@ -50,7 +50,7 @@ pub(super) fn coordinates(mut element: i64, shape: &[i64]) -> Vec<i64> {
     coordinates
 }
 
-pub(super) fn number(coordinates: impl IntoIterator<Item = i64>, shape: &[i64]) -> i64 {
+pub(crate) fn number(coordinates: impl IntoIterator<Item = i64>, shape: &[i64]) -> i64 {
     coordinates.into_iter().zip(shape).fold(0, |number, (coordinate, size)| number * size + coordinate)
 }
 
@@ -71,9 +71,12 @@ impl Layout {
         Layout { pieces: (0..count).step_by(run as usize).flat_map(cut).collect(), run, width: width as i64 }
     }
 
-    /// Lanes run along the last axis that is longer than one.
+    /// Lanes run along the last axis that is longer than one. Two rows that each end in half a register share one.
     pub fn rows(shape: &[i64], width: usize) -> Layout {
-        Layout::runs(shape.iter().product(), shape.iter().copied().rfind(|size| *size > 1).unwrap_or(1), width)
+        let mut long = shape.iter().copied().rev().filter(|size| *size > 1);
+        let row = long.next().unwrap_or(1);
+        let paired = 2 * (row % width as i64) == width as i64 && long.next().is_some_and(|rows| rows % 2 == 0);
+        Layout::runs(shape.iter().product(), if paired { 2 * row } else { row }, width)
     }
 
     /// The piece and the lane that hold an element.

@@ -8,13 +8,16 @@
 //!
 //! An op that is not understood gets its operands put together again, and is left to MLIR.
 
-mod lanes;
+mod dots;
+pub(super) mod lanes;
 mod masks;
 mod pieces;
 mod reduce;
 mod shuffle;
 mod transfer;
 mod views;
+
+pub(super) use dots::has_mixed_bytes;
 
 use crate::target::Target;
 use lanes::{Lanes, Layout};
@@ -230,7 +233,7 @@ impl<'a> Selector<'a> {
     /// How many elements of this type fill a register. Masks are cut like the 32-bit values that they guard.
     fn width(&self, element: Type) -> usize {
         let bytes = element.bits().filter(|bits| *bits >= 8).map_or(4, |bits| bits.next_power_of_two() as usize / 8);
-        (self.target.cpu.vector_bytes() / bytes).max(1)
+        self.target.cpu.lanes(bytes, element.is_float())
     }
 
     fn layout_of(&self, vector: Value) -> Rc<Layout> {

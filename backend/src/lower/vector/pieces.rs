@@ -115,6 +115,40 @@ impl Selector<'_> {
         piece
     }
 
+    /// The operands of a value that is still to be computed lane by lane.
+    fn lanewise_operands(&self, value: Value) -> Vec<Value> {
+        match self.origins.get(&value) {
+            Some(Origin::Deferred(op)) if is_elementwise(*op) => {
+                op.operands().into_iter().filter(|x| x.ty().element().bits() != Some(1)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether computing `value` takes a `math` function, which is a long chain of instructions.
+    pub(super) fn calls_function(&self, value: Value) -> bool {
+        let (mut pending, mut seen) = (vec![value], rustc_hash::FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            let operands = self.lanewise_operands(value);
+            if !operands.is_empty() && value.def().is_some_and(|op| op.dialect() == "math") {
+                return true;
+            }
+            pending.extend(operands.into_iter().filter(|operand| seen.insert(*operand)));
+        }
+        false
+    }
+
+    /// Computes several pieces one op at a time, so that the core can overlap their chains.
+    pub(super) fn side_by_side(&mut self, value: Value, pieces: &[Lanes]) {
+        if self.pieces.contains_key(&(value, pieces[0].clone())) || lanes::uniform(&pieces[0]).is_some() {
+            return;
+        }
+        self.lanewise_operands(value).into_iter().for_each(|operand| self.side_by_side(operand, pieces));
+        for lanes in pieces {
+            self.piece(value, lanes);
+        }
+    }
+
     pub(super) fn evaluate(&mut self, op: Op, lanes: &Lanes) -> Value {
         let (result, block) = (op.result(0), op.result(0).block());
         let ty = register_type(result.ty().element(), lanes.len());

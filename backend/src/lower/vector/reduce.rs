@@ -7,6 +7,9 @@ use sched_interpreter::body::neutral;
 use sched_interpreter::ir::{Attr, Block, Op, Type, Value};
 use std::rc::Rc;
 
+/// How many independent sums the terms of one result go into, which hides the latency of adding.
+const CHAINS: usize = 4;
+
 /// An operand, and the loop that each of its axes runs over.
 type Access = (Value, Vec<usize>);
 
@@ -85,6 +88,15 @@ impl Reduction {
         number(at, &self.extents)
     }
 
+    /// The elements, at these points of the iteration space, of an operand whose axes run over `loops`.
+    fn elements(&self, loops: &[usize], points: &Lanes) -> Lanes {
+        let shape = self.shape(loops);
+        lanes::map(points, |point| {
+            let at = coordinates(point, &self.extents);
+            number(loops.iter().map(|dim| at[*dim]), &shape)
+        })
+    }
+
     /// Whether the operands' lanes run along a reduced loop.
     fn is_horizontal(&self) -> bool {
         let lane_loop = |loops: &[usize]| loops.iter().copied().rfind(|dim| self.extents[*dim] > 1);
@@ -153,8 +165,16 @@ impl Selector<'_> {
             None => self.constant_lanes(fold.block, &[fold.neutral], lanes.len()),
         };
         let mut registers: Vec<_> = layout.pieces.iter().map(start).collect();
+        let mut next = vec![0; registers.len()];
         for term in 0..fold.terms {
-            for (sum, lanes) in registers.iter_mut().zip(&layout.pieces) {
+            for ((sum, lanes), next) in registers.iter_mut().zip(&layout.pieces).zip(&mut next) {
+                if term < *next {
+                    continue;
+                }
+                if let Some((total, count)) = self.add_products(fold, *sum, lanes, term) {
+                    (*sum, *next) = (total, term + count);
+                    continue;
+                }
                 let points = lanes::map(lanes, |element| reduction.point(element, term));
                 let value = self.term(fold, &points);
                 let combined =
@@ -166,15 +186,42 @@ impl Selector<'_> {
         Held { layout, registers }
     }
 
+    /// Adds several terms, from `first` on, in one instruction. Returns the sum and how many they were.
+    fn add_products(&mut self, fold: &Fold, sum: Value, lanes: &Lanes, first: i64) -> Option<(Value, i64)> {
+        let reduction = fold.reduction;
+        // A mask on the parallel loops alone is the same for all terms of a lane.
+        let [this, last] =
+            [first, fold.terms - 1].map(|term| lanes::map(lanes, |element| reduction.point(element, term)));
+        let conditions = reduction.mask.map(|mask| [self.conditions(mask, &this), self.conditions(mask, &last)]);
+        let [conditions, at_end] = conditions.unwrap_or_default();
+        let is_box = reduction.mask.is_none_or(|mask| mask.def().is_some_and(|op| op.name().ends_with("_mask")));
+        if !matches!(fold.combiner, "arith.addi" | "arith.addf") || conditions != at_end || !is_box {
+            return None;
+        }
+        let (total, count) = self.dot(fold.block, sum, fold.terms - first, |selector, count| {
+            let terms = |element: &Option<i64>| {
+                let element = *element;
+                (first..first + count).map(move |term| Some(reduction.point(element?, term)))
+            };
+            let points: Lanes = lanes.iter().flat_map(terms).collect();
+            let mut factors =
+                reduction.factors.iter().map(|(factor, loops)| (*factor, reduction.elements(loops, &points)));
+            match (factors.next()?, factors.next()) {
+                (left, Some(right)) => Some([left, right]),
+                ((product, lanes), None) => selector.factors_of(product, lanes),
+            }
+        })?;
+        Some((self.choose(fold.block, &conditions, total, sum), count))
+    }
+
     /// The lanes hold terms of one result. They are combined as registers, and then with each other.
     fn fold_across_lanes(&mut self, fold: &Fold) -> Held {
         let reduction = fold.reduction;
         let terms = Layout::rows(&reduction.shape(&reduction.reduced()), self.width(fold.element));
         let (count, width) = (reduction.shape(&reduction.kept).iter().product(), terms.pieces[0].len());
         let neutral = self.constant_lanes(fold.block, &[fold.neutral], width);
-        let total = |element: i64| {
-            let mut sum = None;
-            for lanes in &terms.pieces {
+        let lanewise = |element: i64| {
+            let term = |lanes: &Lanes| {
                 let mut points = lanes::map(lanes, |term| reduction.point(element, term));
                 points.resize(width, None);
                 let mut conditions = reduction.mask.map(|mask| self.conditions(mask, &points)).unwrap_or_default();
@@ -183,25 +230,55 @@ impl Selector<'_> {
                 );
                 let value = self.term(fold, &points);
                 let value = self.choose(fold.block, &conditions, value, neutral);
-                sum = Some(sum.map_or(value, |sum| self.combine(fold, sum, value)));
+                (value, self.builder(fold.block))
+            };
+            let mut chains: Vec<Value> = Vec::new();
+            for (position, (value, builder)) in terms.pieces.iter().map(term).enumerate() {
+                match chains.get_mut(position % CHAINS) {
+                    Some(sum) => *sum = builder.apply(fold.combiner, &[*sum, value]),
+                    None => chains.push(value),
+                }
             }
-            let total = self.combine_lanes(fold, sum.expect("there are terms"));
-            let initial = reduction.initial.map(|initial| self.piece(initial, &lanes::single(element)));
-            initial.map_or(total, |initial| self.combine(fold, initial, total))
+            while chains.len() > 1 {
+                chains = chains
+                    .chunks(2)
+                    .map(|pair| pair.get(1).map_or(pair[0], |b| self.combine(fold, pair[0], *b)))
+                    .collect();
+            }
+            chains[0]
         };
-        Held { registers: (0..count).map(total).collect(), layout: Rc::new(Layout::runs(count, 1, 1)) }
+        let sums: Vec<_> = (0..count).map(lanewise).collect();
+        let layout = Layout::runs(count, count, width.min(self.width(fold.element)));
+        let total = |lanes: &Lanes| {
+            let own: Vec<_> = lanes.iter().map(|lane| lane.map_or(neutral, |element| sums[element as usize])).collect();
+            let totals = self.combine_lanes(fold, own);
+            let initial = reduction.initial.map(|initial| self.piece(initial, lanes));
+            initial.map_or(totals, |initial| self.combine(fold, initial, totals))
+        };
+        Held { registers: layout.pieces.iter().map(total).collect(), layout: Rc::new(layout) }
     }
 
-    /// Folds the upper half of the lanes onto the lower until one is left.
-    fn combine_lanes(&mut self, fold: &Fold, mut register: Value) -> Value {
-        while register.ty().is_vector() {
-            let half = lanes::count_of(register) / 2;
-            let [low, high] = [0, half].map(|start| {
-                self.gather(fold.block, &(start..start + half).map(|lane| Some((register, lane))).collect::<Vec<_>>())
-            });
-            register = self.combine(fold, low, high);
+    /// One lane for each register, with the total of its lanes. Each step halves the lanes of every sum, and puts
+    /// two registers into one for as long as there are several.
+    fn combine_lanes(&mut self, fold: &Fold, mut registers: Vec<Value>) -> Value {
+        let mut length = lanes::count_of(registers[0]);
+        while length > 1 {
+            let fold_pair = |pair: &[Value]| {
+                let [low, high] = [0, 1].map(|half| {
+                    let lanes = |register: &Value| {
+                        let (register, count) = (*register, lanes::count_of(*register));
+                        (0..count)
+                            .filter(move |lane| 2 * lane / length % 2 == half)
+                            .map(move |lane| Some((register, lane)))
+                    };
+                    self.gather(fold.block, &pair.iter().flat_map(lanes).collect::<Vec<_>>())
+                });
+                self.combine(fold, low, high)
+            };
+            registers = registers.chunks(2).map(fold_pair).collect();
+            length /= 2;
         }
-        register
+        registers[0]
     }
 
     fn combine(&mut self, fold: &Fold, sum: Value, term: Value) -> Value {
@@ -215,12 +292,7 @@ impl Selector<'_> {
             if fold.element.is_float() { ("arith.extf", "arith.mulf") } else { ("arith.extsi", "arith.muli") };
         let mut product = None;
         for (factor, loops) in &reduction.factors {
-            let shape = reduction.shape(loops);
-            let element = |point| {
-                let at = coordinates(point, &reduction.extents);
-                number(loops.iter().map(|dim| at[*dim]), &shape)
-            };
-            let piece = self.piece(*factor, &lanes::map(points, element));
+            let piece = self.piece(*factor, &reduction.elements(loops, points));
             let piece = if piece.ty() == ty { piece } else { self.make(fold.block, widen, &[piece], ty, &[]) };
             product =
                 Some(product.map_or(piece, |product| self.builder(fold.block).apply(multiply, &[product, piece])));

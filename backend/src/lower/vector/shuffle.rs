@@ -2,7 +2,7 @@
 
 use super::Selector;
 use super::lanes::{self, count_of, register_type};
-use sched_interpreter::ir::{Attr, Block, Value};
+use sched_interpreter::ir::{Attr, Block, Type, Value};
 
 /// A lane of a register or, with lane 0, a scalar. `None` if any value will do.
 pub(super) type Source = Option<(Value, usize)>;
@@ -64,8 +64,18 @@ impl Selector<'_> {
         if mask.len() == width && mask.iter().zip(0..).all(|(picked, lane)| *picked == lane || *picked < 0) {
             return pair[0];
         }
-        let ty = pair[0].ty().element().vector(&[mask.len() as i64]);
-        self.make(block, "vector.shuffle", &pair, ty, &[("mask", Attr::i64s(&mask))])
+        // LLVM lacks patterns for some shuffles of 16-bit floats.
+        let element = pair[0].ty().element();
+        let moved = if element.bits() == Some(16) { Type::int(16) } else { element };
+        let pair = pair.map(|register| self.bitcast(block, register, moved));
+        let picked = self.make(
+            block,
+            "vector.shuffle",
+            &pair,
+            moved.vector(&[mask.len() as i64]),
+            &[("mask", Attr::i64s(&mask))],
+        );
+        self.bitcast(block, picked, element)
     }
 
     /// Takes the same small block of lanes from each of many registers, as a transpose does. The partial

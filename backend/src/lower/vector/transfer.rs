@@ -9,6 +9,9 @@ use crate::lower::llvm;
 use sched_interpreter::ir::{Attr, Block, Mixed, Op, Size, Type, Value};
 use std::cell::{OnceCell, RefCell};
 
+/// What computing a `math` function takes, with a share of its constants.
+const REGISTERS_PER_CHAIN: usize = 8;
+
 /// One axis of the box.
 struct Axis {
     /// The memref's axis.
@@ -158,6 +161,9 @@ impl Selector<'_> {
         if transfer.contiguous(&in_box).is_some() {
             return self.load(transfer, &in_box);
         }
+        if let Some(repeated) = self.read_repeating(transfer, &in_box) {
+            return repeated;
+        }
         let layout = transfer.layout(self.width(transfer.element()));
         let mut source = |element| {
             let (piece, lane) = layout.home(element);
@@ -165,6 +171,34 @@ impl Selector<'_> {
         };
         let sources: Vec<_> = in_box.into_iter().map(|lane| lane.map(&mut source)).collect();
         self.gather(transfer.block, &sources)
+    }
+
+    /// Lanes of the box that repeat a few contiguous elements, as the factor of a dot product does, or whose
+    /// halves each repeat one.
+    fn read_repeating(&mut self, transfer: &Transfer, lanes: &Lanes) -> Option<Value> {
+        let (block, count) = (transfer.block, lanes.len());
+        let (low, high) = lanes.split_at(count / 2);
+        if let (Some(low), Some(high)) = (lanes::uniform(low).filter(|_| count > 2), lanes::uniform(high)) {
+            let halves = [low, high].map(|element| {
+                let scalar = self.load(transfer, &lanes::single(element));
+                self.splat(scalar, count)
+            });
+            let sources: Vec<_> = (0..count).map(|lane| Some((halves[2 * lane / count], lane))).collect();
+            return Some(self.gather(block, &sources));
+        }
+        let repeats =
+            |period: &usize| lanes.iter().enumerate().all(|(lane, at)| at.is_none() || *at == lanes[lane % period]);
+        let period = [2, 4, 8].into_iter().filter(|period| *period < count && count % period == 0).find(repeats)?;
+        let first = lanes[..period].to_vec();
+        transfer.contiguous(&first)?;
+        let (run, bits) = (self.load(transfer, &first), transfer.element().bits()? * period as u32);
+        if bits > 64 {
+            return Some(self.gather(block, &(0..count).map(|lane| Some((run, lane % period))).collect::<Vec<_>>()));
+        }
+        let word = self.make(block, "llvm.bitcast", &[run], Type::int(bits), &[]);
+        let words = self.splat(word, count / period);
+        let repeated = self.make(block, "llvm.bitcast", &[words], register_type(transfer.element(), count), &[]);
+        Some(repeated)
     }
 
     /// Loads lanes of the box that are contiguous.
@@ -206,8 +240,14 @@ impl Selector<'_> {
             // Scattered elements are still computed together.
             self.hold(vector);
         }
-        for lanes in &layout.pieces {
-            let value = self.piece(vector, &lanes::map(lanes, |element| transfer.to_vector(element)));
+        let wanted: Vec<_> =
+            layout.pieces.iter().map(|lanes| lanes::map(lanes, |element| transfer.to_vector(element))).collect();
+        let batch = self.target.cpu.vector_registers() / REGISTERS_PER_CHAIN;
+        for (position, lanes) in layout.pieces.iter().enumerate() {
+            if position % batch == 0 && self.calls_function(vector) {
+                self.side_by_side(vector, &wanted[position..wanted.len().min(position + batch)]);
+            }
+            let value = self.piece(vector, &wanted[position]);
             let value = self.bitcast(block, value, transfer.moved_as());
             let (address, conditions) = (self.address(transfer, lanes), self.access_conditions(transfer, lanes));
             let Some(mask) = self.lane_mask(block, &conditions, lanes) else {
@@ -244,8 +284,7 @@ impl Selector<'_> {
     fn addressing<'t>(&self, transfer: &'t Transfer) -> &'t (Vec<Value>, Value) {
         transfer.addressing.get_or_init(|| {
             let (builder, rank) = (self.builder(transfer.block), transfer.indices.len());
-            let types = [vec![transfer.element().memref(&[])], vec![Type::index(); 1 + 2 * rank]].concat();
-            let metadata = builder.op("memref.extract_strided_metadata", &[transfer.memref], &types, &[]).results();
+            let metadata = llvm::strided_metadata(builder, transfer.memref);
             let moved =
                 transfer.indices.iter().zip(&metadata[2 + rank..]).filter(|(index, _)| index.constant_int() != Some(0));
             let offset = moved.fold(metadata[1], |offset, (index, stride)| {

@@ -1,0 +1,23 @@
+func.func @conv_nchw(%in1: tensor<1x3x9x9xf32>, %in4: tensor<17x3x3x3xf32>) -> (tensor<1x17x9x9xf32>) {
+  %c2 = arith.constant 0.0 : f32
+  %v3 = tensor.pad %in1 low[0, 0, 1, 1] high[0, 0, 1, 1] {
+  ^bb0(%i0: index, %i1: index, %i2: index, %i3: index):
+    tensor.yield %c2 : f32
+  } : tensor<1x3x9x9xf32> to tensor<1x3x11x11xf32>
+  %c5 = arith.constant 0.0 : f32
+  %empty6 = tensor.empty() : tensor<1x17x9x9xf32>
+  %v7 = linalg.fill ins(%c5 : f32) outs(%empty6 : tensor<1x17x9x9xf32>) -> tensor<1x17x9x9xf32>
+  %v8 = linalg.conv_2d_nchw_fchw {dilations = dense<1> : tensor<2xi64>, strides = dense<1> : tensor<2xi64>}
+      ins(%v3, %in4 : tensor<1x3x11x11xf32>, tensor<17x3x3x3xf32>) outs(%v7 : tensor<1x17x9x9xf32>) -> tensor<1x17x9x9xf32>
+  %c9 = arith.constant 0.0 : f32
+  %empty10 = tensor.empty() : tensor<1x17x9x9xf32>
+  %v11 = linalg.generic {
+      indexing_maps = [affine_map<(i, j, k, l) -> (i, j, k, l)>, affine_map<(i, j, k, l) -> (i, j, k, l)>],
+      iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+      ins(%v8 : tensor<1x17x9x9xf32>) outs(%empty10 : tensor<1x17x9x9xf32>) {
+  ^bb0(%a: f32, %o: f32):
+    %r = arith.maximumf %a, %c9 : f32
+    linalg.yield %r : f32
+  } -> (tensor<1x17x9x9xf32>)
+  return %v11 : tensor<1x17x9x9xf32>
+}
