@@ -172,7 +172,7 @@ impl Decider<'_, '_> {
         if let Some(across) = across.filter(|_| is_large) {
             for dim in [across, lanes] {
                 let sizes =
-                    [4, 8, 2, 16, i64::MAX].map(|tiles| tile.sizes[dim].saturating_mul(tiles).min(node.extents[dim]));
+                    [4, i64::MAX, 8, 2, 16].map(|tiles| tile.sizes[dim].saturating_mul(tiles).min(node.extents[dim]));
                 let size = self.chooser.pick_plain(self.name(&format!("block.{}", dim_name(node, dim))), sizes);
                 levels.push(Level::Block { dim, size });
             }
@@ -209,9 +209,11 @@ impl Decider<'_, '_> {
                 levels.insert(position, Level::Pack(Packing { operand, order: axes, dim, terms }));
             }
         }
+        let is_unrolled = summed.iter().any(|dim| *dim != tile.lanes && tile.sizes[*dim] > 1);
         let has_loop = summed.iter().any(|dim| node.extents[*dim] > tile.sizes[*dim]);
         levels.extend(tile_loops(summed));
-        let unroll = if has_loop { self.chooser.pick_plain(self.name("unroll"), [2, 1, 4, 8]) } else { 1 };
+        let factors = if is_unrolled { vec![1, 2] } else { vec![2, 1, 4, 8] };
+        let unroll = if has_loop { self.chooser.pick_plain(self.name("unroll"), factors) } else { 1 };
         Recipe { levels, tile, masked: false, prefetch: (Prefetch::None, 0), unroll }
     }
 

@@ -78,8 +78,12 @@ impl Space {
         Candidate { decisions: chooser.finish(), plan }
     }
 
-    /// The plan that leaves the payload as it is.
-    pub fn empty_plan(&self) -> Plan {
+    /// The candidate that leaves the payload as it is.
+    pub fn unscheduled(&self) -> Candidate {
+        Candidate { decisions: Vec::new(), plan: self.empty_plan() }
+    }
+
+    fn empty_plan(&self) -> Plan {
         let names: Vec<_> = self.graph.nodes.iter().map(|node| node.name.clone()).collect();
         let on_buffers = self.graph.nodes.iter().any(|node| node.on_buffers);
         let several_results = (0..names.len()).filter(|op| self.graph.nodes[*op].outputs.len() > 1).collect();

@@ -18,7 +18,7 @@ const TILE_OVERHEAD: f64 = 20.0;
 /// The most vectors along the lanes' loop.
 const MOST_VECTORS: i64 = 8;
 /// The most instructions in a tile whose terms are unrolled.
-const MOST_INSTRUCTIONS: f64 = 600.0;
+const MOST_INSTRUCTIONS: f64 = 300.0;
 /// How many tiles the search may choose from.
 const KEPT: usize = 32;
 
@@ -161,14 +161,22 @@ impl<'a> Model<'a> {
         if input.uses(tile.lanes) { (rows * self.vectors(tile)).ceil() } else { rows }
     }
 
-    /// Whether the accumulators fit beside the input that is kept while the others stream past.
-    fn fits(&self, tile: &Tile) -> bool {
+    /// The registers that are left beside the accumulators and the input that is kept while the others stream past.
+    fn spare_registers(&self, tile: &Tile) -> f64 {
         let (node, terms) = (self.node, self.beside_lanes(tile, true));
         let kept = node.inputs.iter().map(|input| self.loads(tile, input) / terms).reduce(f64::min).unwrap_or(0.0);
-        let kept = if node.inputs.len() > 1 { kept.ceil() } else { 1.0 };
+        let kept = match () {
+            () if self.transposed_in_registers(tile).is_some() => self.width() as f64 * self.accumulators(tile),
+            () if node.inputs.len() > 1 => kept.ceil(),
+            () => 1.0,
+        };
         let needed = self.accumulators(tile) * node.outputs.len() as f64 + kept + node.cost.clamp(1, 8) as f64;
-        let instructions = self.accumulators(tile) * terms * node.cost as f64;
-        needed <= self.space.target.cpu.vector_registers() as f64 && instructions <= MOST_INSTRUCTIONS
+        self.space.target.cpu.vector_registers() as f64 - needed
+    }
+
+    fn fits(&self, tile: &Tile) -> bool {
+        let instructions = self.accumulators(tile) * self.beside_lanes(tile, true) * self.node.cost as f64;
+        self.spare_registers(tile) >= 0.0 && instructions <= MOST_INSTRUCTIONS
     }
 
     /// Whether the lanes of `tile` cannot be loaded from `input` as it lies.
@@ -194,6 +202,9 @@ impl<'a> Model<'a> {
         let strided = node.inputs.iter().filter(|input| self.is_strided(tile, input));
         let transposed: f64 =
             strided.map(|input| input.shape.iter().product::<i64>() as f64 / self.width() as f64).sum();
+        // With hardly a register to spare, LLVM now and then spills them all.
+        let is_tight = self.spare_registers(tile) < (self.space.target.cpu.vector_registers() / 10) as f64;
+        let risk = if is_tight { 0.03 } else { 0.0 };
         // Rows on several loops, or on an outer one, are further apart in memory and make more edges.
         let spread: f64 = results
             .iter()
@@ -203,7 +214,7 @@ impl<'a> Model<'a> {
             .map(|(depth, _)| 1.0 + depth as f64)
             .sum();
         (steps + tiles * (TILE_OVERHEAD + per_register * self.accumulators(tile)) + transposed * SHUFFLE_CYCLES)
-            * (1.0 + 0.002 * spread)
+            * (1.0 + 0.002 * spread + risk)
     }
 
     /// The cycles for one step of the reduction: arithmetic, loads or latency, whichever binds.

@@ -26,6 +26,9 @@ const FINAL_LIMIT: Duration = Duration::from_secs(20);
 /// After this many failures and no success, the payload as it is becomes the result to beat.
 const FAILURES_BEFORE_FALLBACK: usize = 4;
 
+/// The budget must have room for this many calls of the best kernel before the unscheduled payload is tried.
+const UNSCHEDULED_ROOM: f64 = 400.0;
+
 /// Builds, checks and times schedules. An error means that the runner itself is lost.
 pub trait Runner {
     async fn run(&mut self, request: Request) -> Result<Reply, Diagnostic>;
@@ -78,6 +81,7 @@ impl<'a> Search<'a> {
         log: &mut impl Log,
     ) -> Result<Stop, Diagnostic> {
         let reserve = end.saturating_duration_since(Instant::now()).mul_f64(FINAL_SHARE).min(FINAL_LIMIT);
+        let mut tried_unscheduled = false;
         let stop = loop {
             let left = end.saturating_duration_since(Instant::now()).saturating_sub(reserve);
             if self.best().is_some_and(|best| left < best.cost) {
@@ -85,13 +89,8 @@ impl<'a> Search<'a> {
             }
             let proposal = self.strategy.propose(self.space);
             if self.best().is_none() && (proposal.is_none() || self.failures.len() == FAILURES_BEFORE_FALLBACK) {
-                self.try_candidate(
-                    Candidate { decisions: Vec::new(), plan: self.space.empty_plan() },
-                    left,
-                    runner,
-                    log,
-                )
-                .await?;
+                tried_unscheduled = true;
+                self.try_candidate(self.space.unscheduled(), left, runner, log).await?;
                 if self.best().is_none() {
                     return Err(self.failures.pop().expect("the trial failed").error);
                 }
@@ -99,6 +98,15 @@ impl<'a> Search<'a> {
             match proposal {
                 Some(candidate) => self.try_candidate(candidate, left, runner, log).await?,
                 None => break Stop::Exhausted,
+            }
+            // The payload as it is competes too, unless finding out that it is far slower would take too long.
+            if !tried_unscheduled
+                && self.best().is_some_and(|best| {
+                    best.seconds() * UNSCHEDULED_ROOM + best.cost.as_secs_f64() < left.as_secs_f64() / 2.0
+                })
+            {
+                tried_unscheduled = true;
+                self.try_candidate(self.space.unscheduled(), left / 2, runner, log).await?;
             }
         };
         self.run_off(end.saturating_duration_since(Instant::now()).min(reserve * 2), runner).await?;
