@@ -15,7 +15,35 @@ const FUNCTION_COST: usize = 10;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Graph {
     pub function: String,
+    /// What had to be taken apart to give these nodes.
+    pub composites: Vec<Composite>,
     pub nodes: Vec<Node>,
+}
+
+/// An op that stands for several structured ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Composite {
+    Softmax,
+    Pack,
+    Unpack,
+}
+
+impl Composite {
+    pub fn name(self) -> &'static str {
+        match self {
+            Composite::Softmax => "linalg.softmax",
+            Composite::Pack => "linalg.pack",
+            Composite::Unpack => "linalg.unpack",
+        }
+    }
+
+    /// The kinds that `function` holds.
+    pub fn all_in(function: Op) -> Vec<Composite> {
+        [Composite::Softmax, Composite::Pack, Composite::Unpack]
+            .into_iter()
+            .filter(|kind| !function.find_all(kind.name()).is_empty())
+            .collect()
+    }
 }
 
 /// One structured op.
@@ -144,7 +172,7 @@ impl Node {
 }
 
 impl Graph {
-    pub fn of(function: Op) -> Graph {
+    pub fn of(function: Op, composites: Vec<Composite>) -> Graph {
         let ops: Vec<_> = function.walk_inside_out().into_iter().filter_map(|op| Some((op, op.structure()?))).collect();
         let source_of = |value: Value| {
             let (whole, slice) = behind_slices(value);
@@ -165,7 +193,7 @@ impl Graph {
         for ((op, _), node) in ops.iter().zip(&mut nodes) {
             node.escapes = op.results().is_empty() || op.results().into_iter().any(|result| escapes(result, &known));
         }
-        Graph { function: function.text("sym_name").unwrap_or_default().to_owned(), nodes }
+        Graph { function: function.text("sym_name").unwrap_or_default().to_owned(), composites, nodes }
     }
 }
 

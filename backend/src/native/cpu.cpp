@@ -7,7 +7,8 @@
 #include <memory>
 #include <string>
 
-// The features as "+a,+b", to be freed with LLVMDisposeMessage, or null if the triple has no such CPU.
+// The features as "+a,+b", to be freed with LLVMDisposeMessage, or null if the triple has no such
+// CPU.
 extern "C" char *sched_cpu_features(const char *tripleName, const char *name) {
   const llvm::Triple triple(tripleName);
   std::string text;

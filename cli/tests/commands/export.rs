@@ -89,3 +89,36 @@ fn a_schedule_that_bufferizes_in_place_leaves_the_callers_input_alone() {
     assert!(sandbox.command("cc", &["main.c", "./k.so", "-o", "main"]).status().unwrap().success());
     assert_eq!(sandbox.command(sandbox.path("main"), &[]).status().unwrap().code(), Some(14));
 }
+
+#[test]
+fn an_object_file_links_into_a_c_program() {
+    let (sandbox, (inputs, expected)) = (Sandbox::with(&[("main.c", CALLER)]), linear_relu());
+    sandbox.write("in.bin", bytemuck::cast_slice(&inputs.concat()));
+    let [schedule, payload] = ["schedules/03_pack.mlir", "payloads/linear_relu.mlir"].map(repository);
+    sandbox
+        .sched(&["export", &schedule, &payload, "--format", "object", "-o", "layer.o", "--cpu", "x86-64"])
+        .succeeds();
+    let run =
+        |program: &str, arguments: &[&str]| Ran::from(sandbox.command(program, arguments).output().unwrap()).succeeds();
+    run("cc", &["main.c", "layer.o", "-pthread", "-lm", "-o", "main"]);
+    run(sandbox.path("main").to_str().unwrap(), &[]);
+    assert!(std::fs::read(sandbox.path("out.bin")).unwrap().starts_with(bytemuck::cast_slice(&expected)));
+}
+
+#[test]
+fn kernels_compile_for_another_architecture_but_are_not_timed_for_it() {
+    /// The machine field of an ELF header.
+    const AARCH64: [u8; 2] = [183, 0];
+    let sandbox = Sandbox::new();
+    for name in ["conv_i8", "causal_attention", "residual_norm"] {
+        let (payload, best) =
+            (repository(&format!("cli/tests/kernels/{name}.mlir")), format!("results/{name}/best.mlir"));
+        let tuned = sandbox.sched(&["tune", &payload, "--cpu", "neoverse-v2", "--budget", "0"]);
+        assert!(tuned.code == Some(0) && tuned.err.contains("timed on this machine"), "{}", tuned.err);
+        sandbox.sched(&["export", &best, &payload, "--format", "object", "-o", "kernel.o"]).succeeds();
+        assert_eq!(std::fs::read(sandbox.path("kernel.o")).unwrap()[18..20], AARCH64);
+        let timed = sandbox.sched(&["bench", &payload, &best, "--cpu", "neoverse-v2"]);
+        assert!(timed.code == Some(1) && timed.err.contains("cannot run code for `neoverse-v2`"), "{}", timed.err);
+    }
+    assert_eq!(sandbox.sched(&["tune", "--cpu", "no-such-cpu"]).code, Some(2));
+}

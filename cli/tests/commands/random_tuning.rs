@@ -12,6 +12,9 @@ fn first_failure(name: &str, payload: &str, seed: u64) -> Option<String> {
     let cpu = if seed % 4 == 3 && cfg!(target_arch = "x86_64") { "x86-64-v3" } else { "native" };
     let settings = format!("--threads {threads} --numerics {numerics} --cpu {cpu} --seed {seed}");
     let ran = sandbox.sched(&format!("tune p.mlir --budget 700ms {settings}").split(' ').collect::<Vec<_>>());
+    if ran.code == Some(0) {
+        sandbox.assert_replays("results/p/best.mlir", "p.mlir");
+    }
     let trials = if ran.code == Some(0) { sandbox.trials("p") } else { Vec::new() };
     let failed = trials.iter().find(|trial| trial["outcome"] != "timed" && trial["outcome"] != "timed_out");
     let why = failed

@@ -17,6 +17,8 @@ const PLAIN_VECTORS: i64 = 8;
 const LARGEST_WINDOW: i64 = 49;
 /// Partial sums along a loop up to this long stay apart through the other reduction loops.
 const SHORT_ROW: i64 = 256;
+/// Up to this many results, each thread may keep partial sums of all.
+const FEW_RESULTS: i64 = 1024;
 /// How many rows of a large operand may be streamed side by side, best first.
 const STREAMS: [i64; 3] = [8, 16, 32];
 
@@ -187,14 +189,7 @@ impl Decider<'_, '_> {
             .chooser
             .pick(self.name("tile"), self.space.ranked_tiles(node, &window), |tile| describe_tile(node, tile));
         let order = self.order(&tile);
-        let mut summed = node.dims(true);
-        if !self.model.in_order() {
-            // The loop with the shortest stride goes innermost.
-            let largest = node.inputs.iter().max_by_key(|input| input.footprint(&node.extents));
-            summed.sort_by_key(|dim| largest.map(|input| std::cmp::Reverse(input.stride(*dim))));
-            let is_short = node.extents[tile.lanes] <= SHORT_ROW;
-            summed.sort_by_key(|dim| (*dim == tile.lanes) != is_short);
-        }
+        let summed = self.term_order(&tile);
         let dots = self.dots(&tile);
         let mut levels = self.blocks(&tile, &order, dots);
         levels.extend(tile_loops(order.iter().copied()));
@@ -215,6 +210,37 @@ impl Decider<'_, '_> {
         let factors = if is_unrolled { vec![1, 2] } else { vec![2, 1, 4, 8] };
         let unroll = if has_loop { self.chooser.pick_plain(self.name("unroll"), factors) } else { 1 };
         Recipe { levels, tile, masked: false, prefetch: (Prefetch::None, 0), unroll }
+    }
+
+    /// The order of the reduction loops: as an input lies, first one that is not packed, or the longest innermost.
+    fn term_order(&mut self, tile: &Tile) -> Vec<usize> {
+        let node = self.node;
+        let sorted = |key: &dyn Fn(usize) -> i64| {
+            let mut order = node.dims(true);
+            order.sort_by_key(|dim| ((*dim == tile.lanes) != (node.extents[tile.lanes] <= SHORT_ROW), key(*dim)));
+            order
+        };
+        let mut inputs: Vec<_> = node.inputs.iter().collect();
+        inputs.sort_by_key(|input| (input.uses(tile.lanes) && node.reuse(input) > 1, -input.footprint(&node.extents)));
+        let as_it_lies = inputs.into_iter().map(|input| sorted(&|dim| -input.stride(dim)));
+        let mut orders: Vec<_> = as_it_lies.collect();
+        // A loop of a few trips costs more to enter than it saves in strides.
+        let is_brief = |order: &Vec<usize>| {
+            order.iter().rfind(|dim| node.extents[**dim] > tile.sizes[**dim]).is_some_and(|dim| node.extents[*dim] < 8)
+        };
+        orders.insert(
+            if orders.first().is_none_or(is_brief) { 0 } else { orders.len() },
+            sorted(&|dim| node.extents[dim]),
+        );
+        self.pick_order("terms", tile, if self.model.in_order() { vec![node.dims(true)] } else { orders })
+    }
+
+    /// One of some orders of loops. Those that are the same but for loops of one tile count once.
+    fn pick_order(&mut self, decision: &str, tile: &Tile, orders: Vec<Vec<usize>>) -> Vec<usize> {
+        let is_loop = |dim: &usize| self.node.extents[*dim] > tile.sizes[*dim];
+        let labelled: Vec<_> =
+            orders.into_iter().map(|order| (self.list(order.iter().copied().filter(is_loop)), order)).collect();
+        self.chooser.pick(self.name(decision), labelled, |(label, _)| label.clone()).1
     }
 
     /// The short reduction loops that a tile holds whole, so that the terms of neighbouring results share their loads.
@@ -279,10 +305,7 @@ impl Decider<'_, '_> {
         swapped[natural.len().saturating_sub(2)..].reverse();
         orders.insert(if inputs.len() < 2 { 0 } else { orders.len() }, natural);
         orders.push(swapped);
-        let is_loop = |dim: &usize| node.extents[*dim] > tile.sizes[*dim];
-        let labelled: Vec<_> =
-            orders.into_iter().map(|order| (self.list(order.iter().copied().filter(is_loop)), order)).collect();
-        self.chooser.pick(self.name("order"), labelled, |(label, _)| label.clone()).1
+        self.pick_order("order", tile, orders)
     }
 
     /// Blocks of the innermost parallel loop and of the longest reduction.
@@ -415,9 +438,35 @@ impl Decider<'_, '_> {
                 .sum();
             let whole_tiles =
                 sizes.iter().zip(&grains).map(|(size, grain)| (size + ceil_div(*size, *grain) * grain) / 2);
-            whole_tiles.product::<i64>() + bytes
+            // Threads that share rows of the results also share pages, and read ahead into each other's lines.
+            let shares_rows = node
+                .contiguous(node.output())
+                .is_some_and(|dim| sizes[dim] < node.extents[dim] && sizes[dim] < SHORT_ROW);
+            whole_tiles.product::<i64>() + bytes * if shares_rows { 4 } else { 1 }
         });
-        let mut options: Vec<_> = splits.into_iter().take(5).map(Some).collect();
+        splits.truncate(5);
+        // A few results of long sums leave too little to share, so each thread takes some of the terms.
+        let (results, parts) =
+            (node.dims(false).iter().map(|dim| node.extents[*dim]).product::<i64>(), self.scope.threads as i64);
+        let can_split = parts > 1
+            && results <= FEW_RESULTS
+            && node.support == Support::Vectorize
+            && !node.on_buffers
+            && !self.model.in_order()
+            && !self.scope.dynamic[self.group.anchor].contains(&true)
+            && !self.group.copies;
+        if let Some(dim) = node.dims(true).into_iter().find(|dim| can_split && node.extents[*dim] % parts == 0) {
+            let sizes = [&node.extents[..dim], &[node.extents[dim] / parts], &node.extents[dim + 1..]].concat();
+            splits.insert(
+                if results <= SHORT_ROW / 4 && node.inputs.iter().all(|input| node.contiguous(input) != Some(dim)) {
+                    0
+                } else {
+                    splits.len()
+                },
+                sizes,
+            );
+        }
+        let mut options: Vec<_> = splits.into_iter().map(Some).collect();
         let lanes = grains.get(recipe.tile.lanes).map_or(1, |lanes| self.model.width().min(*lanes));
         options.insert(if node.work() / (lanes as f64) < WORTH_THREADS { 0 } else { options.len() }, None);
         let label = |sizes: &Option<Vec<i64>>| match sizes {

@@ -88,6 +88,7 @@ impl Space {
         let on_buffers = self.graph.nodes.iter().any(|node| node.on_buffers);
         let several_results = (0..names.len()).filter(|op| self.graph.nodes[*op].outputs.len() > 1).collect();
         Plan {
+            composites: self.graph.composites.clone(),
             on_buffers,
             several_results,
             node_count: names.len(),

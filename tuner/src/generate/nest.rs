@@ -74,14 +74,16 @@ impl Nester<'_> {
         let reduces = |dim: &usize| site.anchor().node.reductions[*dim];
         let is_loop =
             |level: &Level| matches!(level, Level::Tiles { dim } if site.extents[*dim].most > site.tile.sizes[*dim]);
+        let has_others = site.ops.iter().any(|op| op.side != Side::Inside);
+        let splits_terms =
+            |sizes: &[i64]| sizes.iter().enumerate().any(|(dim, size)| reduces(&dim) && *size < site.extents[dim].most);
         match level {
+            Level::Threads(sizes) if splits_terms(sizes) && has_others => self.separate(&site, levels),
             Level::Threads(sizes) => self.distribute(&site, sizes, inner),
             Level::Pack(packing) => self.pack(site, packing, inner),
             Level::Block { dim, size } if site.extents[*dim].most <= *size => self.descend(site, inner),
             Level::Tiles { dim } if reduces(dim) && !levels.iter().any(is_loop) => vectorize(&site),
-            Level::Block { dim, .. } | Level::Tiles { dim }
-                if reduces(dim) && site.ops.iter().any(|op| op.side != Side::Inside) =>
-            {
+            Level::Block { dim, .. } | Level::Tiles { dim } if reduces(dim) && has_others => {
                 self.separate(&site, levels)
             }
             Level::Block { dim, size } => self.tile(&site, *dim, *size, LoopKind::Serial, inner),
@@ -105,6 +107,11 @@ impl Nester<'_> {
         for dim in &cut {
             inner.extents[*dim] = Extent { most: sizes[*dim], dynamic: site.extents[*dim].rest(sizes[*dim]).is_some() };
         }
+        let (node, op) = (&site.anchor().node, site.root().op);
+        let partial = cut.iter().any(|dim| node.reductions[*dim]).then(|| self.new_op(format!("{}_share", node.name)));
+        if let Some(partial) = partial {
+            (inner.anchor, inner.ops.last_mut().expect("the reduction is last").op) = (partial, partial);
+        }
         let tiling = Loop {
             label: cut.iter().map(|dim| dim_name(&site.anchor().node, *dim)).collect::<Vec<_>>().join(" and "),
             sizes: site.sizes(|dim| if cut.contains(&dim) { sizes[dim] } else { 0 }),
@@ -114,7 +121,13 @@ impl Nester<'_> {
             body: self.descend(inner, levels),
             remainder: None,
         };
-        vec![Nest { op: site.root().op, action: Action::Loop(tiling) }]
+        let action = match partial {
+            Some(partial) => {
+                Action::PartialSums(PartialSums { over: tiling, partial, masked: vec![None; node.outputs.len()] })
+            }
+            None => Action::Loop(tiling),
+        };
+        vec![Nest { op, action }]
     }
 
     fn tile(&mut self, site: &Site, dim: usize, size: i64, kind: LoopKind, levels: &[Level]) -> Vec<Nest> {
@@ -160,7 +173,7 @@ impl Nester<'_> {
     /// Before a reduction loop, the ops before and after the reduction get nests of their own.
     fn separate(&mut self, site: &Site, levels: &[Level]) -> Vec<Nest> {
         let in_registers = levels.iter().all(|level| match level {
-            Level::Block { .. } => false,
+            Level::Block { .. } | Level::Threads(_) => false,
             Level::Tiles { dim } => site.anchor().node.reductions[*dim],
             _ => true,
         });

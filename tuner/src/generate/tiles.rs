@@ -11,6 +11,8 @@ const ISSUE_WIDTH: f64 = 2.0;
 const LATENCY: f64 = 4.0;
 /// What the second-level cache delivers in a cycle, in a sustained stream.
 const L2_BYTES_PER_CYCLE: f64 = 32.0;
+/// How many rows its prefetcher follows at once.
+const STREAMS: f64 = 6.0;
 /// The cycles to add up the lanes of a register, or to transpose one.
 const SHUFFLE_CYCLES: f64 = 3.0;
 /// The cycles to enter and leave a tile.
@@ -231,7 +233,16 @@ impl<'a> Model<'a> {
         let is_passing = |input: &Access| node.reuse(input) == 1 && input.footprint(&node.extents) > l1_bytes;
         let beyond_l1 =
             node.inputs.iter().filter(|input| self.panel_bytes(tile, input) > l1_bytes / 2 || is_passing(input));
-        let streaming = beyond_l1.map(|input| input.footprint(&tile.sizes)).sum::<i64>() as f64 / L2_BYTES_PER_CYCLE;
+        let crowded = |input: &Access| {
+            let rows = self.loads(tile, input) / self.vectors(tile);
+            if is_passing(input) && node.reductions[tile.lanes] && node.extents[tile.lanes] > tile.sizes[tile.lanes] {
+                (rows / STREAMS).max(1.0)
+            } else {
+                1.0
+            }
+        };
+        let streaming = beyond_l1.map(|input| input.footprint(&tile.sizes) as f64 * crowded(input)).sum::<f64>()
+            / L2_BYTES_PER_CYCLE;
         // No bound is ever quite hidden behind another, so of two tiles with one bound prefer the lighter.
         arithmetic.max(loads).max(streaming).max(LATENCY * terms) + 0.05 * (loads + streaming)
     }

@@ -3,7 +3,7 @@
 //! Each nest belongs to one op. A loop over that op also takes in every producer that has no nest of its
 //! own yet, so the order of the nests decides what is fused: an op that already has loops stays where it is.
 
-use crate::graph::{Node, NodeId};
+use crate::graph::{Composite, Node, NodeId};
 
 /// An op that a plan refers to: a node of the graph or, numbered after those, one that the plan makes.
 pub type OpId = NodeId;
@@ -15,6 +15,7 @@ pub struct Plan {
     /// How many of those are nodes of the graph.
     pub node_count: usize,
     pub function: String,
+    pub composites: Vec<Composite>,
     /// Whether any op works on memrefs.
     pub on_buffers: bool,
     /// The ops that have several results.
@@ -33,7 +34,7 @@ pub struct Nest {
 pub enum Action {
     /// Tiles the op, with a size for each of its loops: 0 leaves one whole.
     Loop(Loop),
-    /// Accumulates one reduction loop in `lanes` partial sums, which are added up afterwards.
+    /// Accumulates one reduction loop in partial sums, one for each lane or thread, which are added up afterwards.
     PartialSums(PartialSums),
     /// Gives inputs a layout of their own.
     Pack(Pack),

@@ -14,6 +14,10 @@ pub enum Kind {
     Expand,
     Transpose,
     Param,
+    Unpack,
+    Empty,
+    Collapse,
+    Slice,
 }
 
 impl Kind {
@@ -24,6 +28,10 @@ impl Kind {
             Kind::Value => ("!value", "!transform.any_value"),
             Kind::For => ("!for", r#"!transform.op<"scf.for">"#),
             Kind::Pack => ("!pack", r#"!transform.op<"linalg.pack">"#),
+            Kind::Unpack => ("!unpack", r#"!transform.op<"linalg.unpack">"#),
+            Kind::Empty => ("!empty", r#"!transform.op<"tensor.empty">"#),
+            Kind::Collapse => ("!collapse", r#"!transform.op<"tensor.collapse_shape">"#),
+            Kind::Slice => ("!slice", r#"!transform.op<"tensor.extract_slice">"#),
             Kind::Pad => ("!pad", r#"!transform.op<"tensor.pad">"#),
             Kind::Expand => ("!expand", r#"!transform.op<"tensor.expand_shape">"#),
             Kind::Transpose => ("!transpose", r#"!transform.op<"linalg.transpose">"#),
@@ -64,12 +72,13 @@ pub enum Transform {
     Numbers(Vec<i64>),
     Annotate(&'static str),
     Tile { sizes: Vec<i64>, threads: bool },
-    TileReduction { sizes: Vec<i64>, dim: usize },
+    TileReduction { sizes: Vec<i64>, dim: usize, threads: bool },
     Peel,
     Unroll(i64),
     Pack(Vec<i64>),
     PackTranspose(Vec<usize>),
     LowerPack,
+    LowerUnpack,
     Generalize,
     Interchange(Vec<usize>),
     Vectorize(Option<Vec<i64>>),
@@ -249,9 +258,10 @@ impl Step<'_> {
             Transform::FuseInto => format!("structured.fuse_into_containing_op {target} into {}", self.operands[1].0),
             Transform::Numbers(numbers) => format!("param.constant {numbers:?}"),
             Transform::Annotate(name) => format!("annotate {target} {} = {}", Quoted(name), self.operands[1].0),
-            Transform::TileReduction { sizes, dim } => {
+            Transform::TileReduction { sizes, dim, threads } => {
+                let kind = if *threads { "forall" } else { "for" };
                 format!(
-                    "structured.tile_reduction_using_for {target} reduction_dims = [{dim}] by tile_sizes = {sizes:?}"
+                    "structured.tile_reduction_using_{kind} {target} reduction_dims = [{dim}] by tile_sizes = {sizes:?}"
                 )
             }
             Transform::Tile { sizes, threads } => {
@@ -271,6 +281,9 @@ impl Step<'_> {
                 )
             }
             Transform::LowerPack => format!("structured.lower_pack {target} {{lowerPadLikeWithInsertSlice = false}}"),
+            Transform::LowerUnpack => {
+                format!("structured.lower_unpack {target} {{lowerUnpadLikeWithExtractSlice = false}}")
+            }
             Transform::Generalize => format!("structured.generalize {target}"),
             Transform::Interchange(order) => {
                 format!("structured.interchange {target} iterator_interchange = {order:?}")

@@ -5,6 +5,7 @@
 
 use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
 use super::script::{Handle, Kind, Patterns, Script, Transform};
+use crate::graph::Composite;
 use sched_backend::{PREFETCH, VECTOR_SIZES};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,17 +16,26 @@ const ACCUMULATES: &str = "accumulates";
 const SHARED: &str = "shared";
 
 /// The schedule that brings a function into the form that plans are made for.
-pub fn prologue(function: &str) -> String {
+pub fn prologue(function: &str, composites: &[Composite]) -> String {
     let mut script = Script::new();
-    normalize(&mut script, function);
+    normalize(&mut script, function, composites);
     script.print(&[])
 }
 
 /// Leaves only structured ops for fusion to take in, and only those that cleaning up will not remove.
-fn normalize(script: &mut Script, name: &str) -> Handle {
+fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handle {
     let [function] = script.push(Transform::MatchFunction(name.to_owned()), &[Script::ROOT], [("function", Kind::Any)]);
-    let [softmaxes] = script.push(Transform::MatchName("linalg.softmax"), &[function], [("softmaxes", Kind::Any)]);
-    script.push(Transform::Decompose, &[softmaxes], [("softmax_parts", Kind::Any)]);
+    for composite in composites {
+        let (kind, transform, parts) = match composite {
+            Composite::Softmax => (Kind::Any, Transform::Decompose, &[Kind::Any][..]),
+            Composite::Pack => (Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose][..]),
+            Composite::Unpack => {
+                (Kind::Unpack, Transform::LowerUnpack, &[Kind::Empty, Kind::Transpose, Kind::Collapse, Kind::Slice][..])
+            }
+        };
+        let [whole] = script.push(Transform::MatchName(composite.name()), &[function], [("composite", kind)]);
+        script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
+    }
     script.push(Transform::Patterns(vec![Patterns::DecomposePad, Patterns::Canonicalize]), &[function], []);
     function
 }
@@ -33,7 +43,7 @@ fn normalize(script: &mut Script, name: &str) -> Handle {
 /// The plan as an MLIR file, whose module has these string attributes.
 pub fn print(plan: &Plan, attributes: &[(&str, String)]) -> String {
     let mut script = Script::new();
-    let function = normalize(&mut script, &plan.function);
+    let function = normalize(&mut script, &plan.function, &plan.composites);
     if plan.nests.is_empty() {
         return script.print(attributes);
     }
@@ -209,14 +219,15 @@ impl<'a> Writer<'a> {
 
     fn partial_sums(&mut self, op: OpId, sums: &PartialSums, handles: &Handles) {
         let PartialSums { over, partial, masked } = sums;
-        self.script.comment(format!("{}: {} in partial sums, one in each lane.", self.name(op), over.label));
+        let threads = over.kind == LoopKind::Threads;
+        let (holder, kind) = if threads { ("thread", Kind::Any) } else { ("lane", Kind::For) };
+        self.script.comment(format!("{}: {} in partial sums, one in each {holder}.", self.name(op), over.label));
         let (loop_name, count) = (format!("{}_loop", over.label), masked.len());
         let names = [vec!["start"; count], vec![self.name(*partial)], vec!["total"; count]].concat();
-        let results: Vec<_> =
-            names.into_iter().map(|name| (name, Kind::Any)).chain([(&*loop_name, Kind::For)]).collect();
+        let results: Vec<_> = names.into_iter().map(|name| (name, Kind::Any)).chain([(&*loop_name, kind)]).collect();
         let dim = over.sizes.iter().position(|size| *size != 0).expect("the loop has a step");
         let made = self.script.push_many(
-            Transform::TileReduction { sizes: over.sizes.clone(), dim },
+            Transform::TileReduction { sizes: over.sizes.clone(), dim, threads },
             &[handles[&op]],
             &results,
         );

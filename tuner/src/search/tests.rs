@@ -35,7 +35,11 @@ fn matmul_space() -> Space {
         l1_bytes: 32 << 10,
         l2_bytes: 1 << 20,
     };
-    Space::new(Graph { function: "f".into(), nodes: vec![node] }, Target::new(cpu, Numerics::Default), 1)
+    Space::new(
+        Graph { function: "f".into(), composites: Vec::new(), nodes: vec![node] },
+        Target::new(cpu, Numerics::Default),
+        1,
+    )
 }
 
 struct Fake<F>(F);

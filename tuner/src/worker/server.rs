@@ -1,7 +1,7 @@
 //! The worker's side.
 
 use super::{Failure, Job, Loaded, Reply, Request};
-use crate::graph::Graph;
+use crate::graph::{Composite, Graph};
 use crate::measure::{Counters, Effort, measure};
 use crate::records::Outcome;
 use crate::schedule::prologue;
@@ -56,8 +56,9 @@ fn with_schedule(job: &Job, schedule: String) -> Program {
 
 fn analyze(job: &Job) -> Result<(Payload, Graph), Diagnostic> {
     let payload = Payload::load(&Program::new(job.payload.clone(), None))?;
-    let normalized = payload.scheduled(&with_schedule(job, prologue(&payload.signature.name)), &drop)?;
-    let graph = Graph::of(payload.signature.function(&normalized)?);
+    let composites = Composite::all_in(payload.function());
+    let normalized = payload.scheduled(&with_schedule(job, prologue(&payload.signature.name, &composites)), &drop)?;
+    let graph = Graph::of(payload.signature.function(&normalized)?, composites);
     Ok((payload, graph))
 }
 
