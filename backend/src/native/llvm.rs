@@ -25,7 +25,8 @@ pub(super) fn initialize() {
     static ONCE: std::sync::Once = std::sync::Once::new();
     // The lowering orders instructions so that few registers are live, and the core reorders them anyway.
     // LLVM's scheduler would hoist loads until a full tile of accumulators spills.
-    let options = [c"sched".as_ptr(), c"-enable-misched=false".as_ptr()];
+    // Its search for checksum loops never ends on a running maximum that is written as a select.
+    let options = [c"sched", c"-enable-misched=false", c"-disable-loop-idiom-hashrecognize"].map(CStr::as_ptr);
     // SAFETY: the options outlive the call, and `ONCE` keeps the calls from racing.
     ONCE.call_once(|| unsafe {
         llvm_sys::support::LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), std::ptr::null());

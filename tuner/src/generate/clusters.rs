@@ -149,11 +149,12 @@ impl Scope {
         id: NodeId,
         stored: bool,
     ) -> Option<Reach> {
-        let (node, mut found) = (&self.nodes[id], None::<Reach>);
+        let (node, mut found, mut is_destination) = (&self.nodes[id], None::<Reach>, false);
         for (user, theirs) in users {
             let count = theirs.loops.first().map_or(0, |index| index.factors.len());
             let is_shifted =
                 self.groups.iter().filter_map(|group| group.member(*user)).any(|member| member.shifts.len() > 1);
+            is_destination |= self.nodes[*user].outputs.iter().any(|output| output.producer() == Some(id));
             for access in self.nodes[*user].accesses().filter(|access| access.producer() == Some(id)) {
                 let source = access.source.as_ref()?;
                 let written = node.outputs[source.result].dims()?;
@@ -173,7 +174,8 @@ impl Scope {
                     .then_some(())?;
             }
         }
-        found
+        // The copy that fusion makes for a destination writes to another tensor, so it would not merge with the others.
+        found.filter(|reach| !(stored && is_destination && reach.paths > 1))
     }
 
     /// The groups of a cluster in a tile of the last one.
