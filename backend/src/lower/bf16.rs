@@ -2,11 +2,10 @@
 //!
 //! LLVM's own conversion flushes subnormal numbers on some CPUs, and is a library call on others.
 
+use super::compare::has_nan;
 use super::math::like;
-use sched_interpreter::ir::{Attr, Builder, Module, Op, Type, Value};
+use sched_interpreter::ir::{Builder, Module, Op, Type, Value};
 
-/// The predicate `uno` of `arith.cmpf`.
-const UNORDERED: i64 = 14;
 /// Ops that only move their operands' bits.
 const MOVES: [&str; 3] = ["arith.constant", "arith.select", "arith.bitcast"];
 
@@ -50,8 +49,7 @@ fn round(builder: Builder, x: Value, ty: Type) -> Value {
     let with = |name, left: Value, right| builder.apply(name, &[left, builder.int(bits.ty(), right)]);
     let is_odd = with("arith.andi", with("arith.shrui", bits, 16), 1);
     let rounded = builder.apply("arith.addi", &[with("arith.addi", bits, 0x7fff), is_odd]);
-    let attrs = [("predicate", Attr::int(Type::int(64), UNORDERED))];
-    let is_nan = builder.value("arith.cmpf", &[x, x], like(ty, Type::int(1)), &attrs);
+    let is_nan = has_nan(builder, x, x);
     let bits = builder.value("arith.select", &[is_nan, with("arith.ori", bits, 0x40_0000), rounded], bits.ty(), &[]);
     let half = builder.cast("arith.trunci", with("arith.shrui", bits, 16), like(ty, Type::int(16)));
     builder.cast("arith.bitcast", half, ty)

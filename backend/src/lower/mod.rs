@@ -4,6 +4,7 @@
 
 pub(crate) mod aliases;
 mod bf16;
+mod compare;
 mod copies;
 mod entry;
 mod llvm;

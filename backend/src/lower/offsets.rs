@@ -3,12 +3,11 @@
 //! `Σ a b = Σ (a + 128) b - Σ 128 b` holds in wrapping arithmetic. The second sum is a copy of the reduction
 //! loop. It does not read `a`, so it moves out of the loops that only `a` changes in.
 
+use super::compare::signed_less;
 use rustc_hash::FxHashSet;
 use sched_interpreter::ir::{Attr, Builder, Module, Op, Type, Value};
 
 pub(super) const OFFSET: i64 = 128;
-/// The predicate `slt` of `arith.cmpi`.
-const SIGNED_LESS: i64 = 2;
 /// The position of a loop's first carried value among its operands.
 const INITIAL: usize = 3;
 
@@ -104,8 +103,8 @@ fn hoist(sum: Op) {
         body.into_iter().filter(|op| moved.contains(op)).for_each(|op| op.move_before(outer));
         if outer.trip_count().is_none_or(|trips| trips == 0) {
             // It must read nothing if the outer loop does not run.
-            let (builder, less) = (Builder::before(sum), [("predicate", Attr::int(Type::int(64), SIGNED_LESS))]);
-            let runs = builder.value("arith.cmpi", &outer.operands()[..2], Type::int(1), &less);
+            let builder = Builder::before(sum);
+            let runs = builder.value("arith.cmpi", &outer.operands()[..2], Type::int(1), &signed_less());
             let end = builder.value("arith.select", &[runs, sum.operand(1), sum.operand(0)], sum.operand(1).ty(), &[]);
             sum.set_operand(1, end);
         }

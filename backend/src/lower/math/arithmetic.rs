@@ -104,5 +104,4 @@ pub(super) enum Comparison {
     Equal = 1,
     Greater = 2,
     Less = 4,
-    Unordered = 14,
 }

@@ -3,7 +3,7 @@
 mod arithmetic;
 mod functions;
 
-use super::llvm;
+use super::{compare, llvm};
 use crate::target::{Numerics, Target};
 use arithmetic::{Comparison, Math};
 use functions::approximation;
@@ -119,8 +119,7 @@ fn extremum(math: Math, op: Op) -> Option<Value> {
     if op.name().ends_with("numf") {
         return Some(number);
     }
-    let attrs = [("predicate", Attr::int(Type::int(64), Comparison::Unordered as i64))];
-    let has_nan = builder.value("arith.cmpf", &[a, b], like(math.ty, Type::int(1)), &attrs);
+    let has_nan = compare::has_nan(builder, a, b);
     Some(builder.value("arith.select", &[has_nan, math.number(f64::NAN), number], math.ty, &[]))
 }
 

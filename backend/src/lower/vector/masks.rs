@@ -4,10 +4,8 @@
 
 use super::lanes::{self, Lanes, coordinates, count_of, register_type, shape_of};
 use super::{Origin, Selector, views};
+use crate::lower::compare::signed_less;
 use sched_interpreter::ir::{Attr, Block, Mixed, Type, Value};
-
-/// The predicate `slt` of `arith.cmpi`.
-const SIGNED_LESS: i64 = 2;
 
 impl Selector<'_> {
     /// The conditions under which the elements `lanes` of `mask` are true.
@@ -52,8 +50,7 @@ impl Selector<'_> {
         let bound = self.make(block, "arith.index_cast", &[bound], narrow, &[]);
         let numbers: Vec<_> = coordinates.iter().map(|at| Attr::int(narrow, at.unwrap_or(0))).collect();
         let operands = [self.constant_lanes(block, &numbers, count), self.splat(bound, count)];
-        let predicate = [("predicate", Attr::int(Type::int(64), SIGNED_LESS))];
-        Some(self.make(block, "arith.cmpi", &operands, register_type(Type::int(1), count), &predicate))
+        Some(self.make(block, "arith.cmpi", &operands, register_type(Type::int(1), count), &signed_less()))
     }
 
     /// A constant condition, unless it holds in all lanes.
