@@ -32,7 +32,7 @@ pub use array::Array;
 pub use export::{Exported, object_file, shared_library};
 pub use files::write_atomically;
 pub use isolate::{Death, isolate, watch};
-pub use lower::{PREFETCH, VECTOR_SIZES, is_lanewise};
+pub use lower::{PREFETCH, VECTOR_SIZES, is_lanewise, is_tensor_arithmetic};
 pub use native::{Call, Kernel, Object, compile, compiler_version, set_threads};
 pub use npy::{read_npy, to_npy};
 pub use payload::Payload;

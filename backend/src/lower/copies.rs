@@ -1,42 +1,40 @@
 //! The copies and fills that pads, concatenations and bufferization leave.
 
 use super::prepare::assign;
+use super::transfers::Window;
 use crate::target::Target;
-use sched_interpreter::ir::{Attr, Builder, Mixed, Module, Op, Type, Value};
+use sched_interpreter::ir::{Builder, Mixed, Module, Op, Type, Value};
 
 /// Where a tensor is inserted into a filled one, as a pad is, fills only the border around it.
 pub(super) fn fill_borders(module: &Module) {
     for insertion in module.op().find_all("tensor.insert_slice") {
         let (builder, source, ty) = (Builder::before(insertion), insertion.operand(0), insertion.result(0).ty());
         let Some(fill) = insertion.operand(1).def_named("linalg.fill") else { continue };
-        let (Some(shape), Some(inner)) = (ty.static_shape(), source.ty().static_shape()) else { continue };
-        let (value, low) = (fill.operand(0), insertion.ints("static_offsets"));
-        let is_box = inner.len() == shape.len()
-            && low.iter().all(|start| *start >= 0)
-            && insertion.ints("static_strides").iter().all(|step| *step == 1);
+        let (value, ranges) = (fill.operand(0), insertion.slice_ranges());
+        let is_box =
+            source.ty().shape().len() == ranges.len() && ranges.iter().all(|[_, _, step]| *step == Mixed::Static(1));
         if !is_box || value.ty() != ty.element() {
             continue;
         }
-        let slice = |name: &str, tensors: &[Value], offsets: &[i64], sizes: &[i64], ty: Type| {
-            let attrs = [
-                ("static_offsets", Attr::i64s(offsets)),
-                ("static_sizes", Attr::i64s(sizes)),
-                ("static_strides", Attr::i64s(&vec![1; sizes.len()])),
-                ("operandSegmentSizes", Attr::i32s(&[vec![1; tensors.len()], vec![0; 3]].concat())),
-            ];
-            builder.value(name, tensors, ty, &attrs)
+        let empty = match ty.static_shape() {
+            Some(_) => builder.value("tensor.empty", &[], ty, &[]),
+            None => fill.operand(1),
         };
-        let empty = builder.value("tensor.empty", &[], ty, &[]);
-        let mut padded = slice("tensor.insert_slice", &[source, empty], &low, &inner, ty);
+        let [low, inner] = [0, 1].map(|part| ranges.iter().map(|range| range[part]).collect::<Vec<_>>());
+        let shape: Vec<_> = (0..ranges.len()).map(|axis| builder.size(empty, axis)).collect();
+        let combine = |name, fold: fn(i64, i64) -> i64, pair: [Mixed; 2]| match pair {
+            [Mixed::Static(left), Mixed::Static(right)] => Mixed::Static(fold(left, right)),
+            _ => Mixed::Dynamic(builder.apply(name, &pair.map(|index| index.materialize(builder)))),
+        };
+        let (mut padded, zero) = (builder.slice(&[source, empty], &low, &inner), Mixed::Static(0));
         for axis in 0..shape.len() {
-            let end = low[axis] + inner[axis];
-            for (start, size) in [(0, low[axis]), (end, shape[axis] - end)].into_iter().filter(|(_, size)| *size > 0) {
-                let offsets = [&low[..axis], &[start], &vec![0; shape.len() - axis - 1]].concat();
+            let end = combine("arith.addi", |a, b| a + b, [low[axis], inner[axis]]);
+            let borders = [(zero, low[axis]), (end, combine("arith.subi", |a, b| a - b, [shape[axis], end]))];
+            for (start, size) in borders.into_iter().filter(|(_, size)| *size != zero) {
+                let offsets = [&low[..axis], &[start], &vec![zero; shape.len() - axis - 1]].concat();
                 let sizes = [&inner[..axis], &[size], &shape[axis + 1..]].concat();
-                let part = ty.element().tensor(&sizes.iter().copied().map(Some).collect::<Vec<_>>());
-                let border = slice("tensor.extract_slice", &[padded], &offsets, &sizes, part);
-                let filled = assign(builder, "linalg.fill", value, border).result(0);
-                padded = slice("tensor.insert_slice", &[filled, padded], &offsets, &sizes, ty);
+                let filled = assign(builder, "linalg.fill", value, builder.slice(&[padded], &offsets, &sizes));
+                padded = builder.slice(&[filled.result(0), padded], &offsets, &sizes);
             }
         }
         insertion.replace_with(&[padded]);
@@ -73,13 +71,7 @@ pub(super) fn lower_copies(module: &Module, target: &Target) {
 /// Copies or fills all that lies under `indices`.
 fn move_rows(builder: Builder, [source, destination]: [Value; 2], lanes: i64, indices: Vec<Value>) {
     let (axis, shape) = (indices.len(), destination.ty().shape());
-    let size = match shape[axis] {
-        Some(size) => Mixed::Static(size),
-        None => {
-            Mixed::Dynamic(builder.value("memref.dim", &[destination, builder.index(axis as i64)], Type::index(), &[]))
-        }
-    };
-    let (zero, end) = (builder.index(0), size.materialize(builder));
+    let (zero, end) = (builder.index(0), builder.size(destination, axis).materialize(builder));
     let each = |start: Value, end: Value, step: i64, inside: &dyn Fn(Builder, Vec<Value>)| {
         let (_, body) = builder.op_with_body("scf.for", &[start, end, builder.index(step)], &[], &[]);
         inside(Builder::at_end(body), [&indices[..], &[body.add_arg(Type::index())]].concat());
@@ -91,27 +83,13 @@ fn move_rows(builder: Builder, [source, destination]: [Value; 2], lanes: i64, in
     let whole = builder.apply("arith.andi", &[end, builder.index(-lanes)]);
     for (start, end, in_bounds) in [(zero, whole, true), (whole, end, false)] {
         each(start, end, lanes, &|builder, indices| {
-            let (element, rank) = (destination.ty().element(), shape.len() as i32);
-            let axes = (0..rank).map(|axis| format!("d{axis}")).collect::<Vec<_>>().join(", ");
-            let attrs = |groups: [i32; 4]| {
-                [
-                    ("permutation_map", Attr::parse(&format!("affine_map<({axes}) -> (d{axis})>"))),
-                    ("in_bounds", Attr::parse(&format!("[{in_bounds}]"))),
-                    ("operandSegmentSizes", Attr::i32s(&groups)),
-                ]
+            let ty = destination.ty().element().vector(&[lanes]);
+            let window = |shaped| Window { shaped, indices: indices.clone(), axes: vec![(axis, in_bounds)] };
+            let vector = match source.ty().is_memref() {
+                true => window(source).read(builder, ty),
+                false => builder.cast("vector.broadcast", source, ty),
             };
-            let vector = if source.ty().is_memref() {
-                let operands = [&[source], &indices[..], &[builder.value("ub.poison", &[], element, &[])]].concat();
-                builder.value("vector.transfer_read", &operands, element.vector(&[lanes]), &attrs([1, rank, 1, 0]))
-            } else {
-                builder.cast("vector.broadcast", source, element.vector(&[lanes]))
-            };
-            builder.op(
-                "vector.transfer_write",
-                &[&[vector, destination], &indices[..]].concat(),
-                &[],
-                &attrs([1, 1, rank, 0]),
-            );
+            window(destination).write(builder, vector);
         });
     }
 }

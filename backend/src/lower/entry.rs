@@ -1,6 +1,7 @@
 //! Wraps the payload's function in one that takes plain pointers and writes its results through them.
 
 use super::prepare::assign;
+use super::transfers::Window;
 use super::{aliases, llvm};
 use crate::signature::{Role, Signature, memref_type, result_types};
 use sched_interpreter::Diagnostic;
@@ -124,9 +125,7 @@ fn load(builder: Builder, buffer: Value, ty: Type) -> Value {
     } else if ty.is_memref() {
         cast_if_needed(builder, "memref.cast", buffer, ty)
     } else if ty.is_vector() {
-        let padding = builder.value("ub.poison", &[], ty.element(), &[]);
-        let (indices, attrs) = whole_transfer(builder, ty, |rank| [1, rank, 1, 0]);
-        builder.value("vector.transfer_read", &[&[buffer], &indices[..], &[padding]].concat(), ty, &attrs)
+        Window::whole(builder, buffer).read(builder, ty)
     } else {
         builder.value("memref.load", &[buffer], ty, &[])
     }
@@ -141,23 +140,10 @@ fn store(builder: Builder, value: Value, buffer: Value) {
     } else if ty.is_memref() {
         builder.op("memref.copy", &[value, buffer], &[], &[]);
     } else if ty.is_vector() {
-        let (indices, attrs) = whole_transfer(builder, ty, |rank| [1, 1, rank, 0]);
-        builder.op("vector.transfer_write", &[&[value, buffer], &indices[..]].concat(), &[], &attrs);
+        Window::whole(builder, buffer).write(builder, value);
     } else {
         builder.op("memref.store", &[value, buffer], &[], &[]);
     }
-}
-
-/// The indices and attributes that move a whole vector. `groups` gives the sizes of the operand groups.
-fn whole_transfer(builder: Builder, ty: Type, groups: fn(i32) -> [i32; 4]) -> (Vec<Value>, [(&'static str, Attr); 3]) {
-    let rank = ty.shape().len();
-    let axes = (0..rank).map(|axis| format!("d{axis}")).collect::<Vec<_>>().join(", ");
-    let attrs = [
-        ("permutation_map", Attr::parse(&format!("affine_map<({axes}) -> ({axes})>"))),
-        ("in_bounds", Attr::array(&vec![Attr::parse("true"); rank])),
-        ("operandSegmentSizes", Attr::i32s(&groups(rank as i32))),
-    ];
-    (vec![builder.index(0); rank], attrs)
 }
 
 fn cast_if_needed(builder: Builder, cast: &str, value: Value, ty: Type) -> Value {

@@ -15,11 +15,13 @@ mod prefetch;
 mod prepare;
 mod threads;
 mod tiles;
+mod transfers;
 mod vector;
 
 pub(crate) use entry::KERNEL;
 pub(crate) use memory::Scratch;
 pub use prefetch::PREFETCH;
+pub use prepare::is_tensor_arithmetic;
 pub(crate) use prepare::{cache_friendly_order, poison_empty_tensors};
 pub use tiles::{VECTOR_SIZES, is_lanewise};
 

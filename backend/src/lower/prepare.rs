@@ -15,12 +15,15 @@ fn apply_own_schedule(module: &Module, text: &str) -> Result<(), Diagnostic> {
     })
 }
 
+/// Whether this is an op of `arith` or `math` on whole tensors.
+pub fn is_tensor_arithmetic(op: Op) -> bool {
+    matches!(op.dialect(), "arith" | "math") && op.operands().iter().any(|value| value.ty().is_tensor())
+}
+
 /// Removes the ops that cannot be bufferized, or only at a cost.
 pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
     let ops = module.op().walk();
-    let on_tensors =
-        |op: &Op| matches!(op.dialect(), "arith" | "math") && op.operands().iter().any(|value| value.ty().is_tensor());
-    let elementwise = if ops.iter().any(on_tensors) { "convert-elementwise-to-linalg," } else { "" };
+    let elementwise = if ops.iter().copied().any(is_tensor_arithmetic) { "convert-elementwise-to-linalg," } else { "" };
     if ops.iter().any(|op| DECOMPOSED.contains(&op.name())) {
         apply_own_schedule(module, include_str!("decompose.mlir"))?;
     }

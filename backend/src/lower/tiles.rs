@@ -3,6 +3,7 @@
 //!
 //! The schedule tiles the op, orders its loops, and annotates it with [`VECTOR_SIZES`].
 
+use super::transfers::Window;
 use super::vector::lanes::{coordinates, number};
 use rustc_hash::FxHashMap;
 use sched_interpreter::Diagnostic;
@@ -113,7 +114,8 @@ impl Tile {
                 sums = self.op.body().expect("it is structured").yielded().iter().map(|value| values(*value)).collect();
             }
         }
-        let written = outputs.zip(sums).flat_map(|(operand, sum)| self.write(operand, sum).results());
+        let written =
+            outputs.zip(sums).flat_map(|(operand, sum)| self.window(operand).write(self.builder, sum).results());
         self.op.replace_with(&written.collect::<Vec<_>>());
     }
 
@@ -189,18 +191,14 @@ impl Tile {
         self.indices[operand].iter().map(|index| index.span(&self.sizes)).collect()
     }
 
-    /// The shape, indices and attributes for a transfer of an operand. The axes of an output follow the loops.
-    fn transfer(&self, operand: usize) -> (Vec<i64>, Vec<Value>, Vec<(&'static str, Attr)>) {
-        let (spans, sizes) = (self.spans(operand), self.structure.operands[operand].ty().shape());
-        let mut axes: Vec<_> = (0..spans.len()).collect();
+    /// Where the tile lies in an operand. The axes of an output follow the loops.
+    fn window(&self, operand: usize) -> Window {
+        let shaped = self.structure.operands[operand];
+        let mut axes: Vec<_> = shaped.ty().shape().iter().map(Option::is_some).enumerate().collect();
         if operand >= self.structure.input_count {
-            axes.sort_by_key(|axis| self.indices[operand][*axis].as_input());
+            axes.sort_by_key(|(axis, _)| self.indices[operand][*axis].as_input());
         }
-        let list = |axes: &[usize]| axes.iter().map(|axis| format!("d{axis}")).collect::<Vec<_>>().join(", ");
-        let map = format!("affine_map<({}) -> ({})>", list(&(0..axes.len()).collect::<Vec<_>>()), list(&axes));
-        let inside: Vec<_> = axes.iter().map(|axis| Attr::parse(&sizes[*axis].is_some().to_string())).collect();
-        let attrs = vec![("permutation_map", Attr::parse(&map)), ("in_bounds", Attr::array(&inside))];
-        (axes.iter().map(|axis| spans[*axis]).collect(), vec![self.builder.index(0); axes.len()], attrs)
+        Window { axes, ..Window::whole(self.builder, shaped) }
     }
 
     fn read(&self, operand: usize) -> Value {
@@ -208,16 +206,8 @@ impl Tile {
         if source.ty() == source.ty().element() {
             return source;
         }
-        let ((shape, indices, mut attrs), element) = (self.transfer(operand), source.ty().element());
-        attrs.push(("operandSegmentSizes", Attr::i32s(&[1, indices.len() as i32, 1, 0])));
-        let operands = [&[source], &indices[..], &[self.builder.value("ub.poison", &[], element, &[])]].concat();
-        self.builder.value("vector.transfer_read", &operands, element.vector(&shape), &attrs)
-    }
-
-    fn write(&self, operand: usize, vector: Value) -> Op {
-        let (destination, (_, indices, mut attrs)) = (self.structure.operands[operand], self.transfer(operand));
-        attrs.push(("operandSegmentSizes", Attr::i32s(&[1, 1, indices.len() as i32, 0])));
-        let results = Vec::from_iter(destination.ty().is_tensor().then_some(destination.ty()));
-        self.builder.op("vector.transfer_write", &[&[vector, destination], &indices[..]].concat(), &results, &attrs)
+        let (window, spans) = (self.window(operand), self.spans(operand));
+        let shape: Vec<_> = window.axes.iter().map(|(axis, _)| spans[*axis]).collect();
+        window.read(self.builder, source.ty().element().vector(&shape))
     }
 }

@@ -11,7 +11,9 @@ pub fn graph(random: &mut SmallRng) -> String {
     let mut made = vec![writer.input(&(0..rank).collect::<Vec<_>>(), "f32", false, random)];
     let mut graph = Graph { writer: &mut writer, random, zeros: Vec::new() };
     for _ in 0..graph.random.random_range(2..7) {
-        let last = made.last().unwrap().clone();
+        let shaped: Vec<_> = made.iter().filter(|tensor| !tensor.dims.is_empty()).collect();
+        let last =
+            if graph.random.random_bool(0.15) { pick(graph.random, &shaped) } else { &made[made.len() - 1] }.clone();
         let axis = graph.random.random_range(0..last.dims.len());
         let next = match graph.random.random_range(0..9) {
             0 => graph.map(&[last], "%new = math.tanh %in0 : f32"),
@@ -33,7 +35,8 @@ pub fn graph(random: &mut SmallRng) -> String {
         made.push(next);
     }
     let mut results = vec![made.pop().unwrap()];
-    results.extend(made[1..].choose(random).filter(|_| random.random_bool(0.3)).cloned());
+    let more = pick(random, &[0, 0, 0, 1, 1, 2, 3]);
+    results.extend(made[1..].choose_multiple(random, more).cloned());
     writer.function(&results)
 }
 

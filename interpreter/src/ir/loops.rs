@@ -1,7 +1,7 @@
 //! Loop bounds, and the lists in which MLIR mixes constants with operands.
 
 use super::types::DYNAMIC;
-use super::{AffineExpr, Attr, Builder, Op, Value};
+use super::{AffineExpr, Attr, Builder, Op, Type, Value};
 
 /// An index that is either spelled out or computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,38 @@ impl Mixed {
             Mixed::Static(number) => builder.index(number),
             Mixed::Dynamic(value) => value,
         }
+    }
+}
+
+impl Builder {
+    /// Makes a `tensor.extract_slice` of one tensor, or a `tensor.insert_slice` of one into another, that skips nothing.
+    pub fn slice(self, tensors: &[Value], offsets: &[Mixed], sizes: &[Mixed]) -> Value {
+        let split = |list: &[Mixed]| {
+            let number = |entry: &Mixed| if let Mixed::Static(number) = entry { Some(*number) } else { None };
+            let value = |entry: &Mixed| if let Mixed::Dynamic(value) = entry { Some(*value) } else { None };
+            (list.iter().map(number).collect::<Vec<_>>(), list.iter().filter_map(value).collect::<Vec<_>>())
+        };
+        let ((starts, moving), (shape, varying)) = (split(offsets), split(sizes));
+        let spelled = |list: &[Option<i64>]| Attr::i64s(&Vec::from_iter(list.iter().map(|at| at.unwrap_or(DYNAMIC))));
+        let groups = [vec![1; tensors.len()], vec![moving.len() as i32, varying.len() as i32, 0]].concat();
+        let attrs = [
+            ("static_offsets", spelled(&starts)),
+            ("static_sizes", spelled(&shape)),
+            ("static_strides", Attr::i64s(&vec![1; sizes.len()])),
+            ("operandSegmentSizes", Attr::i32s(&groups)),
+        ];
+        let (name, ty) = match tensors {
+            [_, destination] => ("tensor.insert_slice", destination.ty()),
+            _ => ("tensor.extract_slice", tensors[0].ty().element().tensor(&shape)),
+        };
+        self.value(name, &[tensors, &moving, &varying].concat(), ty, &attrs)
+    }
+
+    /// The size of a tensor or memref on one axis.
+    pub fn size(self, shaped: Value, axis: usize) -> Mixed {
+        let name = if shaped.ty().is_tensor() { "tensor.dim" } else { "memref.dim" };
+        let ask = || Mixed::Dynamic(self.value(name, &[shaped, self.index(axis as i64)], Type::index(), &[]));
+        shaped.ty().shape()[axis].map_or_else(ask, Mixed::Static)
     }
 }
 

@@ -45,6 +45,13 @@ pub enum Side {
 }
 
 impl Group {
+    pub fn alone(node: &Node, id: NodeId) -> Group {
+        let (count, side) = (node.extents.len(), if node.is_reduction() { Side::Inside } else { Side::After });
+        let shifts = BTreeSet::from([vec![0; count]]);
+        let root = Member { node: id, dims: (0..count).collect(), side, shifts, paths: 1 };
+        Group { members: vec![root], anchor: id, copies: false }
+    }
+
     pub fn root(&self) -> NodeId {
         self.members.last().expect("a group has ops").node
     }
@@ -78,16 +85,17 @@ impl Group {
     }
 }
 
-/// The groups of a graph, in an order in which they can run.
-pub fn partition(graph: &Graph, chooser: &mut Chooser) -> Vec<Group> {
+/// The groups of a graph, in the order in which they get their loops.
+///
+/// If results are made `together`, the users of one that is also returned may compute it again. Its own group then
+/// comes after theirs, and depends on none of them, so that all can share a loop.
+pub fn partition(graph: &Graph, together: bool, chooser: &mut Chooser) -> Vec<Group> {
     // Until the end, members are listed users first, and loops are numbered as the root's, then the reduction's.
     let mut groups: Vec<Group> = Vec::new();
     for (id, node) in graph.nodes.iter().enumerate().rev() {
-        let Some(places) = Placement::find(graph, &groups, id).filter(|places| places.is_wanted(node, chooser)) else {
-            let (dims, side) =
-                ((0..node.extents.len()).collect(), if node.is_reduction() { Side::Inside } else { Side::After });
-            let root = Member { node: id, dims, side, shifts: BTreeSet::from([vec![0; node.extents.len()]]), paths: 1 };
-            groups.push(Group { members: vec![root], anchor: id, copies: false });
+        let places = (!node.escapes || (together && node.is_returned)).then(|| Placement::find(graph, &groups, id));
+        let Some(places) = places.flatten().filter(|places| places.is_wanted(graph, node, chooser)) else {
+            groups.push(Group::alone(node, id));
             continue;
         };
         let copies = places.needs_copies();
@@ -97,6 +105,7 @@ pub fn partition(graph: &Graph, chooser: &mut Chooser) -> Vec<Group> {
             group.copies |= copies;
             group.anchor = if node.is_reduction() { id } else { group.anchor };
         }
+        groups.splice(0..0, node.escapes.then(|| Group::alone(node, id)));
     }
     for group in &mut groups {
         let order = group.member(group.anchor).expect("the anchor is a member").dims.clone();
@@ -115,14 +124,17 @@ struct Placement {
     /// By the position of the group.
     members: BTreeMap<usize, Member>,
     sliced: bool,
+    /// Whether it is stored all the same.
+    returned: bool,
     /// The most iterations of a user that read one element, and whether that user is a reduction.
     reuse: (i64, bool),
 }
 
 impl Placement {
     fn find(graph: &Graph, groups: &[Group], id: NodeId) -> Option<Placement> {
-        let (node, mut places) = (&graph.nodes[id], Placement::default());
-        if node.escapes || node.support < Support::Select {
+        let node = &graph.nodes[id];
+        let mut places = Placement { returned: node.escapes, ..Placement::default() };
+        if node.support < Support::Select || (node.escapes && node.outputs.len() > 1) {
             return None;
         }
         for (position, user) in
@@ -160,13 +172,14 @@ impl Placement {
     }
 
     fn needs_copies(&self) -> bool {
-        self.sliced || self.members.len() > 1
+        self.sliced || self.returned || self.members.len() > 1
     }
 
     /// Whether to compute the op in its users' tiles, rather than to store its results.
-    fn is_wanted(&self, node: &Node, chooser: &mut Chooser) -> bool {
+    fn is_wanted(&self, graph: &Graph, node: &Node, chooser: &mut Chooser) -> bool {
         let (reuse, by_reduction) = self.reuse;
-        let instances: usize = self.members.values().map(|member| member.shifts.len()).sum();
+        let instances =
+            self.members.values().map(|member| member.shifts.len()).sum::<usize>() + usize::from(self.returned);
         let reads_little = node.inputs.iter().all(|input| node.reuse(input) > 1 || input.shape.is_empty());
         if (instances == 1 && reuse == 1)
             || (node.cost == 0 && reads_little && (!by_reduction || node.inputs.is_empty()))
@@ -176,7 +189,9 @@ impl Placement {
         // A tile reads an element once for all its rows, and a stored result can be packed.
         let repeats = if by_reduction { reuse.div_euclid(4).max(1) } else { reuse };
         let extra = (instances * repeats as usize - 1).saturating_mul(node.cost.max(1));
-        let again = extra <= CHEAP;
+        // A second copy of an epilogue would part it from its reduction.
+        let is_epilogue = node.inputs.iter().filter_map(Access::producer).any(|id| graph.nodes[id].is_reduction());
+        let again = extra <= CHEAP && !(self.returned && is_epilogue);
         let options =
             [again, !again].into_iter().filter(|again| !again || extra <= DEAR || (node.cost == 0 && by_reduction));
         chooser.pick(format!("{}.result", node.name), options, |again| {

@@ -16,7 +16,7 @@ const PLAIN_VECTORS: i64 = 8;
 /// The most terms of a window that are unrolled.
 const LARGEST_WINDOW: i64 = 49;
 /// Partial sums along a loop up to this long stay apart through the other reduction loops.
-const SHORT_ROW: i64 = 256;
+pub const SHORT_ROW: i64 = 256;
 /// Up to this many results, each thread may keep partial sums of all.
 const FEW_RESULTS: i64 = 1024;
 /// How many rows of a large operand may be streamed side by side, best first.
@@ -193,6 +193,11 @@ impl Decider<'_, '_> {
         let dots = self.dots(&tile);
         let mut levels = self.blocks(&tile, &order, dots);
         levels.extend(tile_loops(order.iter().copied()));
+        if let Some((dim, terms)) = dots.filter(|(dim, _)| *dim == tile.lanes) {
+            // The terms lie side by side already, so this copies nothing.
+            let packing = Packing { operand: 0, order: node.inputs[0].dims().unwrap_or_default(), dim, terms };
+            levels.insert(levels.len() - order.len(), Level::Pack(packing));
+        }
         for (operand, input) in node.inputs.iter().enumerate() {
             let Some(dim) = self.packed_loop(input) else { continue };
             let dots =
@@ -280,6 +285,9 @@ impl Decider<'_, '_> {
     /// The loop whose terms a dot-product instruction takes, and how many at a time.
     fn dots(&mut self, tile: &Tile) -> Option<(usize, i64)> {
         let (node, terms) = (self.node, self.model.products_per_lane());
+        if self.model.has_dots_along(tile) {
+            return self.chooser.pick_plain(self.name("dots"), [true, false]).then_some((tile.lanes, terms));
+        }
         let input = node.inputs.iter().find(|input| input.uses(tile.lanes) && node.reuse(input) > 1)?;
         let fits = |dim: &usize| {
             node.extents[*dim] >= terms && tile.sizes[*dim] == 1 && node.inputs.iter().all(|input| input.uses(*dim))
@@ -314,7 +322,7 @@ impl Decider<'_, '_> {
         let (l1, l2, mut grains) = (cpu.l1_bytes as i64, cpu.l2_bytes as i64, tile.sizes.clone());
         // The terms that do not fill a group are left to a block of their own.
         let mut blocks = Vec::from_iter(dots.map(|(dim, terms)| (dim, node.extents[dim] / terms * terms)));
-        dots.into_iter().for_each(|(dim, terms)| grains[dim] = terms);
+        dots.into_iter().for_each(|(dim, terms)| grains[dim] *= terms);
         let loops: Vec<_> = order.iter().copied().filter(|dim| node.extents[*dim] > tile.sizes[*dim]).collect();
         let mut long = node.dims(true).into_iter().filter(|dim| node.extents[*dim] > 1);
         let summed = if self.model.in_order() { long.next() } else { long.max_by_key(|dim| node.extents[*dim]) };

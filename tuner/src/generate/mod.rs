@@ -1,7 +1,7 @@
 //! The search space: builds a plan from a graph, the machine and a set of choices.
 //!
 //! `groups` cuts the graph into groups that share a register tile, and `clusters` gives several groups common
-//! outer loops. For each group, `tiles` ranks register tiles by a model of the core, `loops` decides on the
+//! outer loops, whose sizes `cuts` picks. For each group, `tiles` ranks register tiles by a model of the core, `loops` decides on the
 //! loops around the tile, and `nest` writes those down, with what happens at their edges.
 //!
 //! Every open decision goes through a [`Chooser`], with its options best first. So the empty set of
@@ -9,6 +9,7 @@
 
 mod choices;
 mod clusters;
+mod cuts;
 mod groups;
 mod loops;
 mod nest;
@@ -61,7 +62,8 @@ impl Space {
         let nodes: Vec<_> = ops.map(|id| &self.graph.nodes[id]).collect();
         let read = nodes.iter().flat_map(|node| &node.inputs).filter(|input| input.source.is_none());
         let bytes = |access: &Access| access.shape.iter().product::<i64>() as u64 * access.element.bytes() as u64;
-        read.chain(nodes.last().map(|node| node.output())).map(bytes).sum::<u64>() > self.target.cpu.l2_bytes * 3 / 4
+        read.chain(nodes.last().and_then(|node| node.outputs.first())).map(bytes).sum::<u64>()
+            > self.target.cpu.l2_bytes * 3 / 4
     }
 
     fn ranked_tiles(&self, node: &Node, unrolled: &[usize]) -> Vec<Tile> {
@@ -73,9 +75,19 @@ impl Space {
     pub fn candidate(&self, choices: &Choices) -> Candidate {
         let mut chooser = Chooser::new(choices);
         let mut plan = self.empty_plan();
-        let groups = groups::partition(&self.graph, &mut chooser);
-        plan.nests = Scope::whole(self, groups).build(self, &mut chooser, &mut plan.names);
+        let together = self.results_together(&mut chooser);
+        let groups = groups::partition(&self.graph, together, &mut chooser);
+        plan.nests = Scope::whole(self, groups, together).build(self, &mut chooser, &mut plan.names);
         Candidate { decisions: chooser.finish(), plan }
+    }
+
+    /// Whether several results may share loops.
+    fn results_together(&self, chooser: &mut Chooser) -> bool {
+        let nodes = &self.graph.nodes;
+        let pays = self.threads > 1 || self.overflows_cache(0..nodes.len());
+        let label = |together: &bool| if *together { "together" } else { "apart" }.to_owned();
+        nodes.iter().filter(|node| node.is_returned).count() > 1
+            && chooser.pick("function.results".to_owned(), [pays, !pays], label)
     }
 
     /// The candidate that leaves the payload as it is.
@@ -91,6 +103,7 @@ impl Space {
             composites: self.graph.composites.clone(),
             on_buffers,
             several_results,
+            pads: (0..names.len()).filter(|op| self.graph.nodes[*op].padding.is_some()).collect(),
             node_count: names.len(),
             names,
             function: self.graph.function.clone(),

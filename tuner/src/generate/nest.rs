@@ -16,7 +16,9 @@ pub fn build(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser,
     let (node, root) = (&scope.nodes[group.anchor], group.root());
     let feeds_others = scope.nodes.iter().flat_map(Node::accesses).any(|access| access.producer() == Some(root));
     let isolated = Vec::from_iter(feeds_others.then_some(Nest { op: root, action: Action::Isolate }));
-    if node.support == Support::None {
+    if node.padding.is_some() {
+        return vec![Nest { op: root, action: Action::Unpad }];
+    } else if node.support == Support::None {
         return isolated;
     }
     let recipe = recipe(space, scope, group, chooser);
@@ -46,6 +48,7 @@ pub fn build(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser,
             kind: LoopKind::Once,
             prefetch: Prefetch::None,
             fused: site.fused(),
+            siblings: Vec::new(),
             body: nests,
             remainder: None,
         };
@@ -118,6 +121,7 @@ impl Nester<'_> {
             kind: LoopKind::Threads,
             prefetch: Prefetch::None,
             fused: site.fused(),
+            siblings: Vec::new(),
             body: self.descend(inner, levels),
             remainder: None,
         };
@@ -149,6 +153,7 @@ impl Nester<'_> {
             kind,
             prefetch: if levels.len() == self.recipe.prefetch.1 { self.recipe.prefetch.0 } else { Prefetch::None },
             fused: site.fused(),
+            siblings: Vec::new(),
             body: self.descend(site.with_extent(dim, Extent { most: size, dynamic: masks && rest.is_some() }), levels),
             remainder: rest
                 .filter(|_| !masks)

@@ -89,6 +89,6 @@ impl Site {
     }
 
     pub fn fused(&self) -> Fused {
-        Fused::among(&self.ops.iter().map(|pending| (pending.op, &pending.node)).collect::<Vec<_>>())
+        Fused::among(&self.ops.iter().map(|pending| (pending.op, &pending.node)).collect::<Vec<_>>(), self.root().op)
     }
 }

@@ -68,6 +68,16 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// Whether the lanes run along a reduction whose terms lie side by side, ready for such an instruction.
+    pub fn has_dots_along(&self, tile: &Tile) -> bool {
+        let (node, terms) = (self.node, self.products_per_lane());
+        let ends_in_lanes = |input: &Access| input.dims().is_some_and(|dims| dims.last() == Some(&tile.lanes));
+        terms > 1
+            && node.reductions[tile.lanes]
+            && node.extents[tile.lanes] >= terms * tile.sizes[tile.lanes]
+            && node.inputs.iter().all(ends_in_lanes)
+    }
+
     /// The tiles of a reduction that fit the registers, fastest first. All terms of the loops `unrolled` are in each.
     pub fn ranked_tiles(&self, unrolled: &[usize]) -> Vec<Tile> {
         let node = self.node;
@@ -196,7 +206,7 @@ impl<'a> Model<'a> {
             parts.iter_mut().for_each(|(count, _)| *count *= (extent / size) as f64);
             parts.extend(edges);
         }
-        let dots = if node.reductions[tile.lanes] { 1 } else { self.products_per_lane() };
+        let dots = if node.reductions[tile.lanes] && !self.has_dots_along(tile) { 1 } else { self.products_per_lane() };
         let steps: f64 = parts.iter().map(|(count, part)| count * self.step_cycles(part)).sum::<f64>() / dots as f64;
         let results = node.dims(false);
         let tiles: f64 = results.iter().map(|dim| ceil_div(node.extents[*dim], tile.sizes[*dim]) as f64).product();

@@ -20,6 +20,8 @@ pub struct Plan {
     pub on_buffers: bool,
     /// The ops that have several results.
     pub several_results: Vec<OpId>,
+    /// The ops that are pads.
+    pub pads: Vec<OpId>,
     pub nests: Vec<Nest>,
 }
 
@@ -46,6 +48,8 @@ pub enum Action {
     Select(Vec<i64>),
     /// Keeps an op that cannot be tiled out of the loops of its users.
     Isolate,
+    /// Turns a pad into a fill and an insertion.
+    Unpad,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,6 +57,8 @@ pub struct Loop {
     /// What the loop runs over, for the names of handles.
     pub label: String,
     pub sizes: Vec<i64>,
+    /// Other ops with their sizes, whose like loops are merged with this one. They are tiled first, in this order.
+    pub siblings: Vec<(OpId, Vec<i64>)>,
     pub kind: LoopKind,
     pub fused: Fused,
     pub prefetch: Prefetch,
@@ -81,11 +87,11 @@ pub struct Fused {
 }
 
 impl Fused {
-    /// All of some ops but the last.
-    pub fn among(all: &[(OpId, &Node)]) -> Fused {
-        let ops: Vec<_> = all[..all.len() - 1].iter().map(|(op, _)| *op).collect();
+    /// All of some ops but the one that is tiled.
+    pub fn among(all: &[(OpId, &Node)], tiled: OpId) -> Fused {
+        let ops: Vec<_> = all.iter().map(|(op, _)| *op).filter(|op| *op != tiled).collect();
         let sources = all.iter().flat_map(|(_, node)| node.accesses()).filter_map(|access| access.source.as_ref());
-        let sources: Vec<_> = sources.filter(|source| ops.contains(&source.node)).collect();
+        let sources: Vec<_> = sources.filter(|source| all.iter().any(|(op, _)| *op == source.node)).collect();
         let repeats = ops.iter().any(|op| sources.iter().filter(|source| source.node == *op).count() > 1);
         Fused { repeats, sliced: sources.iter().any(|source| source.slice.is_some()), ops }
     }

@@ -49,7 +49,6 @@ pub enum Patterns {
     Canonicalize,
     FoldEmptyTensors,
     LowerMaskedTransfers,
-    DecomposePad,
     FoldSubviews,
 }
 
@@ -69,6 +68,11 @@ pub enum Transform {
     Decompose,
     Fuse { sizes: Vec<i64>, threads: bool, sliced: bool },
     FuseInto,
+    FuseSibling,
+    Pass(&'static str),
+    EnclosingIf,
+    TakeElseBranch,
+    ToDestinationStyle,
     Numbers(Vec<i64>),
     Annotate(&'static str),
     Tile { sizes: Vec<i64>, threads: bool },
@@ -218,6 +222,7 @@ impl Display for Step<'_> {
         }
         write!(formatter, "transform.{} : ", self.syntax())?;
         match self.results.len() {
+            0 if matches!(self.transform, Transform::TakeElseBranch) => write!(formatter, "({operands}) -> ()"),
             0 => formatter.write_str(&operands),
             _ if matches!(self.transform, Transform::Promote) => formatter.write_str(&operands),
             1 => write!(formatter, "({operands}) -> {results}"),
@@ -256,6 +261,11 @@ impl Step<'_> {
                 format!("structured.fuse {target} tile_sizes {sizes:?}{flags}")
             }
             Transform::FuseInto => format!("structured.fuse_into_containing_op {target} into {}", self.operands[1].0),
+            Transform::FuseSibling => format!("loop.fuse_sibling {target} into {}", self.operands[1].0),
+            Transform::Pass(name) => format!("apply_registered_pass {} to {target}", Quoted(name)),
+            Transform::EnclosingIf => format!(r#"get_parent_op {target} {{op_name = "scf.if", allow_empty_results}}"#),
+            Transform::TakeElseBranch => format!("scf.take_assumed_branch {target} take_else_branch"),
+            Transform::ToDestinationStyle => format!("structured.rewrite_in_destination_passing_style {target}"),
             Transform::Numbers(numbers) => format!("param.constant {numbers:?}"),
             Transform::Annotate(name) => format!("annotate {target} {} = {}", Quoted(name), self.operands[1].0),
             Transform::TileReduction { sizes, dim, threads } => {
@@ -309,7 +319,6 @@ impl Patterns {
             Patterns::FoldEmptyTensors => "tensor.fold_tensor_empty",
             Patterns::LowerMaskedTransfers => "vector.lower_masked_transfers",
             Patterns::FoldSubviews => "memref.fold_memref_alias_ops",
-            Patterns::DecomposePad => "linalg.decompose_pad",
         }
     }
 }

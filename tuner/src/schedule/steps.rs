@@ -24,19 +24,31 @@ pub fn prologue(function: &str, composites: &[Composite]) -> String {
 
 /// Leaves only structured ops for fusion to take in, and only those that cleaning up will not remove.
 fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handle {
-    let [function] = script.push(Transform::MatchFunction(name.to_owned()), &[Script::ROOT], [("function", Kind::Any)]);
+    let named = [("function", Kind::Any)];
+    let [mut function] = script.push(Transform::MatchFunction(name.to_owned()), &[Script::ROOT], named);
     for composite in composites {
-        let (kind, transform, parts) = match composite {
-            Composite::Softmax => (Kind::Any, Transform::Decompose, &[Kind::Any][..]),
-            Composite::Pack => (Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose][..]),
-            Composite::Unpack => {
-                (Kind::Unpack, Transform::LowerUnpack, &[Kind::Empty, Kind::Transpose, Kind::Collapse, Kind::Slice][..])
-            }
+        let mut lower = |name, kind, transform, parts: &[Kind]| {
+            let [whole] = script.push(Transform::MatchName(name), &[function], [("composite", kind)]);
+            script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
         };
-        let [whole] = script.push(Transform::MatchName(composite.name()), &[function], [("composite", kind)]);
-        script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
+        match composite {
+            Composite::Softmax => lower("linalg.softmax", Kind::Any, Transform::Decompose, &[Kind::Any]),
+            Composite::Pack => {
+                lower("linalg.pack", Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose]);
+            }
+            Composite::Unpack => {
+                let parts = [Kind::Empty, Kind::Transpose, Kind::Collapse, Kind::Slice];
+                lower("linalg.unpack", Kind::Unpack, Transform::LowerUnpack, &parts);
+            }
+            Composite::Arithmetic => {
+                [function] = script.push(Transform::Pass("convert-elementwise-to-linalg"), &[function], named);
+            }
+            Composite::Reshapes => {
+                [function] = script.push(Transform::Pass("linalg-fuse-elementwise-ops"), &[function], named);
+            }
+        }
     }
-    script.push(Transform::Patterns(vec![Patterns::DecomposePad, Patterns::Canonicalize]), &[function], []);
+    script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[function], []);
     function
 }
 
@@ -47,10 +59,15 @@ pub fn print(plan: &Plan, attributes: &[(&str, String)]) -> String {
     if plan.nests.is_empty() {
         return script.print(attributes);
     }
-    let [all] = script.push(Transform::MatchStructured, &[function], [("ops", Kind::Any)]);
-    let names: Vec<_> = plan.names[..plan.node_count].iter().map(|name| (name.as_str(), Kind::Any)).collect();
-    let mut handles: Handles =
-        script.push_many(Transform::SplitHandle, &[all], &names).into_iter().enumerate().collect();
+    let mut handles = Handles::new();
+    let (pads, structured): (Vec<_>, Vec<_>) = (0..plan.node_count).partition(|op| plan.pads.contains(op));
+    for (ops, matcher) in [(structured, Transform::MatchStructured), (pads, Transform::MatchName("tensor.pad"))] {
+        if !ops.is_empty() {
+            let [all] = script.push(matcher, &[function], [("ops", Kind::Any)]);
+            let names: Vec<_> = ops.iter().map(|op| (plan.names[*op].as_str(), Kind::Any)).collect();
+            handles.extend(ops.into_iter().zip(script.push_many(Transform::SplitHandle, &[all], &names)));
+        }
+    }
     let mut writer = Writer {
         plan,
         script,
@@ -70,6 +87,8 @@ pub fn print(plan: &Plan, attributes: &[(&str, String)]) -> String {
 
 /// The handle to each op, in one loop body.
 type Handles = BTreeMap<OpId, Handle>;
+
+type Tags = BTreeMap<OpId, String>;
 
 struct Writer<'a> {
     plan: &'a Plan,
@@ -94,10 +113,20 @@ impl<'a> Writer<'a> {
         self.script.push(Transform::Tag(self.name(op).to_owned()), &[handle], []);
     }
 
-    fn find(&mut self, ops: impl IntoIterator<Item = OpId>, scope: Handle) -> Handles {
+    /// Gives one copy of an op a tag that no other has.
+    fn tag_apart(&mut self, op: OpId, handle: Handle) -> String {
+        self.copies += 1;
+        let tag = format!("{}_copy{}", self.name(op), self.copies);
+        self.script.push(Transform::Tag(tag.clone()), &[handle], []);
+        tag
+    }
+
+    /// Finds ops by their names, or by their tags in `apart`.
+    fn find(&mut self, ops: impl IntoIterator<Item = OpId>, apart: &Tags, scope: Handle) -> Handles {
         let find = |op| {
             let name = self.name(op);
-            (op, self.script.push(Transform::MatchTag(name.to_owned()), &[scope], [(name, Kind::Any)])[0])
+            let tag = apart.get(&op).map_or(name, String::as_str);
+            (op, self.script.push(Transform::MatchTag(tag.to_owned()), &[scope], [(name, Kind::Any)])[0])
         };
         ops.into_iter().map(find).collect()
     }
@@ -113,10 +142,7 @@ impl<'a> Writer<'a> {
             if !self.several_results.contains(op) {
                 continue;
             }
-            self.copies += 1;
-            let tag = format!("{}_copy{}", self.name(*op), self.copies);
-            self.script.push(Transform::Tag(tag.clone()), &[*handle], []);
-            lost.push((tag, self.name(*op), handle));
+            lost.push((self.tag_apart(*op, *handle), self.name(*op), handle));
         }
         self.clean_up(&[]);
         for (tag, name, handle) in lost {
@@ -133,7 +159,7 @@ impl<'a> Writer<'a> {
         for Nest { op, action } in nests {
             let (name, handle) = (self.name(*op), handles[op]);
             match action {
-                Action::Loop(tiling) => self.tile(*op, handle, tiling),
+                Action::Loop(tiling) => self.tile(*op, handles, tiling),
                 Action::PartialSums(sums) => self.partial_sums(*op, sums, handles),
                 Action::Pack(pack) => self.pack(*op, pack, handles),
                 Action::Interchange(order) => {
@@ -148,6 +174,7 @@ impl<'a> Writer<'a> {
                     let [sizes] = self.script.push(Transform::Numbers(sizes.clone()), &[], [("sizes", Kind::Param)]);
                     self.script.push(Transform::Annotate(VECTOR_SIZES), &[handle, sizes], []);
                 }
+                Action::Unpad => drop(self.script.push(Transform::ToDestinationStyle, &[handle], [(name, Kind::Any)])),
                 Action::Isolate => {
                     let [result] = self.script.push(Transform::Result(0), &[handle], [("result", Kind::Value)]);
                     self.script.push(Transform::Promote, &[result], [("stored", Kind::Value)]);
@@ -156,42 +183,73 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn tile(&mut self, op: OpId, handle: Handle, tiling: &Loop) {
+    fn tile(&mut self, op: OpId, handles: &Handles, tiling: &Loop) {
         let (name, threads) = (self.name(op), tiling.kind == LoopKind::Threads);
         let sizes: Vec<_> = tiling.sizes.iter().filter(|size| **size != 0).map(i64::to_string).collect();
         let how = if threads { "across threads, in tiles of" } else { "in steps of" };
         self.script.comment(format!("{name}: {} {how} {}.", tiling.label, sizes.join("x")));
         let loop_name = if threads { "threads".to_owned() } else { format!("{}_loop", tiling.label) };
-        let results = [(name, Kind::Any), (&*loop_name, if threads { Kind::Any } else { Kind::For })];
-        let sizes = tiling.sizes.clone();
-        let transform = if tiling.fused.ops.is_empty() {
-            Transform::Tile { sizes, threads }
-        } else {
-            Transform::Fuse { sizes, threads, sliced: tiling.fused.sliced }
+        let made = (&*loop_name, if threads { Kind::Any } else { Kind::For });
+        let tile = |writer: &mut Self, op: OpId, sizes: &[i64]| {
+            let transform = match tiling.fused.ops.is_empty() {
+                true => Transform::Tile { sizes: sizes.to_vec(), threads },
+                false => Transform::Fuse { sizes: sizes.to_vec(), threads, sliced: tiling.fused.sliced },
+            };
+            writer.script.push(transform, &[handles[&op]], [(writer.name(op), Kind::Any), made])
         };
-        let [tiled, outer] = self.script.push(transform, &[handle], results);
-        self.bodies(op, tiled, outer, tiling);
+        if tiling.siblings.is_empty() && !self.takes_pads(tiling) {
+            let [tiled, outer] = tile(self, op, &tiling.sizes);
+            return self.bodies(op, Some(tiled), &Tags::new(), outer, tiling);
+        }
+        let (mut apart, mut loops) = (Tags::new(), Handles::new());
+        for (root, sizes) in tiling.siblings.iter().map(|(root, sizes)| (*root, sizes)).chain([(op, &tiling.sizes)]) {
+            let [tiled, outer] = tile(self, root, sizes);
+            apart.insert(root, self.tag_apart(root, tiled));
+            loops.insert(root, outer);
+        }
+        // Loops merge only if their bounds are the same values, and nothing between them uses the first.
+        if loops.len() > 1 {
+            self.script.push(Transform::Dce, &[self.function], []);
+            self.script.push(Transform::Cse, &[self.function], []);
+        }
+        let merge = |first, second| self.script.push(Transform::FuseSibling, &[first, second], [made])[0];
+        let outer = loops.into_values().reduce(merge).expect("the op has a loop");
+        self.bodies(op, None, &apart, outer, tiling);
     }
 
-    /// Goes on inside the loop `outer`, which holds `tiled`.
-    fn bodies(&mut self, op: OpId, tiled: Handle, outer: Handle, tiling: &Loop) {
+    fn takes_pads(&self, tiling: &Loop) -> bool {
+        tiling.fused.ops.iter().any(|op| self.plan.pads.contains(op))
+    }
+
+    /// Goes on inside the loop `outer`, in which `op` is `tiled`, or else is among those that are tagged `apart`.
+    fn bodies(&mut self, op: OpId, tiled: Option<Handle>, apart: &Tags, outer: Handle, tiling: &Loop) {
         // Fusion leaves unused copies of the loops that it stopped at, with the tags in them.
         if !tiling.fused.ops.is_empty() {
             self.script.push(Transform::Dce, &[outer], []);
         }
-        if tiling.fused.repeats {
+        if self.takes_pads(tiling) {
+            self.script.comment("No tile of a pad lies wholly in its border.".to_owned());
+            let pads = tiling.fused.ops.iter().copied().filter(|op| self.plan.pads.contains(op));
+            for pad in self.find(pads, apart, outer).into_values() {
+                let [guard] = self.script.push(Transform::EnclosingIf, &[pad], [("guard", Kind::Any)]);
+                self.script.push(Transform::TakeElseBranch, &[guard], []);
+            }
+            self.script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[outer], []);
+        }
+        if tiling.fused.repeats || !tiling.siblings.is_empty() {
             self.script.push(Transform::Cse, &[outer], []);
         }
+        let inside = || tiling.fused.ops.iter().copied().chain([op]);
         let Some(remainder) = &tiling.remainder else {
             self.mark(outer, tiling);
-            let mut handles = self.find(tiling.fused.ops.iter().copied(), outer);
-            handles.insert(op, tiled);
+            let mut handles = self.find(inside(), apart, outer);
+            handles.extend(tiled.map(|tiled| (op, tiled)));
             return self.nests(&tiling.body, &mut handles);
         };
         let names = ["full", "rest"].map(|part| format!("{}_{part}", tiling.label));
         let parts = self.script.push(Transform::Peel, &[outer], [(&names[0], Kind::For), (&names[1], Kind::For)]);
         self.mark(parts[0], tiling);
-        let [mut full, mut rest] = parts.map(|part| self.find(tiling.fused.ops.iter().copied().chain([op]), part));
+        let [mut full, mut rest] = parts.map(|part| self.find(inside(), apart, part));
         // This makes the sizes static on both sides.
         self.clean_up_around([&mut full, &mut rest]);
         self.nests(&tiling.body, &mut full);
@@ -242,7 +300,7 @@ impl<'a> Writer<'a> {
             let results = [(self.name(*producer), Kind::Any), ("same_loop", Kind::Any)];
             self.script.push(Transform::FuseInto, &[handles[producer], outer], results);
         }
-        self.bodies(*partial, tiled, outer, over);
+        self.bodies(*partial, Some(tiled), &Tags::new(), outer, over);
     }
 
     fn pack(&mut self, op: OpId, pack: &Pack, handles: &mut Handles) {

@@ -1,0 +1,164 @@
+//! What the generator knows of a payload: its structured ops, with their loops, indexing maps and uses.
+
+mod read;
+
+pub use read::inner_reshapes;
+
+use sched_backend::Element;
+use sched_interpreter::ir::Linear;
+use serde::{Deserialize, Serialize};
+
+/// A position in [`Graph::nodes`].
+pub type NodeId = usize;
+
+/// The structured ops and the pads of a function, in the order in which `transform.structured.match` finds them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Graph {
+    pub function: String,
+    /// What had to be taken apart to give these nodes.
+    pub composites: Vec<Composite>,
+    pub nodes: Vec<Node>,
+}
+
+/// A kind of op that is first rewritten into structured ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Composite {
+    Softmax,
+    Pack,
+    Unpack,
+    /// Arithmetic on whole tensors.
+    Arithmetic,
+    /// Reshapes between structured ops, which then take on the finer shape.
+    Reshapes,
+}
+
+/// One structured op, or a pad.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Node {
+    /// A short name that no other node has, as in `matmul`.
+    pub name: String,
+    /// The trip count of each loop.
+    pub extents: Vec<i64>,
+    /// For each loop, whether it is a reduction.
+    pub reductions: Vec<bool>,
+    pub inputs: Vec<Access>,
+    /// Each is indexed by all of the parallel loops.
+    pub outputs: Vec<Access>,
+    /// Whether anything but a node uses a result.
+    pub escapes: bool,
+    /// Whether that is only the function's `return`.
+    pub is_returned: bool,
+    /// A bit for each argument of the function that the results depend on, modulo 64.
+    pub arguments: u64,
+    /// For a pad, the wider of its two borders on each axis.
+    pub padding: Option<Vec<i64>>,
+    /// The number of instructions in one iteration. A multiply-add is one, and a copy none.
+    pub cost: usize,
+    /// Whether the order of a reduction's terms matters only for rounding.
+    pub commutes: bool,
+    /// Whether it adds up the products of its two inputs.
+    pub multiplies: bool,
+    pub support: Support,
+    /// Whether it works on memrefs, which cannot be packed or given partial sums.
+    pub on_buffers: bool,
+}
+
+/// What can soundly be done with an op.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Support {
+    /// Nothing: its other fields may be empty.
+    #[default]
+    None,
+    Tile,
+    /// The backend can select vector instructions for a tile.
+    Select,
+    /// MLIR can vectorize a tile.
+    Vectorize,
+}
+
+/// How an op reads or writes an operand.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Access {
+    /// The index on each axis, in terms of the op's loops.
+    pub indices: Vec<Linear>,
+    /// The operand's sizes.
+    pub shape: Vec<i64>,
+    pub element: Element,
+    pub source: Option<Source>,
+}
+
+/// The node's result that an operand is, or is a slice of.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Source {
+    pub node: NodeId,
+    pub result: usize,
+    /// Where a slice starts on each axis.
+    pub slice: Option<Vec<i64>>,
+}
+
+impl Access {
+    /// Whether the access moves with this loop.
+    pub fn uses(&self, dim: usize) -> bool {
+        self.indices.iter().any(|index| index.factor(dim) != 0)
+    }
+
+    /// Whether this loop is in no index with another, or with a stride.
+    pub fn is_plain_in(&self, dim: usize) -> bool {
+        let mut moving = self.indices.iter().filter(|index| index.factor(dim) != 0);
+        moving.next().is_none_or(|index| index.as_input().is_some()) && moving.next().is_none()
+    }
+
+    /// How many elements the access moves in memory for one step of this loop.
+    pub fn stride(&self, dim: usize) -> i64 {
+        self.indices.iter().zip(&self.shape).fold(0, |stride, (index, size)| stride * size + index.factor(dim))
+    }
+
+    /// The loop of each axis, if each has one of its own.
+    pub fn dims(&self) -> Option<Vec<usize>> {
+        self.indices.iter().map(|index| index.as_input().filter(|dim| self.is_plain_in(*dim))).collect()
+    }
+
+    /// The bytes that a block of iterations of these sizes touches.
+    pub fn footprint(&self, sizes: &[i64]) -> i64 {
+        self.indices.iter().map(|index| index.span(sizes)).product::<i64>() * self.element.bytes() as i64
+    }
+
+    pub fn producer(&self) -> Option<NodeId> {
+        self.source.as_ref().map(|source| source.node)
+    }
+}
+
+impl Node {
+    pub fn is_reduction(&self) -> bool {
+        self.reductions.contains(&true)
+    }
+
+    pub fn output(&self) -> &Access {
+        &self.outputs[0]
+    }
+
+    /// The inputs, then the outputs.
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.inputs.iter().chain(&self.outputs)
+    }
+
+    /// The reduction loops, or the parallel ones.
+    pub fn dims(&self, reductions: bool) -> Vec<usize> {
+        (0..self.extents.len()).filter(|dim| self.reductions[*dim] == reductions).collect()
+    }
+
+    /// How many iterations read each element of an operand.
+    pub fn reuse(&self, access: &Access) -> i64 {
+        (0..self.extents.len()).filter(|dim| !access.uses(*dim)).map(|dim| self.extents[dim]).product()
+    }
+
+    /// The loop of more than one trip along which an operand is contiguous.
+    pub fn contiguous(&self, access: &Access) -> Option<usize> {
+        (0..self.extents.len()).find(|dim| self.extents[*dim] > 1 && access.stride(*dim) == 1)
+    }
+
+    /// The instructions on single elements in all iterations, with a move counted as one.
+    pub fn work(&self) -> f64 {
+        self.extents.iter().map(|extent| *extent as f64).product::<f64>() * self.cost.max(1) as f64
+    }
+}
