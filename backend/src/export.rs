@@ -1,6 +1,6 @@
 //! A kernel as a shared library or an object file, with a C header.
 
-use crate::native::{Object, compile_with_entries, openmp_library};
+use crate::native::{Object, Output, compile_with_entries, openmp_library};
 use crate::signature::{Element, Parameter, Role, Signature};
 use crate::target::Cpu;
 use sched_interpreter::Diagnostic;
@@ -39,7 +39,7 @@ pub fn shared_library(object: &Object, name: &str) -> Result<Exported, Diagnosti
 /// Compiles `scheduled`, which gave `object`, into an object file whose one global symbol is called `name`.
 pub fn object_file(scheduled: Module, object: &Object, name: &str) -> Result<Exported, Diagnostic> {
     check_name(object, name)?;
-    let named = compile_with_entries(scheduled, object.signature(), object.target(), &[name])?;
+    let named = compile_with_entries(scheduled, object.signature(), object.target(), &[name], Output::Object)?;
     Ok(Exported { code: named.bytes().to_vec(), header: header(object.signature(), name, object) })
 }
 
@@ -61,24 +61,29 @@ fn link(object: &Object, name: &str) -> std::io::Result<Vec<u8>> {
     std::fs::write(&input, object.bytes())?;
     let script = folder.path().join("exports");
     std::fs::write(&script, format!("{{ global: \"{name}\"; local: *; }};"))?;
+    run_c_compiler(|command| {
+        command.args(["-shared", "-Wl,-z,defs", "-Wl,--as-needed", "-o"]).args([&output, &input]);
+        command.arg(format!("-Wl,--defsym=\"{name}\"={}", Object::ENTRY));
+        command.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(&script).arg("-lm");
+        if object.uses_threads() {
+            let runtime = openmp_library();
+            command.arg(&runtime);
+            if let Some(folder) = runtime.parent().filter(|folder| folder.is_dir()) {
+                command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(folder);
+            }
+        }
+    })?;
+    std::fs::read(output)
+}
+
+/// Runs `cc`, or the compiler in `CC`, with the arguments that `arrange` gives it.
+pub fn run_c_compiler(arrange: impl FnOnce(&mut Command)) -> std::io::Result<()> {
     let compiler = std::env::var_os("CC").unwrap_or("cc".into());
     let mut command = Command::new(&compiler);
-    command.args(["-shared", "-Wl,-z,defs", "-Wl,--as-needed", "-o"]).args([&output, &input]);
-    command.arg(format!("-Wl,--defsym=\"{name}\"={}", Object::ENTRY));
-    command.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(&script).arg("-lm");
-    if object.uses_threads() {
-        let runtime = openmp_library();
-        command.arg(&runtime);
-        if let Some(folder) = runtime.parent().filter(|folder| folder.is_dir()) {
-            command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(folder);
-        }
-    }
+    arrange(&mut command);
     let needs_compiler = |error| std::io::Error::other(format!("cannot run {}: {error}", compiler.display()));
-    let linked = command.output().map_err(needs_compiler)?;
-    if !linked.status.success() {
-        return Err(std::io::Error::other(String::from_utf8_lossy(&linked.stderr).trim()));
-    }
-    std::fs::read(output)
+    let ran = command.output().map_err(needs_compiler)?;
+    if ran.status.success() { Ok(()) } else { Err(std::io::Error::other(String::from_utf8_lossy(&ran.stderr).trim())) }
 }
 
 fn header(signature: &Signature, name: &str, object: &Object) -> String {

@@ -73,22 +73,53 @@ pub(crate) fn silence() {
 ///
 /// The process must have a single thread: a lock that another thread held would never be released.
 pub fn isolate<T: Serialize + DeserializeOwned>(limit: Duration, work: impl FnOnce() -> T) -> Result<T, Death> {
-    let cannot = |error: std::io::Error| Death::Crashed(Diagnostic::error(None, format!("cannot fork: {error}")));
-    let page = shared_page().map_err(cannot)?;
-    let (reader, writer) = std::io::pipe().map_err(cannot)?;
-    let forked = Instant::now();
-    // SAFETY: the caller has no other thread, so the child may use all of the process's state.
-    match unsafe { fork() }.map_err(|error| cannot(error.into()))? {
-        ForkResult::Child => {
-            drop(reader);
-            BOARD.set(Some((page, forked)));
-            run_child(work, writer)
-        }
-        ForkResult::Parent { child } => {
-            drop(writer);
-            supervise(child, reader, &page, forked, limit)
+    let mut running = vec![((), Child::start(limit, work)?)];
+    next_to_end(&mut running).1
+}
+
+/// Like [`isolate`] for each of `tasks`, with up to `width` children at a time. `limit` is asked as each starts.
+pub fn isolate_each<T: Serialize + DeserializeOwned>(
+    tasks: impl IntoIterator<Item = impl FnOnce() -> T>,
+    width: usize,
+    limit: impl Fn() -> Duration,
+) -> Vec<Result<T, Death>> {
+    let (mut running, mut ended) = (Vec::new(), Vec::new());
+    for (position, task) in tasks.into_iter().enumerate() {
+        ended.extend((running.len() == width).then(|| next_to_end(&mut running)));
+        match Child::start(limit(), task) {
+            Ok(child) => running.push((position, child)),
+            Err(death) => ended.push((position, Err(death))),
         }
     }
+    while !running.is_empty() {
+        ended.push(next_to_end(&mut running));
+    }
+    ended.sort_by_key(|(position, _)| *position);
+    ended.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+/// Waits until one of some children answers, dies or must be stopped.
+fn next_to_end<K, T: DeserializeOwned>(running: &mut Vec<(K, Child)>) -> (K, Result<T, Death>) {
+    loop {
+        let mut pipes: Vec<_> =
+            running.iter().map(|(_, child)| PollFd::new(child.answer.as_fd(), PollFlags::POLLIN)).collect();
+        let _ = poll(&mut pipes, TICK_MILLISECONDS);
+        let ready = pipes.iter().position(|pipe| pipe.any() == Some(true));
+        if let Some(position) = ready.or_else(|| running.iter_mut().position(|(_, child)| child.is_overdue())) {
+            let (key, child) = running.swap_remove(position);
+            return (key, child.end(ready.is_none()));
+        }
+    }
+}
+
+struct Child {
+    id: Pid,
+    answer: PipeReader,
+    page: MmapMut,
+    forked: Instant,
+    limit: Duration,
+    /// Whether the last look found it past its [`watch`].
+    overran: bool,
 }
 
 fn shared_page() -> std::io::Result<MmapMut> {
@@ -112,47 +143,58 @@ fn run_child<T: Serialize>(work: impl FnOnce() -> T, mut writer: PipeWriter) -> 
     unsafe { nix::libc::_exit(i32::from(!sent)) }
 }
 
-fn supervise<T: DeserializeOwned>(
-    child: Pid,
-    mut reader: PipeReader,
-    page: &MmapMut,
-    forked: Instant,
-    limit: Duration,
-) -> Result<T, Death> {
-    let activity = || postcard::from_bytes::<Activity>(&Vec::from(&page[..])).unwrap_or_default();
-    let overran = || {
-        let Activity { what, began, allowed, .. } = activity();
-        !what.is_empty() && forked.elapsed().saturating_sub(began) > allowed
-    };
-    let (mut bytes, mut strikes) = (Vec::new(), 0);
-    // Two looks in a row must agree, since one may catch the child in the middle of a report.
-    while strikes < 2 && forked.elapsed() < limit {
-        if poll(&mut [PollFd::new(reader.as_fd(), PollFlags::POLLIN)], TICK_MILLISECONDS) == Ok(1) {
-            // The child writes only its answer, so the rest follows at once.
-            let _ = reader.read_to_end(&mut bytes);
-            strikes = -1;
-            break;
+impl Child {
+    fn start<T: Serialize>(limit: Duration, work: impl FnOnce() -> T) -> Result<Child, Death> {
+        let cannot = |error: std::io::Error| Death::Crashed(Diagnostic::error(None, format!("cannot fork: {error}")));
+        let (page, (answer, writer)) = (shared_page().map_err(cannot)?, std::io::pipe().map_err(cannot)?);
+        let forked = Instant::now();
+        // SAFETY: the caller has no other thread, so the child may use all of the process's state.
+        match unsafe { fork() }.map_err(|error| cannot(error.into()))? {
+            ForkResult::Child => {
+                drop(answer);
+                BOARD.set(Some((page, forked)));
+                run_child(work, writer)
+            }
+            ForkResult::Parent { child } => Ok(Child { id: child, answer, page, forked, limit, overran: false }),
         }
-        strikes = if overran() { strikes + 1 } else { 0 };
     }
-    let timed_out = strikes >= 0;
-    if timed_out {
-        let _ = kill(child, Signal::SIGKILL);
+
+    fn activity(&self) -> Activity {
+        postcard::from_bytes(&Vec::from(&self.page[..])).unwrap_or_default()
     }
-    let status = waitpid(child, None);
-    if let (Ok(WaitStatus::Exited(_, 0)), Ok(answer)) = (status, postcard::from_bytes(&bytes)) {
-        return Ok(answer);
+
+    fn is_overdue(&mut self) -> bool {
+        let Activity { what, began, allowed, .. } = self.activity();
+        let overran = !what.is_empty() && self.forked.elapsed().saturating_sub(began) > allowed;
+        // Two looks in a row must agree, since one may catch the child in the middle of a report.
+        (std::mem::replace(&mut self.overran, overran) && overran) || self.forked.elapsed() >= self.limit
     }
-    let Activity { what, place, began, .. } = activity();
-    let what = if what.is_empty() { "the work" } else { &what };
-    if timed_out {
-        let seconds = forked.elapsed().saturating_sub(began).as_secs_f64();
-        return Err(Death::TimedOut(Diagnostic::error(place, format!("{what} was stopped after {seconds:.1} s"))));
+
+    fn end<T: DeserializeOwned>(mut self, timed_out: bool) -> Result<T, Death> {
+        let mut bytes = Vec::new();
+        if timed_out {
+            let _ = kill(self.id, Signal::SIGKILL);
+        } else {
+            // The child writes only its answer, so the rest follows at once.
+            let _ = self.answer.read_to_end(&mut bytes);
+        }
+        let status = waitpid(self.id, None);
+        if let (Ok(WaitStatus::Exited(_, 0)), Ok(answer)) = (status, postcard::from_bytes(&bytes)) {
+            return Ok(answer);
+        }
+        let Activity { what, place, began, .. } = self.activity();
+        let what = if what.is_empty() { "the work" } else { &what };
+        if timed_out {
+            let seconds = self.forked.elapsed().saturating_sub(began).as_secs_f64();
+            return Err(Death::TimedOut(Diagnostic::error(place, format!("{what} was stopped after {seconds:.1} s"))));
+        }
+        let how = match status {
+            Ok(WaitStatus::Signaled(_, Signal::SIGABRT | Signal::SIGKILL, _)) => {
+                "aborted or ran out of memory".to_owned()
+            }
+            Ok(WaitStatus::Signaled(_, signal, _)) => format!("crashed with {signal}"),
+            _ => "ended without a result".to_owned(),
+        };
+        Err(Death::Crashed(Diagnostic::error(place, format!("{what} {how}"))))
     }
-    let how = match status {
-        Ok(WaitStatus::Signaled(_, Signal::SIGABRT | Signal::SIGKILL, _)) => "aborted or ran out of memory".to_owned(),
-        Ok(WaitStatus::Signaled(_, signal, _)) => format!("crashed with {signal}"),
-        _ => "ended without a result".to_owned(),
-    };
-    Err(Death::Crashed(Diagnostic::error(place, format!("{what} {how}"))))
 }

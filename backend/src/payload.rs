@@ -1,12 +1,12 @@
 //! A payload on its way from files to a kernel, with each stage reported to the watching parent.
 
 use crate::isolate::watch;
-use crate::native::{Object, compile};
+use crate::native::{Kernel, Object, compile};
 use crate::signature::Signature;
 use crate::target::Target;
 use crate::workload::Workload;
-use sched_interpreter::ir::{Module, Op};
-use sched_interpreter::{Diagnostic, Observer, Place, Program, Step, strip_schedules};
+use sched_interpreter::ir::{Attr, Module, Op};
+use sched_interpreter::{Diagnostic, Observer, Place, Program, Source, Step, strip_schedules};
 use std::time::Duration;
 
 /// How long parsing or one transform op may take: far more than any sound one needs.
@@ -74,6 +74,14 @@ impl Payload {
         module
     }
 
+    /// The payload as text that does not depend on its names, comments or layout.
+    pub fn structure(&self) -> String {
+        let module = self.unscheduled();
+        let function = self.signature.function(&module).expect("the signature came from this module");
+        function.set_attr("sym_name", Attr::string("payload"));
+        module.to_string()
+    }
+
     /// Whether `program`, from which this payload came, has a schedule.
     pub fn has_schedule(&self, program: &Program) -> bool {
         program.has_schedule(&self.module)
@@ -103,4 +111,10 @@ impl Payload {
     pub fn watch_calls(&self, what: &str, calls: u32) {
         watch(what, self.signature.place.clone(), self.workload.longest_call() * calls);
     }
+}
+
+/// Compiles and loads a small kernel, so that the children of this process find MLIR and LLVM set up.
+pub fn warm_up(target: &Target) -> Result<(), Diagnostic> {
+    let program = Program::new(Source::new("<warm-up>", include_str!("warm_up.mlir")), None);
+    Kernel::load(&Payload::load(&program)?.compile(&program, target, &drop)?).map(drop)
 }

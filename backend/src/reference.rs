@@ -14,7 +14,7 @@ use rand::{Rng, SeedableRng};
 use sched_interpreter::{Diagnostic, Place, Program, Sizes};
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Floats may differ by this many times `sqrt(depth) * (epsilon * (|expected| + typical magnitude) + noise)`.
 /// That admits any order of summation, and is far below the effect of one missing term.
@@ -36,6 +36,8 @@ pub struct Reference {
     /// The contents of each in-out parameter before a call, by position.
     initial: Vec<(usize, Array)>,
     expected: Vec<Expected>,
+    /// How long the kernel ran in the last check.
+    pub last_call: Duration,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,7 +106,7 @@ impl Reference {
             .map(|(position, _)| Ok((position, arrays[position].try_clone()?)))
             .collect::<Result<_, Diagnostic>>()?;
         let expected = isolate(limit, || expected_results(object, workload, numerics, &mut arrays))??;
-        Ok(Reference { signature, arrays, initial, expected })
+        Ok(Reference { signature, arrays, initial, expected, last_call: Duration::ZERO })
     }
 
     /// The arrays to call a kernel with.
@@ -129,7 +131,9 @@ impl Reference {
         for (position, initial) in &self.initial {
             self.arrays[*position].bytes_mut().copy_from_slice(initial.bytes());
         }
+        let start = Instant::now();
         kernel.bind(&mut self.arrays).run()?;
+        self.last_call = start.elapsed();
         Ok(self.expected.iter().find_map(|expected| {
             let found = &self.arrays[expected.position];
             let index = first_difference(expected, found)?;
@@ -226,7 +230,12 @@ fn slack(values: &Array, shaken: &[&Array], magnitude: f64, workload: &Workload)
                 .zip(exact.iter().zip(&moved))
                 .for_each(|(noise, (exact, moved))| *noise = noise.max((exact - moved).abs()));
         }
+        // What is left of a cancellation moves in coarse steps, and by chance not at all.
+        let mut moves: Vec<_> = slack.iter().copied().filter(|noise| *noise > 0.0).collect();
+        let (count, middle) = (moves.len(), moves.len() / 2);
+        let usual = if 4 * count > slack.len() { *moves.select_nth_unstable_by(middle, f64::total_cmp).1 } else { 0.0 };
         for (slack, exact) in slack.iter_mut().zip(&exact) {
+            *slack = if *slack > 0.0 { *slack } else { usual };
             *slack = TOLERANCE * workload.depth.sqrt() * (workload.epsilon * (exact.abs() + magnitude) + *slack);
         }
     }

@@ -169,6 +169,11 @@ impl Signature {
         self.parameters.iter().enumerate().filter(|(_, parameter)| parameter.role != Role::Input)
     }
 
+    /// The size of all parameters together: the least that a call moves.
+    pub fn bytes(&self) -> usize {
+        self.parameters.iter().fold(0, |sum, parameter| sum.saturating_add(parameter.ty.bytes()))
+    }
+
     /// What a parameter is called in messages, as in "result 0".
     pub fn describe(&self, position: usize) -> String {
         match position.checked_sub(self.inputs().count()) {

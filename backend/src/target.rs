@@ -7,7 +7,7 @@ use std::fmt;
 use std::path::Path;
 
 /// How closely floating-point results follow the payload. Integers are always exact.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Numerics {
     /// Bit-equal to the unscheduled payload.
@@ -36,7 +36,7 @@ impl std::str::FromStr for Numerics {
 }
 
 /// A processor, as the code generator and the tuner's model see it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cpu {
     /// LLVM's name for it, as in `znver5`.
     pub name: String,
@@ -55,7 +55,8 @@ impl Cpu {
     pub fn host() -> Cpu {
         let (triple, name, features) = native::describe_host();
         // Where the kernel does not describe the caches, assume the smallest that are common.
-        let (l1_bytes, l2_bytes) = (cache_bytes("1").unwrap_or(32 << 10), cache_bytes("2").unwrap_or(256 << 10));
+        let bytes = |level, usual| CacheShape::of_host(level).map_or(usual, |cache| cache.bytes);
+        let (l1_bytes, l2_bytes) = (bytes(1, 32 << 10), bytes(2, 256 << 10));
         Cpu { name, triple, features, l1_bytes, l2_bytes }
     }
 
@@ -129,13 +130,34 @@ impl std::str::FromStr for Cpu {
     }
 }
 
-fn cache_bytes(level: &str) -> Option<u64> {
-    (0..8).find_map(|index| {
-        let folder = format!("/sys/devices/system/cpu/cpu0/cache/index{index}");
-        let read = |name| std::fs::read_to_string(Path::new(&folder).join(name)).ok();
-        let wanted = read("level")?.trim() == level && read("type")?.trim() != "Instruction";
-        wanted.then(|| Some(read("size")?.trim().strip_suffix('K')?.parse::<u64>().ok()? << 10))?
-    })
+/// The geometry of a data cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CacheShape {
+    /// Its size.
+    pub bytes: u64,
+    /// Its associativity.
+    pub ways: u64,
+    /// The size of a line.
+    pub line_bytes: u64,
+}
+
+impl CacheShape {
+    /// The first core's cache at this level, if the system describes it.
+    pub fn of_host(level: u64) -> Option<CacheShape> {
+        (0..8).find_map(|index| {
+            let folder = format!("/sys/devices/system/cpu/cpu0/cache/index{index}");
+            let read = |name| std::fs::read_to_string(Path::new(&folder).join(name)).ok();
+            let number =
+                |name| read(name)?.trim().trim_end_matches('K').parse::<u64>().ok().filter(|number| *number > 0);
+            (number("level")? == level && read("type")?.trim() != "Instruction").then_some(())?;
+            let (ways, line_bytes) = (number("ways_of_associativity"), number("coherency_line_size"));
+            Some(CacheShape {
+                bytes: number("size")? << 10,
+                ways: ways.unwrap_or(8),
+                line_bytes: line_bytes.unwrap_or(64),
+            })
+        })
+    }
 }
 
 /// How many cores this process may use.
@@ -152,12 +174,14 @@ pub struct Target {
     pub numerics: Numerics,
     /// A number that buffers hold until they are written and after they are freed.
     pub poison: Option<i64>,
+    /// Whether an `scf.forall` runs on the calling thread alone.
+    pub serial: bool,
 }
 
 impl Target {
     /// Code for `cpu` that only computes.
     pub fn new(cpu: Cpu, numerics: Numerics) -> Target {
-        Target { cpu, numerics, poison: None }
+        Target { cpu, numerics, poison: None, serial: false }
     }
 
     /// This target if the host can run its code, and otherwise the host with the same arithmetic.

@@ -1,9 +1,10 @@
 //! `sched apply`.
 
 use crate::arguments::{Apply, CheckLevel, IrForm};
-use crate::output::{Reported, contained, duration, print};
+use crate::output::{Reported, contained, print};
 use sched_backend::{ApplyOptions, StepRecord, TraceIr, write_atomically};
 use sched_interpreter::{Checks, Diagnostic, HandleSummary};
+use sched_tuner::duration;
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::Write;

@@ -1,11 +1,12 @@
 //! The command line.
 
+use crate::loading::Loading;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use sched_backend::{Cpu, Numerics, Target, allowed_cores, compiler_version};
-use sched_interpreter::{Checks, Diagnostic, Place, Program, Source};
-use sched_tuner::tuned_for;
-use std::path::{Path, PathBuf};
+use sched_interpreter::{Diagnostic, Program};
+use sched_tuner::{Caches, TunedFor};
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// More threads than any one machine has cores.
@@ -33,6 +34,8 @@ pub enum Command {
     Tune(Tune),
     /// Compile a scheduled payload for use from other programs
     Export(Export),
+    /// Write report.html again from the records of `tune`
+    Report(Report),
     /// Measure candidates for `tune`, which starts this by itself
     #[command(hide = true)]
     Worker,
@@ -121,6 +124,20 @@ pub struct Bench {
     pub payload: PathBuf,
     /// The schedules to compare [default: the one in the payload's file, if any]
     pub schedules: Vec<PathBuf>,
+    /// Also time each schedule without each of tile, fuse, pack, vectorize, unroll and distribute
+    #[arg(long)]
+    pub ablate: bool,
+    /// Simulate cache misses with Cachegrind, on one thread and an AVX2 build
+    #[arg(long)]
+    pub simulate_cache: bool,
+    /// The size of the simulated last-level cache [default: this machine's]
+    #[arg(long, value_name = "KIB", requires = "simulate_cache", value_parser = clap::value_parser!(u64).range(64..1 << 21))]
+    pub simulated_llc: Option<u64>,
+    /// Print these for each schedule
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    pub show: Vec<Listing>,
+    #[command(flatten)]
+    pub timing: Timing,
     /// Print JSON, with every sample
     #[arg(long)]
     pub json: bool,
@@ -132,7 +149,30 @@ pub struct Bench {
     pub loading: Loading,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Listing {
+    /// The loops, and the work in them
+    Loops,
+    /// The machine's instructions
+    Assembly,
+}
+
 #[derive(Args)]
+pub struct Timing {
+    /// Evict the arguments and results from all caches before each call
+    #[arg(long)]
+    cold: bool,
+}
+
+impl Timing {
+    pub fn caches(&self) -> Caches {
+        if self.cold { Caches::Cold } else { Caches::Warm }
+    }
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("of_template").multiple(true).requires("template"))]
+#[command(mut_group("of_template", |group| group.args(["set", "entry_point", "library", "payload_root_tag", "bind_trailing_args"])))]
 pub struct Tune {
     /// Payloads, or folders of them
     #[arg(default_value = "payloads")]
@@ -140,6 +180,12 @@ pub struct Tune {
     /// Wall time for the whole command, as in 30s or 1h; 0 takes the model's first choice
     #[arg(long, default_value = "1m", value_parser = humantime::parse_duration, value_name = "TIME")]
     pub budget: Duration,
+    /// Search the knobs of this schedule, or else its tile sizes, unroll factors and loop orders
+    #[arg(long, value_name = "SCHEDULE")]
+    pub template: Option<PathBuf>,
+    /// How candidates are chosen
+    #[arg(long, default_value = "guided", value_name = "NAME")]
+    pub strategy: StrategyName,
     /// Where each payload's folder of results goes
     #[arg(long, default_value = "results", value_name = "DIR")]
     pub out: PathBuf,
@@ -150,6 +196,25 @@ pub struct Tune {
     pub threads: Threads,
     #[command(flatten)]
     pub compiling: Compiling,
+    #[command(flatten)]
+    pub timing: Timing,
+    #[command(flatten)]
+    pub loading: Loading,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum StrategyName {
+    /// By an analytic model, and one that is learned from the trials
+    Guided,
+    /// By chance, as a baseline
+    Random,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// A folder of results, or that of one payload
+    #[arg(default_value = "results", value_name = "DIR")]
+    pub folder: PathBuf,
 }
 
 #[derive(Args)]
@@ -203,10 +268,10 @@ impl Compiling {
     /// The target for these programs. Call it in a child process.
     pub fn target_for(&self, programs: &[Program]) -> Target {
         let tuned: Vec<_> =
-            programs.iter().map(|program| program.schedule.as_ref().map(tuned_for).unwrap_or_default()).collect();
+            programs.iter().map(|program| program.schedule.as_ref().map(TunedFor::of).unwrap_or_default()).collect();
         let (numerics, cpu) = tuned
-            .iter()
-            .cloned()
+            .into_iter()
+            .map(|tuned| (tuned.numerics, tuned.cpu))
             .reduce(|a, b| (a.0.filter(|_| a.0 == b.0), a.1.filter(|own| Some(own) == b.1.as_ref())))
             .unwrap_or_default();
         Target::new(self.cpu.clone().or(cpu).unwrap_or_else(Cpu::host), self.numerics.or(numerics).unwrap_or_default())
@@ -223,69 +288,4 @@ impl Compiling {
         let Some(cpu) = self.cpu.as_ref().filter(|cpu| !cpu.runs_here()) else { return Ok(()) };
         Err(Diagnostic::error(None, format!("this machine cannot run code for `{}`", cpu.name)).with_help(help))
     }
-}
-
-#[derive(Args)]
-pub struct Loading {
-    /// The named sequence to run [default: __transform_main]
-    #[arg(long, value_name = "NAME")]
-    entry_point: Option<String>,
-    /// A file, or a folder of files, that defines sequences which the schedule declares
-    #[arg(long, value_name = "FILE")]
-    library: Vec<PathBuf>,
-    /// Apply the schedule to the op whose `transform.target_tag` has this value
-    #[arg(long, alias = "debug-payload-root-tag", value_name = "TAG")]
-    payload_root_tag: Option<String>,
-    /// Further arguments of the entry point: NAME for all such ops, ^NAME for their results, #1;2 for numbers
-    #[arg(long, alias = "debug-bind-trailing-args", value_delimiter = ',', value_name = "LIST")]
-    bind_trailing_args: Vec<String>,
-    /// Accept ops of dialects that MLIR does not know
-    #[arg(long)]
-    allow_unregistered_dialect: bool,
-}
-
-impl Loading {
-    /// Reads the files of a program.
-    pub fn read(&self, payload: &Path, schedule: Option<&Path>) -> Result<Program, Diagnostic> {
-        let schedule = schedule.map(Source::read).transpose()?;
-        let mut program = Program::new(Source::read(payload)?, schedule);
-        program.libraries = read_all(&self.library)?;
-        program.root_tag = self.payload_root_tag.clone();
-        program.trailing_arguments = self.bind_trailing_args.clone();
-        // The commands that compile a payload also check its results.
-        program.checks = Checks::Run;
-        program.allow_unregistered_dialects = self.allow_unregistered_dialect;
-        program.entry_point = self.entry_point.clone().unwrap_or(program.entry_point);
-        Ok(program)
-    }
-
-    /// Reads `SCHEDULE PAYLOAD`, or one file that holds both.
-    pub fn read_schedule_first(&self, schedule: &Path, payload: Option<&Path>) -> Result<Program, Diagnostic> {
-        self.read(payload.unwrap_or(schedule), payload.map(|_| schedule))
-    }
-}
-
-/// Reads each file, and the `.mlir` files in each folder.
-pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, Diagnostic> {
-    let files = paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    files.iter().map(|path| Source::read(path)).collect()
-}
-
-/// The `.mlir` files in a folder, or else the path itself.
-fn files_in(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let entries =
-        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
-    let mut files = entries.map_err(|error| Diagnostic::io("read", path, &error))?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
-    files.sort();
-    if files.is_empty() {
-        return Err(Diagnostic::error(
-            Place::start_of(path.display()),
-            format!("{} holds no .mlir file", path.display()),
-        ));
-    }
-    Ok(files)
 }

@@ -1,23 +1,32 @@
 //! `sched bench`.
 
-use crate::arguments::Bench;
-use crate::output::{Reported, contained, duration, print, rounded};
+use crate::arguments::{Bench, Listing};
+use crate::output::{Reported, contained, print};
 use sched_interpreter::{Program, Source};
-use sched_tuner::{Benchmark, Entry, HARDWARE_COUNTERS};
+use sched_tuner::{BenchOptions, Benchmark, Caches, Entry, HARDWARE_COUNTERS, SimulatedCaches, duration, rounded};
 
 pub fn run(arguments: &Bench) -> Result<(), Reported> {
-    let plain = arguments.loading.read(&arguments.payload, None)?;
-    let with = |path: &std::path::PathBuf| {
-        Source::read(path).map(|schedule| Program { schedule: Some(schedule), ..plain.clone() })
+    let (loading, payload) = (&arguments.loading, Source::read(&arguments.payload)?);
+    let mut schedules =
+        arguments.schedules.iter().map(|path| Source::read(path).map(Some)).collect::<Result<Vec<_>, _>>()?;
+    schedules.extend(schedules.is_empty().then_some(None));
+    let programs =
+        schedules.into_iter().map(|schedule| loading.with_knobs_set(loading.program(payload.clone(), schedule)?));
+    let programs = programs.collect::<Result<Vec<_>, _>>()?;
+    let options = BenchOptions {
+        threads: arguments.threads.count,
+        caches: arguments.timing.caches(),
+        ablate: arguments.ablate,
+        simulated: arguments
+            .simulate_cache
+            .then(|| SimulatedCaches::of_host(arguments.simulated_llc.map(|size| size << 10))),
+        loops: arguments.show.contains(&Listing::Loops),
+        assembly: arguments.show.contains(&Listing::Assembly),
     };
-    let mut programs = arguments.schedules.iter().map(with).collect::<Result<Vec<_>, _>>()?;
-    if programs.is_empty() {
-        programs.push(plain);
-    }
     let sources: Vec<_> = programs.iter().flat_map(Program::sources).collect();
     let benchmark = contained(&sources, |on_remark| {
         let target = arguments.compiling.target_to_run(&programs)?;
-        sched_tuner::bench(&programs, &target, arguments.threads.count, on_remark)
+        sched_tuner::bench(&programs, &target, options, on_remark)
     })?;
     let json = || serde_json::to_string_pretty(&benchmark).expect("a benchmark is plain data") + "\n";
     Ok(print(&if arguments.json { json() } else { table(&benchmark) })?)
@@ -30,22 +39,28 @@ fn table(benchmark: &Benchmark) -> String {
         let cells: Option<Vec<_>> = benchmark.entries.iter().map(cell).collect();
         columns.extend(cells.map(|cells| [vec![title.to_owned()], cells].concat()));
     };
-    column("schedule", &|entry| Some(entry.schedule.clone().unwrap_or("(none)".to_owned())));
+    column("schedule", &|entry| {
+        Some(entry.without.map_or_else(|| title(entry), |technique| format!("  without {technique}")))
+    });
     column("median", &|entry| Some(duration(entry.seconds.median)));
     column("95% interval", &|entry| {
         Some(format!("{} to {}", duration(entry.seconds.low), duration(entry.seconds.high)))
     });
+    column("ratio", &|entry| (benchmark.entries.len() > 1).then(|| format!("{}x", rounded(entry.ratio.median))));
     column(unit, &|entry| Some(rounded(entry.operations_per_second? / 1e9)));
     column("of peak", &|entry| Some(format!("{:.1}%", entry.share_of_peak? * 100.0)));
     for name in HARDWARE_COUNTERS {
         column(&name.replace('_', " "), &|entry| Some(format!("{:.0}", entry.measurement.counters.get(name)?)));
     }
+    column("simulated l1d misses", &|entry| Some(entry.simulated?.l1d_misses.to_string()));
+    column("simulated llc misses", &|entry| Some(entry.simulated?.llc_misses.to_string()));
 
+    let caches = if benchmark.caches == Caches::Cold { ", cold caches" } else { "" };
     let threads = if benchmark.threads == 1 { "1 thread".to_owned() } else { format!("{} threads", benchmark.threads) };
     let peak =
         benchmark.peak_operations_per_second.map(|peak| format!(", measured peak {} {unit}", rounded(peak / 1e9)));
     let mut lines =
-        vec![format!("@{} on {}, {threads}{}", benchmark.function, benchmark.cpu, peak.unwrap_or_default())];
+        vec![format!("@{} on {}, {threads}{caches}{}", benchmark.function, benchmark.cpu, peak.unwrap_or_default())];
     for row in 0..=benchmark.entries.len() {
         let cells = columns.iter().enumerate().map(|(position, column)| {
             let (cell, width) = (&column[row], column.iter().map(|cell| cell.chars().count()).max().unwrap_or(0));
@@ -59,5 +74,37 @@ fn table(benchmark: &Benchmark) -> String {
         let absent: Vec<_> = HARDWARE_COUNTERS.into_iter().filter(|name| !counted(name)).collect();
         lines.push(format!("No hardware counters for {}: {reason}.", absent.join(", ").replace('_', " ")));
     }
+    lines.extend(benchmark.simulated_caches.map(|SimulatedCaches { l1d, llc }| {
+        let [l1d, llc] = [l1d, llc].map(|cache| format!("{} KiB", cache.bytes >> 10));
+        format!("The misses are simulated by Cachegrind: one thread, an AVX2 build, caches of {l1d} and {llc}, no prefetching.")
+    }));
+    lines.extend(
+        benchmark
+            .not_ablated
+            .iter()
+            .map(|(name, technique, why)| format!("{name} has no row without {technique}: {why}.")),
+    );
+    lines.extend(
+        benchmark
+            .entries
+            .iter()
+            .filter_map(|entry| entry.noise)
+            .reduce(f64::min)
+            .map(|noise| format!("Note: {}.", noisy(noise))),
+    );
+    for entry in &benchmark.entries {
+        let without = entry.without.map(|technique| format!(" without {technique}")).unwrap_or_default();
+        let listings = [&entry.loops, &entry.assembly].into_iter().flatten();
+        lines.extend(listings.map(|listing| format!("\n{}{without}:\n{}", title(entry), listing.trim_end())));
+    }
     lines.join("\n") + "\n"
+}
+
+fn title(entry: &Entry) -> String {
+    entry.schedule.clone().unwrap_or("(none)".to_owned())
+}
+
+/// What to say of times whose turns differ by this share.
+pub fn noisy(noise: f64) -> String {
+    format!("the machine is noisy, and turns differed by {:.0}%; stop other work for steadier times", 100.0 * noise)
 }

@@ -8,7 +8,9 @@ mod arguments;
 mod bench;
 mod check;
 mod export;
+mod loading;
 mod output;
+mod report;
 mod run;
 mod tune;
 
@@ -24,6 +26,7 @@ fn main() -> ExitCode {
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Tune(arguments) => tune::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Worker => tune::serve(),
     };
     match outcome {

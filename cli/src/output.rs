@@ -1,7 +1,7 @@
 //! What the user sees: diagnostics on standard error, and results on standard output.
 
 use sched_backend::isolate;
-use sched_interpreter::{Diagnostic, Source};
+use sched_interpreter::{Diagnostic, Severity, Source};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::io::{ErrorKind, Write};
@@ -22,6 +22,11 @@ impl From<Diagnostic> for Reported {
 pub fn show(diagnostic: &Diagnostic, sources: &[&Source]) {
     // With standard error gone there is nobody left to tell.
     let _ = writeln!(anstream::stderr(), "{}", diagnostic.render(sources, true));
+}
+
+/// Prints something worth knowing that has no place.
+pub fn note(message: String) {
+    show(&Diagnostic::new(Severity::Note, None, message), &[]);
 }
 
 /// Runs `work` in a child process, and shows its remarks and its error or death with lines from `sources`.
@@ -45,17 +50,4 @@ pub fn print(text: &str) -> Result<(), Diagnostic> {
         }
         _ => Ok(()),
     }
-}
-
-/// A number with at least three significant digits.
-pub fn rounded(value: f64) -> String {
-    let decimals = [100.0, 10.0, 1.0].iter().take_while(|limit| value < **limit * 0.9995).count();
-    format!("{value:.decimals$}")
-}
-
-/// A time in the unit that suits it, as in `14.7 µs`.
-pub fn duration(seconds: f64) -> String {
-    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-    let (scale, unit) = units.into_iter().find(|(scale, _)| seconds >= *scale).unwrap_or((1e-9, "ns"));
-    format!("{} {unit}", rounded(seconds / scale))
 }

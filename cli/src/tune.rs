@@ -1,10 +1,12 @@
 //! `sched tune`, and the worker that it starts.
 
-use crate::arguments::{Tune, read_all};
-use crate::output::{Reported, duration, print, rounded, show};
+use crate::arguments::{StrategyName, Tune};
+use crate::loading::read_all;
+use crate::output::{Reported, note, print, show};
 use indicatif::{ProgressBar, ProgressStyle};
-use sched_interpreter::{Diagnostic, Severity, Source};
-use sched_tuner::{Event, Settings, Stop, Summary};
+use sched_interpreter::{Diagnostic, Program, Source};
+use sched_tuner::{Event, Settings, Stop, Strategy, Summary, duration, rounded};
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,41 +16,52 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
             .compiling
             .refuse_foreign_cpu("tune on such a machine, or take the model's choice with `--budget 0`")?;
     } else if let Some(cpu) = arguments.compiling.cpu.as_ref().filter(|cpu| !cpu.runs_here()) {
-        let note = format!("the schedules are for `{}`, but are checked and timed on this machine's CPU", cpu.name);
-        show(&Diagnostic::new(Severity::Note, None, note), &[]);
+        note(format!("the schedules are for `{}`, but are checked and timed on this machine's CPU", cpu.name));
     }
-    let payloads = read_all(&arguments.payloads)?;
+    let template = arguments.template.as_deref().map(Source::read).transpose()?;
+    let programs =
+        read_all(&arguments.payloads)?.into_iter().map(|payload| arguments.loading.program(payload, template.clone()));
+    let programs = programs.collect::<Result<Vec<_>, _>>()?;
     let own_path = std::env::current_exe().map_err(|error| Diagnostic::io("find", Path::new("sched"), &error))?;
     let settings = Settings {
         budget: arguments.budget,
         threads: arguments.threads.count,
         numerics: arguments.compiling.numerics.unwrap_or_default(),
         cpu: arguments.compiling.cpu.clone(),
+        caches: arguments.timing.caches(),
+        strategy: match arguments.strategy {
+            StrategyName::Guided => Strategy::Guided,
+            StrategyName::Random => Strategy::Random,
+        },
+        fixed: arguments.loading.set.clone(),
         seed: arguments.seed,
         out: arguments.out.clone(),
         worker: vec![own_path.into(), "worker".into()],
     };
-    let (mut bar, mut best, mut outcome) = (ProgressBar::hidden(), String::new(), Ok(()));
-    sched_tuner::tune(&payloads, &settings, &mut |event| match event {
-        Event::Started(payload, allowed) => (bar, best) = (progress_bar(payload, allowed), String::new()),
-        Event::Improved(summary) => best = format!(", best {}", speed(summary)),
-        Event::Trial(trial) => {
-            bar.set_position((trial.elapsed_seconds * 1e3) as u64);
-            bar.set_message(format!("{} trials{best}", trial.number));
+    let (bar, mut bests, mut outcome) = (progress_bar(arguments.budget), HashMap::new(), Ok(()));
+    let tuned = sched_tuner::tune(&programs, &settings, &mut |event| match event {
+        Event::Working(payload) => {
+            bar.set_prefix(payload.name().to_owned());
+            bar.set_message(if bests.contains_key(payload.name()) { "" } else { "running the unscheduled payload" });
         }
-        Event::Finished(summary, path) => {
-            bar.finish_and_clear();
+        Event::Improved(summary) => drop(bests.insert(bar.prefix(), format!(", best {}", speed(summary)))),
+        Event::Trial(trial) => {
+            bar.set_position(bar.elapsed().as_millis() as u64);
+            bar.set_message(format!("{} trials{}", trial.number, bests.get(&bar.prefix()).map_or("", String::as_str)));
+        }
+        Event::Finished(summary, path) => bar.suspend(|| {
             if let Err(error) = print(&verdict(summary, path)) {
                 outcome = Err(error.into());
             }
-        }
+            summary.noise.into_iter().for_each(|noise| note(crate::bench::noisy(noise)));
+        }),
         Event::Failed(error) => {
-            bar.finish_and_clear();
-            show(&error, &payloads.iter().collect::<Vec<_>>());
+            bar.suspend(|| show(&error, &programs.iter().flat_map(Program::sources).collect::<Vec<_>>()));
             outcome = Err(Reported);
         }
-    })?;
-    outcome
+    });
+    bar.finish_and_clear();
+    tuned.map_err(Reported::from).and(outcome)
 }
 
 pub fn serve() -> Result<(), Reported> {
@@ -57,18 +70,18 @@ pub fn serve() -> Result<(), Reported> {
 }
 
 /// A bar on standard error, which shows only on a terminal.
-fn progress_bar(payload: &Source, allowed: Duration) -> ProgressBar {
+fn progress_bar(allowed: Duration) -> ProgressBar {
     let style =
         ProgressStyle::with_template("{spinner} {prefix} [{bar:20}] {wide_msg}").expect("the template is valid");
     let bar = ProgressBar::new(allowed.as_millis() as u64).with_style(style.progress_chars("=> "));
-    let bar = bar.with_prefix(payload.name().to_owned()).with_message("running the unscheduled payload");
     bar.enable_steady_tick(Duration::from_millis(250));
     bar
 }
 
 fn speed(summary: &Summary) -> String {
     let rate = summary.operations_per_second.map(|rate| format!(" ({} GFLOP/s)", rounded(rate / 1e9)));
-    format!("{}{}", duration(summary.seconds.median), rate.unwrap_or_default())
+    let (seconds, rate) = (summary.seconds, rate.unwrap_or_default());
+    format!("{} ± {:.1}%{rate}", duration(seconds.median), 50.0 * (seconds.high - seconds.low) / seconds.median)
 }
 
 fn verdict(summary: &Summary, path: &Path) -> String {
@@ -78,5 +91,8 @@ fn verdict(summary: &Summary, path: &Path) -> String {
         Stop::Interrupted => ", until interrupted",
     };
     let trials = if summary.trials == 1 { "1 trial".to_owned() } else { format!("{} trials", summary.trials) };
-    format!("{}: {}, best of {trials} in {}{why}\n", path.display(), speed(summary), duration(summary.elapsed_seconds))
+    let earlier =
+        Some(summary.resumed_trials).filter(|count| *count > 0).map(|count| format!(" ({count} from earlier runs)"));
+    let (earlier, spent) = (earlier.unwrap_or_default(), duration(summary.elapsed_seconds));
+    format!("{}: {}, best of {trials}{earlier} in {spent}{why}\n", path.display(), speed(summary))
 }

@@ -5,12 +5,14 @@
 //! - `handles` knows which handles are stale, and explains a use after consume. `check` predicts that
 //!   without a payload.
 //! - `legality` decides whether each rewrite keeps the payload's meaning, from what `analysis` knows of it.
+//! - [`Template`] finds the knobs of a schedule and sets them, and `ablation` takes steps out of one.
 //! - [`ir`] is the handle layer over MLIR that all crates use, and holds all of this crate's unsafe code.
 //!
 //! No transform op is given a stale handle, and every failure is a [`Diagnostic`] at a schedule line.
 //! MLIR itself may still crash, so callers run all of this in a child process. This crate knows
 //! nothing of machine code, time or search.
 
+mod ablation;
 mod analysis;
 mod check;
 mod describe;
@@ -21,13 +23,16 @@ mod legality;
 mod names;
 mod program;
 mod source;
+mod template;
 mod walk;
 
+pub use ablation::Technique;
 pub use analysis::sizes::{Assumption, Sizes};
 pub use analysis::{body, memory};
 pub use describe::{HandleSummary, PayloadSummary, Step, loop_nest};
 pub use diagnostic::{Diagnostic, Place, Severity};
 pub use legality::Findings;
 pub use program::{Checks, Program, strip_schedules};
-pub use source::Source;
+pub use source::{Quoted, Source};
+pub use template::{Selection, Template};
 pub use walk::Observer;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 
 const DEFAULT_ENTRY_POINT: &str = "__transform_main";
-const HOLDS_SEQUENCES: &str = "transform.with_named_sequence";
+pub(crate) const HOLDS_SEQUENCES: &str = "transform.with_named_sequence";
 const TARGET_TAG: &str = "transform.target_tag";
 
 /// How much is checked while a schedule is applied.
@@ -73,6 +73,14 @@ impl Program {
         Module::parse(&self.payload)
     }
 
+    /// Parses the schedule's file, and finds the entry point if it is there.
+    pub(crate) fn parse_schedule(&self) -> Result<(Module, Option<Op>), Diagnostic> {
+        allow_unregistered_dialects(self.allow_unregistered_dialects);
+        let module = Module::parse(self.schedule_file())?;
+        let entry = self.entry_in(module.op());
+        Ok((module, entry))
+    }
+
     /// Whether there is a schedule to apply to `payload`.
     pub fn has_schedule(&self, payload: &Module) -> bool {
         self.schedule.is_some() || self.entry_in(payload.op()).is_some()
@@ -92,8 +100,7 @@ impl Program {
 
     /// Finds the mistakes that need no payload in all sequences of the schedule's file. Some are warnings.
     pub fn check(&self) -> Result<Vec<Diagnostic>, Diagnostic> {
-        allow_unregistered_dialects(self.allow_unregistered_dialects);
-        let schedule = Module::parse(self.schedule_file())?;
+        let (schedule, _) = self.parse_schedule()?;
         let sequences = schedule.op().walk().into_iter().filter(|op| op.dialect() == "transform");
         let Some(home) = sequences.filter_map(Op::parent).next() else {
             return Err(self.no_entry_point(&schedule, &schedule));

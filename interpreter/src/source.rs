@@ -2,6 +2,7 @@
 
 use crate::diagnostic::{Diagnostic, Place};
 use serde::{Deserialize, Serialize};
+use std::fmt::{self, Display, Write};
 use std::io::Read;
 use std::path::Path;
 
@@ -65,4 +66,20 @@ pub(crate) fn leading_name(text: &str) -> &str {
     let body = text.strip_prefix(['%', '@', '!', '#', '^', '"']).unwrap_or(text);
     let length = body.find(|c: char| !c.is_ascii_alphanumeric() && !"_.$#-".contains(c)).unwrap_or(body.len());
     &text[..text.len() - body.len() + length]
+}
+
+/// Text as an MLIR string literal.
+pub struct Quoted<'a>(pub &'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_char('"')?;
+        for byte in self.0.bytes() {
+            match byte {
+                b' '..=b'~' if byte != b'"' && byte != b'\\' => formatter.write_char(byte.into())?,
+                _ => write!(formatter, "\\{byte:02X}")?,
+            }
+        }
+        formatter.write_char('"')
+    }
 }

@@ -1,13 +1,37 @@
 //! Measures given schedules of one payload side by side.
 
-use crate::measure::{Counters, Effort, Estimate, Measurement, measure, peak_operations};
-use crate::records::FORMAT;
-use sched_backend::{Element, Payload, Reference, Target, set_threads};
-use sched_interpreter::{Diagnostic, Program};
+use crate::measure::{
+    Caches, Counters, Effort, Estimate, Measurement, SimulatedCaches, SimulatedMisses, Timer, peak_operations, simulate,
+};
+use crate::records::{FORMAT, TunedFor};
+use crate::space::{Blueprint, Space};
+use sched_backend::{Element, Object, Payload, Reference, Target, VECTOR_SIZES, assembly, isolate, pin_threads, watch};
+use sched_interpreter::{Diagnostic, Program, Technique, loop_nest};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-const EFFORT: Effort = Effort { turns: 7, turn: Duration::from_millis(60) };
+const EFFORT: Effort = Effort { rounds: 11, turn: Duration::from_millis(30), limit: Duration::from_secs(15) };
+/// How long a schedule may take to compile once a technique has been taken out of it.
+const ABLATION_PATIENCE: Duration = Duration::from_secs(20);
+/// The widest CPU whose code Valgrind runs.
+const SIMULATED_CPU: &str = if cfg!(target_arch = "x86_64") { "x86-64-v3" } else { "generic" };
+
+/// What [`bench`] does.
+#[derive(Clone, Copy)]
+pub struct BenchOptions {
+    /// How many threads kernels use.
+    pub threads: usize,
+    /// Where they find their arguments.
+    pub caches: Caches,
+    /// Whether each schedule is also timed without each of its techniques.
+    pub ablate: bool,
+    /// The caches to simulate, if any.
+    pub simulated: Option<SimulatedCaches>,
+    /// Whether to list each kernel's loops.
+    pub loops: bool,
+    /// Whether to list its instructions.
+    pub assembly: bool,
+}
 
 /// The result of [`bench`].
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,8 +52,14 @@ pub struct Benchmark {
     pub peak_operations_per_second: Option<f64>,
     /// Why some hardware counters are absent, if any are.
     pub counters_absent: Option<String>,
-    /// One for each schedule.
+    /// Where the kernels found their arguments.
+    pub caches: Caches,
+    /// The caches that were simulated.
+    pub simulated_caches: Option<SimulatedCaches>,
+    /// One for each schedule, and after it one for each technique that was taken out of it.
     pub entries: Vec<Entry>,
+    /// The techniques that have no entry, each with its schedule and the reason.
+    pub not_ablated: Vec<(String, Technique, String)>,
 }
 
 /// The speed of one schedule.
@@ -37,8 +67,20 @@ pub struct Benchmark {
 pub struct Entry {
     /// The schedule's file. `None` for the unscheduled payload.
     pub schedule: Option<String>,
+    /// The technique that was taken out of it.
+    pub without: Option<Technique>,
     /// The time of one call.
     pub seconds: Estimate,
+    /// That time over the first schedule's, or over the whole schedule's if a technique was taken out.
+    pub ratio: Estimate,
+    /// How far its turns differed, if the machine was noisy.
+    pub noise: Option<f64>,
+    /// What Cachegrind makes of it on one thread, compiled for AVX2.
+    pub simulated: Option<SimulatedMisses>,
+    /// Its loops, and the work in them.
+    pub loops: Option<String>,
+    /// Its instructions.
+    pub assembly: Option<String>,
     /// The speed at the median time.
     pub operations_per_second: Option<f64>,
     /// That speed over the peak.
@@ -47,46 +89,156 @@ pub struct Entry {
     pub measurement: Measurement,
 }
 
+/// A schedule, or one that lacks a technique, with its code.
+struct Variant {
+    name: Option<String>,
+    without: Option<Technique>,
+    program: Program,
+    object: Object,
+}
+
 /// Checks and times each of `programs`, which share one payload. Call it in a child process.
 pub fn bench(
     programs: &[Program],
     target: &Target,
-    threads: usize,
+    options: BenchOptions,
     on_remark: &dyn Fn(Diagnostic),
 ) -> Result<Benchmark, Diagnostic> {
-    set_threads(threads);
     let payload = Payload::load(&programs[0])?;
-    let objects =
-        programs.iter().map(|program| payload.compile(program, target, on_remark)).collect::<Result<Vec<_>, _>>()?;
     let mut reference = Reference::compute(&payload, target.numerics, 0)?;
-    let mut counters = Counters::hardware();
-    let admit = |(program, object)| reference.admit(&payload, program, object);
-    let kernels = programs.iter().zip(&objects).map(admit).collect::<Result<Vec<_>, _>>()?;
-    payload.watch_calls("timing", 2 * EFFORT.turns * kernels.len() as u32);
-    let measurements = measure(&kernels, reference.arrays(), &mut counters, EFFORT)?;
+    let (mut variants, mut not_ablated) = (Vec::new(), Vec::new());
+    for program in programs {
+        let name = payload.has_schedule(program).then(|| program.schedule_file().name().to_owned());
+        let whole = Variant {
+            name,
+            without: None,
+            program: program.clone(),
+            object: payload.compile(program, target, on_remark)?,
+        };
+        let mut ablated = Vec::new();
+        for (name, technique) in
+            whole.name.iter().filter(|_| options.ablate).flat_map(|name| Technique::ALL.map(|one| (name, one)))
+        {
+            match ablate(&payload, &whole, technique, options.threads) {
+                Ok(Some(variant)) => ablated.push(variant),
+                Ok(None) => {
+                    not_ablated.push((name.clone(), technique, "it makes no difference to the code".to_owned()))
+                }
+                Err(error) => {
+                    not_ablated.push((name.clone(), technique, format!("the rest needs it: {}", error.message)))
+                }
+            }
+        }
+        variants.extend([whole].into_iter().chain(ablated));
+    }
+    let simulated = variants.iter().map(|variant| {
+        options.simulated.map(|shapes| variant.simulate(&payload, &mut reference, shapes, options.caches))
+    });
+    let simulated = simulated.map(Option::transpose).collect::<Result<Vec<_>, _>>()?;
+
+    pin_threads(options.threads);
+    let counters = Counters::hardware();
+    let (counters_absent, mut timer) = (counters.absent.clone(), Timer::new(counters, options.caches));
+    for Variant { program, object, .. } in &variants {
+        timer.add(reference.admit(&payload, program, object)?, Some(reference.last_call));
+    }
+    payload.watch_calls("timing", 2 * (EFFORT.rounds * variants.len()) as u32);
+    let measurements = timer.run(reference.arrays(), EFFORT, |_, _| false)?;
     let (operations, element) = (payload.workload.operations, payload.workload.element);
-    let peak = element.map(|element| peak_operations(element, threads)).transpose()?.flatten();
-    let entries = programs.iter().zip(measurements).map(|(program, measurement)| {
-        let seconds = measurement.seconds();
+    let peak = element.map(|element| peak_operations(element, target, options.threads)).transpose()?.flatten();
+    let (mut entries, mut whole) = (Vec::new(), &measurements[0]);
+    for ((variant, measurement), simulated) in variants.into_iter().zip(&measurements).zip(simulated) {
+        let (seconds, scheduled) = (measurement.seconds(), || payload.scheduled(&variant.program, &drop));
         let speed = operations.filter(|count| *count > 0.0).map(|count| count / seconds.median);
-        let file = program.schedule.as_ref().or(payload.has_schedule(program).then_some(&program.payload));
-        Entry {
-            schedule: file.map(|file| file.name().to_owned()),
+        whole = if variant.without.is_some() { whole } else { measurement };
+        entries.push(Entry {
+            without: variant.without,
             seconds,
+            ratio: measurement.over(if variant.without.is_some() { whole } else { &measurements[0] }),
+            noise: measurement.noise(),
+            simulated,
+            loops: options.loops.then(|| scheduled().map(|module| loop_nest(module.op()))).transpose()?,
+            assembly: options
+                .assembly
+                .then(|| assembly(scheduled()?, &payload.signature, variant.object.target()))
+                .transpose()?,
             operations_per_second: speed,
             share_of_peak: speed.zip(peak).map(|(speed, peak)| speed / peak),
-            measurement,
-        }
-    });
+            measurement: measurement.clone(),
+            schedule: variant.name,
+        });
+    }
     Ok(Benchmark {
         format: FORMAT,
         function: payload.signature.name.clone(),
         cpu: target.cpu.name.clone(),
-        threads,
+        threads: options.threads,
         operations,
         element,
         peak_operations_per_second: peak,
-        counters_absent: counters.absent,
-        entries: entries.collect(),
+        counters_absent,
+        caches: options.caches,
+        simulated_caches: options.simulated,
+        entries,
+        not_ablated,
     })
+}
+
+/// `whole` without a technique, unless that leaves its code as it is.
+fn ablate(
+    payload: &Payload,
+    whole: &Variant,
+    technique: Technique,
+    threads: usize,
+) -> Result<Option<Variant>, Diagnostic> {
+    let target = Target { serial: technique == Technique::Distribute, ..whole.object.target().clone() };
+    watch("taking a technique out", None, Duration::MAX);
+    let built = isolate(ABLATION_PATIENCE, || {
+        let program = match technique {
+            Technique::Distribute => Some(whole.program.clone()).filter(|_| threads > 1),
+            _ => regenerated(payload, whole, technique)
+                .map_or_else(|| whole.program.without(technique, VECTOR_SIZES), |made| Ok(Some(made)))?,
+        };
+        program.map(|program| Ok::<_, Diagnostic>((payload.compile(&program, &target, &drop)?, program))).transpose()
+    })??;
+    let changed = built.filter(|(object, _)| object.bytes() != whole.object.bytes());
+    Ok(changed.map(|(object, program)| Variant { name: whole.name.clone(), without: Some(technique), program, object }))
+}
+
+/// The steps of a generated schedule build on each other's loops and layouts. So it is generated again, with the
+/// same choices but for one technique.
+fn regenerated(payload: &Payload, whole: &Variant, technique: Technique) -> Option<Program> {
+    let schedule = whole
+        .program
+        .schedule
+        .as_ref()
+        .filter(|_| matches!(technique, Technique::Tile | Technique::Fuse | Technique::Pack))?;
+    let TunedFor { numerics, cpu, threads, choices } = TunedFor::of(schedule);
+    let target = Target::new(cpu?, numerics?);
+    let mut space = Space::new(Blueprint::of_payload(payload, &whole.program).ok()?, target, threads?);
+    let written = |space: &Space| space.schedule(&space.candidate(&choices));
+    written(&space).text().split_whitespace().eq(schedule.text().split_whitespace()).then_some(())?;
+    space.forgo(technique);
+    Some(Program { schedule: Some(written(&space)), ..whole.program.clone() })
+}
+
+impl Variant {
+    fn simulate(
+        &self,
+        payload: &Payload,
+        reference: &mut Reference,
+        shapes: SimulatedCaches,
+        caches: Caches,
+    ) -> Result<SimulatedMisses, Diagnostic> {
+        let cpu = SIMULATED_CPU.parse().expect("LLVM knows it");
+        let target = Target { serial: true, ..Target::new(cpu, self.object.target().numerics) };
+        let object = payload.compile(&self.program, &target, &drop)?;
+        payload.watch_calls("the simulation", 100);
+        simulate(&object, reference.arrays(), shapes, caches).map_err(|error| {
+            payload
+                .signature
+                .error(format!("cannot simulate the caches: {error}"))
+                .with_help("this needs Valgrind and a C compiler")
+        })
+    }
 }

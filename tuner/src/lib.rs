@@ -1,11 +1,13 @@
 //! Finds fast schedules, and measures any schedule.
 //!
 //! - `graph` reduces a payload to its loops and indexing maps.
-//! - `generate` is the space: from a graph and a set of choices it builds a typed plan.
+//! - `generate` builds a typed plan from a graph and a set of choices.
 //! - `schedule` turns a plan into transform IR. Nothing else writes any.
-//! - `search` holds the strategy, which proposes choices, and the loop that feeds it outcomes.
+//! - `space` offers those plans, or the members of the user's template, as candidates.
+//! - `search` holds the strategy, which proposes candidates, and the loop that feeds it outcomes.
 //! - `worker` builds, checks and times each candidate in a process of its own.
-//! - `measure` has the clock, the counters and the statistics, and `records` the files.
+//! - `measure` has the clock, the counters and the statistics, `records` the files, and `report` the page.
+//! - `tune` shares a budget among payloads, and `bench` compares given schedules.
 //!
 //! A candidate is timed only after it has given the unscheduled payload's results. This crate knows
 //! nothing of argument parsing or the terminal.
@@ -15,13 +17,19 @@ mod generate;
 mod graph;
 mod measure;
 mod records;
+mod report;
 mod schedule;
 mod search;
+mod space;
 mod tune;
+mod units;
 mod worker;
 
-pub use bench::{Benchmark, Entry, bench};
-pub use measure::{Estimate, HARDWARE_COUNTERS, Measurement};
-pub use records::{Outcome, Stop, Summary, Trial, tuned_for};
+pub use bench::{BenchOptions, Benchmark, Entry, bench};
+pub use measure::{Caches, Estimate, HARDWARE_COUNTERS, Measurement, Roofs, SimulatedCaches, SimulatedMisses};
+pub use records::{Digest, Outcome, RunnerUp, Shape, Stop, Summary, Trial, TunedFor};
+pub use report::write_reports;
+pub use search::Strategy;
 pub use tune::{Event, Settings, tune};
+pub use units::{duration, rounded};
 pub use worker::serve;

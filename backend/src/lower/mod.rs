@@ -83,7 +83,9 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
     bf16::expand(module);
     math::select(module, target);
     prefetch::insert(kernel, target);
-    threads::distribute(module, kernel);
+    if !target.serial {
+        threads::distribute(module, kernel);
+    }
     let scratch = memory::place(kernel);
     let general = if selection.complete { "" } else { GENERAL_VECTORS };
     module.run_passes(&format!("scf-forall-to-for,{general}{TO_LLVM}"))?;

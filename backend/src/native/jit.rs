@@ -27,6 +27,20 @@ pub fn set_threads(threads: usize) {
     }
 }
 
+/// Like [`set_threads`], and keeps each thread on one core, as timing needs.
+pub fn pin_threads(threads: usize) {
+    set_threads(threads);
+    if threads == 1 {
+        // The system has just put this process on a core that it found free. A refusal only adds noise.
+        let mut cores = nix::sched::CpuSet::new();
+        let own = nix::sched::sched_getcpu().and_then(|core| cores.set(core));
+        let _ = own.and_then(|()| nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(0), &cores));
+    } else if threads < allowed_cores() && std::env::var_os("OMP_PROC_BIND").is_none() {
+        // SAFETY: as in `set_threads`.
+        unsafe { std::env::set_var("OMP_PROC_BIND", "spread") };
+    }
+}
+
 /// A kernel that is ready to be called. Its code stays loaded for the life of the process.
 pub struct Kernel {
     entry: PackedEntry,
@@ -59,6 +73,27 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// Removes the arrays from the caches of all cores.
+    pub fn evict(&mut self) {
+        #[cfg(target_arch = "x86_64")]
+        let is_quick = std::arch::x86_64::__cpuid_count(7, 0).ebx & (1 << 23) != 0;
+        for (start, parameter) in self.pointers.iter().zip(&self.kernel.signature.parameters) {
+            for line in (0..parameter.ty.bytes()).step_by(64).map(|offset| start.wrapping_add(offset)) {
+                // SAFETY: the line lies in a borrowed array, whose contents these instructions keep.
+                unsafe {
+                    #[cfg(target_arch = "x86_64")]
+                    match is_quick {
+                        true => std::arch::asm!("clflushopt [{}]", in(reg) line),
+                        false => std::arch::x86_64::_mm_clflush(line),
+                    }
+                    #[cfg(target_arch = "aarch64")]
+                    std::arch::asm!("dc civac, {}", in(reg) line);
+                }
+            }
+        }
+        std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    }
+
     /// Runs the kernel once.
     pub fn run(&mut self) -> Result<(), Diagnostic> {
         // SAFETY: the arrays are borrowed for the life of `self`, and have the types that the code was

@@ -105,6 +105,13 @@ pub(super) fn c_string(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
 }
 
+/// The form of the machine code.
+#[derive(Clone, Copy)]
+pub(crate) enum Output {
+    Object,
+    Assembly,
+}
+
 /// Owns an LLVM context, with the modules in it, and a target machine.
 struct Session {
     context: LLVMContextRef,
@@ -128,6 +135,7 @@ pub(super) fn emit_object(
     entries: &[&str],
     cpu: &Cpu,
     vectorized: bool,
+    output: Output,
 ) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
     let session = Session::new(cpu)?;
     // SAFETY: the session owns the context, which owns both modules, until this function returns.
@@ -146,7 +154,7 @@ pub(super) fn emit_object(
         let outcome = take_error(LLVMRunPasses(linked, pipeline.as_ptr(), session.machine, options));
         LLVMDisposePassBuilderOptions(options);
         outcome?;
-        Ok((session.emit(linked)?, imports))
+        Ok((session.emit(linked, output)?, imports))
     }
 }
 
@@ -229,9 +237,12 @@ impl Session {
         imports
     }
 
-    unsafe fn emit(&self, module: LLVMModuleRef) -> Result<Vec<u8>, Diagnostic> {
+    unsafe fn emit(&self, module: LLVMModuleRef, output: Output) -> Result<Vec<u8>, Diagnostic> {
         let (mut buffer, mut message) = (null_mut(), null_mut());
-        let kind = LLVMCodeGenFileType::LLVMObjectFile;
+        let kind = match output {
+            Output::Object => LLVMCodeGenFileType::LLVMObjectFile,
+            Output::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
+        };
         // SAFETY: the caller passes a module of this session's context. The buffer is copied, then freed.
         unsafe {
             if LLVMTargetMachineEmitToMemoryBuffer(self.machine, module, kind, &raw mut message, &raw mut buffer) != 0 {

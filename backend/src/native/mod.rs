@@ -4,9 +4,9 @@ mod jit;
 mod llvm;
 mod wrapper;
 
-pub use jit::{Call, Kernel, set_threads};
+pub use jit::{Call, Kernel, pin_threads, set_threads};
 pub use llvm::compiler_version;
-pub(crate) use llvm::{describe_cpu, describe_host};
+pub(crate) use llvm::{Output, describe_cpu, describe_host};
 
 use crate::isolate::watch;
 use crate::lower;
@@ -67,7 +67,13 @@ impl Object {
 
 /// Compiles the function of `module` that `signature` describes.
 pub fn compile(module: Module, signature: &Signature, target: &Target) -> Result<Object, Diagnostic> {
-    compile_with_entries(module, signature, target, &[Object::ENTRY, Object::PACKED_ENTRY])
+    compile_with_entries(module, signature, target, &[Object::ENTRY, Object::PACKED_ENTRY], Output::Object)
+}
+
+/// The code that [`compile`] gives, as text.
+pub fn assembly(module: Module, signature: &Signature, target: &Target) -> Result<String, Diagnostic> {
+    let listing = compile_with_entries(module, signature, target, &[Object::ENTRY], Output::Assembly)?;
+    Ok(String::from_utf8_lossy(&listing.bytes).into_owned())
 }
 
 /// Like [`compile`], with only these symbols visible. The first takes a pointer for each parameter.
@@ -76,6 +82,7 @@ pub(crate) fn compile_with_entries(
     signature: &Signature,
     target: &Target,
     entries: &[&str],
+    output: Output,
 ) -> Result<Object, Diagnostic> {
     let allowed = COMPILE_ALLOWANCE + COMPILE_ALLOWANCE_PER_OP * module.op().walk().len() as u32;
     watch("compiling this function", signature.place.clone(), allowed);
@@ -83,7 +90,7 @@ pub(crate) fn compile_with_entries(
     let lowered = lower::lower(&module, signature, target).map_err(cannot)?;
     let wrapper = wrapper::source(entries[0], signature.parameters.len(), &lowered.scratch);
     let (bytes, imports) =
-        llvm::emit_object(&module, &wrapper, entries, &target.cpu, lowered.vectorized).map_err(cannot)?;
+        llvm::emit_object(&module, &wrapper, entries, &target.cpu, lowered.vectorized, output).map_err(cannot)?;
     Ok(Object { bytes, signature: signature.clone(), target: target.clone(), imports })
 }
 

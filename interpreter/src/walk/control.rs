@@ -3,7 +3,8 @@
 use super::{Bindings, Failure, Walker, matchers};
 use crate::diagnostic::Diagnostic;
 use crate::ir::state::Entity;
-use crate::ir::{Block, Op, Trait};
+use crate::ir::{Attr, Block, Op, Trait, Type, Value};
+use crate::template::formula::{CONSTRAINT, Formula, Term};
 
 /// Runs a control-flow op, and fills in what its results point to.
 pub(super) type Runner = fn(&mut Walker, Op, &mut Bindings) -> Result<(), Failure>;
@@ -16,6 +17,7 @@ pub(super) fn runner(step: Op) -> Option<Runner> {
         "transform.foreach" => foreach,
         "transform.alternatives" => alternatives,
         "transform.tune.alternatives" => selected_alternative,
+        CONSTRAINT => constraint,
         "transform.foreach_match" => matchers::foreach_match,
         "transform.collect_matching" => matchers::collect_matching,
         _ => return None,
@@ -31,9 +33,13 @@ pub(super) enum OnFailure {
 
 impl OnFailure {
     fn of(step: Op) -> OnFailure {
-        // The value of `FailurePropagationMode::Suppress`.
-        if step.int("failure_propagation_mode") == Some(2) { OnFailure::Suppress } else { OnFailure::Propagate }
+        if suppresses_failures(step) { OnFailure::Suppress } else { OnFailure::Propagate }
     }
+}
+
+pub(crate) fn suppresses_failures(step: Op) -> bool {
+    // The value of `FailurePropagationMode::Suppress`.
+    step.int("failure_propagation_mode") == Some(2)
 }
 
 impl Walker<'_> {
@@ -183,8 +189,47 @@ fn selected_alternative(walker: &mut Walker, step: Op, results: &mut Bindings) -
     let blocks = step.blocks();
     let Some(block) = selected.and_then(|index| blocks.get(usize::try_from(index).ok()?)) else {
         let message = format!("the choice \"{name}\" needs one `selected_region` from 0 to {}", blocks.len() - 1);
-        return Err(step.error(message).into());
+        return Err(step
+            .error(message)
+            .with_help(format!("choose with `--set {name}=0`, or let `sched tune --template` do it"))
+            .into());
     };
     *results = walker.run_block(step, *block, &Bindings::new(), OnFailure::Propagate)?;
+    Ok(())
+}
+
+/// Evaluates a constraint, which MLIR itself only parses.
+fn constraint(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
+    let (mut formula, mut operands, mut shown) = (Formula::default(), Vec::new(), Vec::new());
+    for handle in step.operands() {
+        let number =
+            if let [Entity::Param(parameter)] = walker.state.get(handle)[..] { parameter.as_int() } else { None };
+        let name = walker.names.of(handle);
+        let number = number.ok_or_else(|| step.error(format!("{name} must be a single integer or Boolean")))?;
+        operands.push(formula.push(Term::Number(number)));
+        shown.push(format!("{name} is {number}"));
+    }
+    let yielded = formula.add(step, &operands, &[])?;
+    let values = formula.evaluate(&[]);
+    let fails = |place, what: &str| {
+        Failure::Silenceable(Diagnostic::error(place, format!("{what} when {}", shown.join(" and "))))
+    };
+    let undefined = "this constraint divides by zero or overflows";
+    for assertion in &formula.assertions {
+        match values[assertion.term] {
+            Some(0) => return Err(fails(assertion.place.clone(), "this constraint does not hold")),
+            None => return Err(fails(assertion.place.clone(), undefined)),
+            Some(_) => {}
+        }
+    }
+    let parameter = |((term, inner), handle): ((usize, Value), Value)| {
+        let spelled = handle.ty().to_string();
+        let declared =
+            spelled.strip_prefix("!transform.param<").and_then(|rest| rest.strip_suffix('>')).map(Type::parse);
+        let ty = declared.unwrap_or(Type::int(if inner.ty().to_string() == "!smt.bool" { 1 } else { 64 }));
+        Ok(vec![Entity::Param(Attr::int(ty, values[term].ok_or_else(|| fails(step.place(), undefined))?))])
+    };
+    let each = yielded.into_iter().zip(only_block(step).yielded()).zip(step.results());
+    *results = each.map(parameter).collect::<Result<_, Failure>>()?;
     Ok(())
 }

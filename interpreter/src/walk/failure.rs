@@ -26,6 +26,10 @@ pub(super) fn explain(step: Op, emitted: Vec<Diagnostic>, reason: &str, state: &
     unvectorized.and_then(|target| explain_vectorize(step, target)).unwrap_or_else(|| {
         let error = at_step(step, emitted, reason);
         match table::row(step) {
+            _ if step.is("transform.tune.knob") => {
+                let name = step.text("name").unwrap_or_default();
+                error.with_help(format!("choose with `--set {name}=VALUE`, or let `sched tune --template` do it"))
+            }
             Some(row) => error.with_help(format!("`{}` needs {}", step.name(), row.needs)),
             None => error,
         }

@@ -4,6 +4,8 @@ mod control;
 mod failure;
 mod matchers;
 
+pub(crate) use control::suppresses_failures;
+
 use crate::describe::Step;
 use crate::diagnostic::Diagnostic;
 use crate::handles::Handles;

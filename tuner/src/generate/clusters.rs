@@ -8,9 +8,10 @@ use super::choices::Chooser;
 use super::groups::{Group, MOST_PATHS, Member};
 use super::loops::dim_name;
 use super::site::Extent;
-use super::{Space, nest};
+use super::{Generator, nest};
 use crate::graph::{Node, NodeId, Support};
 use crate::schedule::plan::{Action, Fused, Loop, LoopKind, Nest};
+use sched_interpreter::Technique;
 use sched_interpreter::ir::Linear;
 use std::collections::BTreeMap;
 
@@ -56,15 +57,15 @@ pub struct Reach {
 pub type Cut = (Vec<i64>, Cluster);
 
 impl Scope {
-    pub fn whole(space: &Space, groups: Vec<Group>, merges: bool) -> Scope {
-        let nodes = space.graph.nodes.clone();
+    pub fn whole(generator: &Generator, groups: Vec<Group>, merges: bool) -> Scope {
+        let nodes = generator.graph.nodes.clone();
         let dynamic = nodes.iter().map(|node| vec![false; node.extents.len()]).collect();
         Scope {
             groups,
             moving: vec![Vec::new(); nodes.len()],
             nodes,
             dynamic,
-            threads: space.threads,
+            threads: generator.threads,
             cut: Vec::new(),
             depth: 0,
             merges,
@@ -72,13 +73,17 @@ impl Scope {
     }
 
     /// The nests of all groups. Ops that they make are added to `names`.
-    pub fn build(&self, space: &Space, chooser: &mut Chooser, names: &mut Vec<String>) -> Vec<Nest> {
+    pub fn build(&self, generator: &Generator, chooser: &mut Chooser, names: &mut Vec<String>) -> Vec<Nest> {
         let (mut left, mut built) = ((0..self.groups.len()).collect::<Vec<_>>(), Vec::new());
         while let Some(last) = left.last().copied() {
-            let shared = self.share_threads(space, &left, chooser).map(|cut| (cut, LoopKind::Threads));
-            let serial = || self.share_cache(space, &left, chooser).map(|cut| (cut, LoopKind::Shared));
-            let Some(((sizes, cluster), kind)) = shared.or_else(serial) else {
-                built.push(nest::build(space, self, &self.groups[last], chooser, names));
+            let shared = self.share_threads(generator, &left, chooser).map(|cut| (cut, LoopKind::Threads));
+            let serial = || {
+                let cut = self.share_cache(generator, &left, chooser).filter(|_| generator.may(Technique::Tile));
+                cut.map(|cut| (cut, LoopKind::Shared))
+            };
+            let Some(((sizes, cluster), kind)) = shared.or_else(serial).filter(|_| generator.may(Technique::Fuse))
+            else {
+                built.push(nest::build(generator, self, &self.groups[last], chooser, names));
                 left.pop();
                 continue;
             };
@@ -86,7 +91,7 @@ impl Scope {
             let root = self.groups[last].root();
             built.push(vec![Nest {
                 op: root,
-                action: Action::Loop(self.tile(space, &sizes, &cluster, kind, chooser, names)),
+                action: Action::Loop(self.tile(generator, &sizes, &cluster, kind, chooser, names)),
             }]);
         }
         built.into_iter().rev().flatten().collect()
@@ -258,7 +263,7 @@ impl Scope {
 
     fn tile(
         &self,
-        space: &Space,
+        generator: &Generator,
         sizes: &[i64],
         cluster: &Cluster,
         kind: LoopKind,
@@ -280,17 +285,17 @@ impl Scope {
                 dynamic: kind == LoopKind::Threads && extents[*dim].rest(sizes[*dim]).is_some(),
             };
         }
-        let body = self.inside(cluster, &extents, &cut, kind).build(space, chooser, names);
+        let body = self.inside(cluster, &extents, &cut, kind).build(generator, chooser, names);
         let remainder = rest.map(|rest| {
             extents[cut[0]] = rest;
-            self.inside(cluster, &extents, &cut, kind).build(space, &mut chooser.follower(), names)
+            self.inside(cluster, &extents, &cut, kind).build(generator, &mut chooser.follower(), names)
         });
         let members: Vec<_> = cluster.reach.keys().map(|id| (*id, &self.nodes[*id])).collect();
         let own_sizes = |root: NodeId| {
             cluster.reach[&root].loops.iter().map(|index| index.as_input().map_or(0, |dim| sizes[dim])).collect()
         };
         let siblings = cluster.siblings.iter().rev().map(|group| self.groups[*group].root());
-        let streams = kind == LoopKind::Shared && space.overflows_cache(members.iter().map(|(id, _)| *id));
+        let streams = kind == LoopKind::Shared && generator.overflows_cache(members.iter().map(|(id, _)| *id));
         // Passes over a tile that is already in a cache leave the memory idle. Without a reduction there are none.
         let pays = members.iter().any(|(_, node)| node.is_reduction()) && !self.has_pad(cluster);
         let prefetch = chooser.pick_prefetch(format!("{}.prefetch{}", root.name, self.depth + 1), streams, pays);

@@ -3,7 +3,7 @@
 use super::choices::Chooser;
 use super::clusters::{Cluster, Cut, Reach, Scope};
 use super::loops::{SHORT_ROW, describe_sizes};
-use super::{Space, threads};
+use super::{Generator, threads};
 use crate::graph::{Node, NodeId, Support};
 
 /// The sizes that a cut may have.
@@ -33,22 +33,22 @@ impl Scope {
     }
 
     /// The lanes of a register on the loop along which the results are contiguous, and 1 on the others.
-    fn grains(&self, space: &Space, root: &Node) -> Vec<i64> {
+    fn grains(&self, generator: &Generator, root: &Node) -> Vec<i64> {
         let lanes = root.contiguous(root.output()).filter(|_| root.dims(false).len() > 1);
-        (0..root.extents.len()).map(|dim| if Some(dim) == lanes { space.lanes(root.output()) } else { 1 }).collect()
+        (0..root.extents.len()).map(|dim| if Some(dim) == lanes { generator.lanes(root.output()) } else { 1 }).collect()
     }
 
-    pub fn share_threads(&self, space: &Space, left: &[usize], chooser: &mut Chooser) -> Option<Cut> {
+    pub fn share_threads(&self, generator: &Generator, left: &[usize], chooser: &mut Chooser) -> Option<Cut> {
         let root = Some(self.root(*left.last()?)).filter(|root| self.threads > 1 && root.support > Support::None)?;
         let mut cuts = Vec::new();
-        for sizes in threads::splits(root, &self.grains(space, root), self.threads) {
+        for sizes in threads::splits(root, &self.grains(generator, root), self.threads) {
             let dims: Vec<_> = (0..sizes.len()).filter(|dim| sizes[*dim] < root.extents[*dim]).collect();
             let is_even = dims.iter().all(|dim| root.extents[*dim] % sizes[*dim] == 0);
             let cluster = self.gather(left, &dims).filter(|cluster| is_even || !self.has_pad(cluster));
             cuts.extend(cluster.map(|cluster| (sizes, cluster)));
         }
         // The time beyond that of an even split, less a little for each region that is saved.
-        let lanes = space.lanes(root.output()) as f64;
+        let lanes = generator.lanes(root.output()) as f64;
         let loss = |(sizes, cluster): &Cut| {
             let even = self.work(cluster, &root.extents) / self.threads as f64;
             // Threads that share short rows of the results read ahead into each other's lines.
@@ -66,7 +66,7 @@ impl Scope {
         self.choose("region", left, options, chooser)
     }
 
-    pub fn share_cache(&self, space: &Space, left: &[usize], chooser: &mut Chooser) -> Option<Cut> {
+    pub fn share_cache(&self, generator: &Generator, left: &[usize], chooser: &mut Chooser) -> Option<Cut> {
         let last = *left.last()?;
         let root = Some(self.root(last)).filter(|root| root.support > Support::None)?;
         let is_open =
@@ -76,8 +76,8 @@ impl Scope {
         clusters.sort_by_key(|(_, cluster)| -self.stored_bytes(cluster));
         let (mut options, mut pays) = (Vec::new(), false);
         for (rank, (dim, cluster)) in clusters.into_iter().enumerate() {
-            let (grain, extent) = (self.grains(space, root)[dim], root.extents[dim]);
-            let ideal = self.ideal_size(space, &cluster, dim, grain);
+            let (grain, extent) = (self.grains(generator, root)[dim], root.extents[dim]);
+            let ideal = self.ideal_size(generator, &cluster, dim, grain);
             pays |= rank == 0 && ideal.is_some_and(|ideal| 1.5 * ideal < extent as f64);
             let with = |size: i64| [&root.extents[..dim], &[size], &root.extents[dim + 1..]].concat();
             let distance = |size: &i64| {
@@ -98,7 +98,7 @@ impl Scope {
             options.extend(sizes.into_iter().take(KEPT[rank.min(1)]).map(|size| Some((with(size), cluster.clone()))));
         }
         // Threads inside a serial loop would start once in each iteration.
-        options.truncate(if self.threads > 1 && self.work_is_shared(space, last) { 0 } else { options.len() });
+        options.truncate(if self.threads > 1 && self.work_is_shared(generator, last) { 0 } else { options.len() });
         options.insert(if pays { options.len().min(3) } else { 0 }, None);
         self.choose(&format!("fuse{}", self.depth + 1), left, options, chooser)
     }
@@ -108,9 +108,9 @@ impl Scope {
     }
 
     /// Whether the last group alone has enough work for threads.
-    fn work_is_shared(&self, space: &Space, group: usize) -> bool {
+    fn work_is_shared(&self, generator: &Generator, group: usize) -> bool {
         let anchor = &self.nodes[self.groups[group].anchor];
-        anchor.work() >= threads::WORTH_THREADS * space.lanes(anchor.output()) as f64
+        anchor.work() >= threads::WORTH_THREADS * generator.lanes(anchor.output()) as f64
     }
 
     /// What the groups of a cluster hand on to each other.
@@ -120,8 +120,8 @@ impl Scope {
     }
 
     /// The size that keeps the moving operands in a cache, unless reading the others again would cost more.
-    fn ideal_size(&self, space: &Space, cluster: &Cluster, dim: usize, grain: i64) -> Option<f64> {
-        let (cpu, extent) = (&space.target.cpu, self.root(cluster.groups[0]).extents[dim] as f64);
+    fn ideal_size(&self, generator: &Generator, cluster: &Cluster, dim: usize, grain: i64) -> Option<f64> {
+        let (cpu, extent) = (&generator.target.cpu, self.root(cluster.groups[0]).extents[dim] as f64);
         let (mut largest, mut reused) = (0, 0);
         for (id, reach) in &cluster.reach {
             let node = &self.nodes[*id];

@@ -1,6 +1,6 @@
 //! Decides on the loops around a register tile: threads, cache blocks, order and packing.
 
-use super::Space;
+use super::Generator;
 use super::choices::Chooser;
 use super::clusters::Scope;
 use super::groups::Group;
@@ -8,6 +8,7 @@ use super::threads::{WORTH_THREADS, even_share, splits};
 use super::tiles::{Model, Tile, ceil_div};
 use crate::graph::{Access, Node, Support};
 use crate::schedule::plan::Prefetch;
+use sched_interpreter::Technique;
 
 /// A packed input must be read this many times to pay for a copy that only improves its locality.
 const WORTH_PACKING: i64 = 6;
@@ -85,9 +86,9 @@ fn tile_loops(dims: impl IntoIterator<Item = usize>) -> Vec<Level> {
 }
 
 /// The recipe for an op that gets no choices of its own, such as a copy.
-pub fn plain_recipe(space: &Space, node: &Node) -> Recipe {
+pub fn plain_recipe(generator: &Generator, node: &Node) -> Recipe {
     let tile = match node.support >= Support::Select {
-        true => Model::new(space, node).elementwise_tile(PLAIN_VECTORS),
+        true => Model::new(generator, node).elementwise_tile(PLAIN_VECTORS),
         false => Tile { sizes: node.extents.clone(), lanes: 0 },
     };
     Recipe {
@@ -99,14 +100,28 @@ pub fn plain_recipe(space: &Space, node: &Node) -> Recipe {
     }
 }
 
-pub fn recipe(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser) -> Recipe {
+pub fn recipe(generator: &Generator, scope: &Scope, group: &Group, chooser: &mut Chooser) -> Recipe {
     let node = &group.as_one_op(&scope.nodes);
-    let mut decider = Decider { space, scope, group, node, model: Model::new(space, node), chooser };
+    let mut decider = Decider { generator, scope, group, node, model: Model::new(generator, node), chooser };
     let mut recipe = match node.support {
-        Support::None | Support::Tile => plain_recipe(space, node),
+        Support::None | Support::Tile => plain_recipe(generator, node),
         _ if node.is_reduction() => decider.reduction(),
         _ => decider.elementwise(),
     };
+    recipe.levels.retain(|level| match level {
+        Level::Pack(_) => generator.may(Technique::Pack),
+        Level::Block { .. } => generator.may(Technique::Tile),
+        Level::Threads(_) | Level::Tiles { .. } => true,
+    });
+    if !generator.may(Technique::Tile) && node.support >= Support::Select {
+        let (width, lanes) = (decider.model.width(), recipe.tile.lanes);
+        recipe
+            .tile
+            .sizes
+            .iter_mut()
+            .enumerate()
+            .for_each(|(dim, size)| *size = if dim == lanes { width.min(*size) } else { 1 });
+    }
     let ragged = node.extents.iter().zip(&recipe.tile.sizes).any(|(extent, size)| extent % size != 0);
     recipe.masked = ragged && decider.chooser.pick_plain(decider.name("edges"), ["peel", "mask"]) == "mask";
     recipe.prefetch = decider.prefetch(&recipe);
@@ -117,7 +132,7 @@ pub fn recipe(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser
 }
 
 struct Decider<'a, 'c> {
-    space: &'a Space,
+    generator: &'a Generator,
     scope: &'a Scope,
     group: &'a Group,
     node: &'a Node,
@@ -169,7 +184,7 @@ impl Decider<'_, '_> {
             .iter()
             .filter(|input| self.model.is_strided(&tile, input))
             .find_map(|input| node.contiguous(input));
-        let is_large = node.output().footprint(&node.extents) as u64 > self.space.target.cpu.l2_bytes / 4;
+        let is_large = node.output().footprint(&node.extents) as u64 > self.generator.target.cpu.l2_bytes / 4;
         let mut levels = Vec::new();
         if let Some(across) = across.filter(|_| is_large) {
             for dim in [across, lanes] {
@@ -187,7 +202,7 @@ impl Decider<'_, '_> {
         let (node, window) = (self.node, self.window());
         let tile = self
             .chooser
-            .pick(self.name("tile"), self.space.ranked_tiles(node, &window), |tile| describe_tile(node, tile));
+            .pick(self.name("tile"), self.generator.ranked_tiles(node, &window), |tile| describe_tile(node, tile));
         let order = self.order(&tile);
         let summed = self.term_order(&tile);
         let dots = self.dots(&tile);
@@ -318,7 +333,7 @@ impl Decider<'_, '_> {
 
     /// Blocks of the innermost parallel loop and of the longest reduction.
     fn blocks(&mut self, tile: &Tile, order: &[usize], dots: Option<(usize, i64)>) -> Vec<Level> {
-        let (node, cpu) = (self.node, &self.space.target.cpu);
+        let (node, cpu) = (self.node, &self.generator.target.cpu);
         let (l1, l2, mut grains) = (cpu.l1_bytes as i64, cpu.l2_bytes as i64, tile.sizes.clone());
         // The terms that do not fill a group are left to a block of their own.
         let mut blocks = Vec::from_iter(dots.map(|(dim, terms)| (dim, node.extents[dim] / terms * terms)));
@@ -421,8 +436,8 @@ impl Decider<'_, '_> {
             .filter(|_| copy.is_some() || loops.nth(1).is_some());
         let streams = outer.is_some()
             && self.scope.moving[self.group.anchor].is_empty()
-            && self.space.overflows_cache(self.group.members.iter().map(|member| member.node));
-        let is_far = |level: &Level| matches!(level, Level::Pack(packing) if node.inputs[packing.operand].footprint(&node.extents) as u64 > self.space.target.cpu.l2_bytes);
+            && self.generator.overflows_cache(self.group.members.iter().map(|member| member.node));
+        let is_far = |level: &Level| matches!(level, Level::Pack(packing) if node.inputs[packing.operand].footprint(&node.extents) as u64 > self.generator.target.cpu.l2_bytes);
         let pays = levels.iter().any(is_far);
         (self.chooser.pick_prefetch(self.name("prefetch"), streams, pays), levels.len() - outer.map_or(0, |at| at + 1))
     }

@@ -1,8 +1,8 @@
-//! The search space: builds a plan from a graph, the machine and a set of choices.
+//! The generator: builds a plan from a graph, the machine and a set of choices.
 //!
 //! `groups` cuts the graph into groups that share a register tile, and `clusters` gives several groups common
-//! outer loops, whose sizes `cuts` picks. For each group, `tiles` ranks register tiles by a model of the core, `loops` decides on the
-//! loops around the tile, and `nest` writes those down, with what happens at their edges.
+//! outer loops, whose sizes `cuts` picks. For each group, `tiles` ranks register tiles by a model of the core, `loops`
+//! decides on the loops around the tile, and `nest` writes those down, with what happens at their edges.
 //!
 //! Every open decision goes through a [`Chooser`], with its options best first. So the empty set of
 //! choices gives the model's first choice, and changing one choice gives a neighbour.
@@ -18,13 +18,14 @@ mod site;
 mod threads;
 mod tiles;
 
-pub use choices::{Choices, Decision};
+pub use choices::{Choices, Chooser, Decision};
 
 use crate::graph::{Access, Graph, Node, NodeId};
 use crate::schedule::plan::Plan;
-use choices::Chooser;
 use clusters::Scope;
+use groups::Group;
 use sched_backend::Target;
+use sched_interpreter::Technique;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use tiles::{Model, Tile};
@@ -33,23 +34,22 @@ use tiles::{Model, Tile};
 type TileQuery = (Node, Vec<usize>);
 
 /// The schedules of one payload on one machine.
-pub struct Space {
+pub struct Generator {
     pub graph: Graph,
     pub target: Target,
     pub threads: usize,
+    /// What it does without, to show what that is worth. Without tiling, a tile is a single vector.
+    pub forgoes: Option<Technique>,
     ranked: RefCell<HashMap<TileQuery, Vec<Tile>>>,
 }
 
-/// One point of a [`Space`].
-pub struct Candidate {
-    /// Every decision that was made on the way, with its options.
-    pub decisions: Vec<Decision>,
-    pub plan: Plan,
-}
+impl Generator {
+    pub fn new(graph: Graph, target: Target, threads: usize) -> Generator {
+        Generator { graph, target, threads, forgoes: None, ranked: RefCell::default() }
+    }
 
-impl Space {
-    pub fn new(graph: Graph, target: Target, threads: usize) -> Space {
-        Space { graph, target, threads, ranked: RefCell::default() }
+    fn may(&self, technique: Technique) -> bool {
+        self.forgoes != Some(technique)
     }
 
     /// How many elements of an operand fill a register.
@@ -71,14 +71,15 @@ impl Space {
         self.ranked.borrow_mut().entry((node.clone(), unrolled.to_vec())).or_insert_with(rank).clone()
     }
 
-    /// The candidate with these choices. A choice that is missing, or no longer an option, is the model's.
-    pub fn candidate(&self, choices: &Choices) -> Candidate {
-        let mut chooser = Chooser::new(choices);
-        let mut plan = self.empty_plan();
-        let together = self.results_together(&mut chooser);
-        let groups = groups::partition(&self.graph, together, &mut chooser);
-        plan.nests = Scope::whole(self, groups, together).build(self, &mut chooser, &mut plan.names);
-        Candidate { decisions: chooser.finish(), plan }
+    /// The plan that follows from the chooser's answers.
+    pub fn plan(&self, chooser: &mut Chooser) -> Plan {
+        let (mut plan, together) = (self.empty_plan(), self.results_together(chooser));
+        let groups = match self.may(Technique::Fuse) {
+            true => groups::partition(&self.graph, together, chooser),
+            false => self.graph.nodes.iter().enumerate().map(|(id, node)| Group::alone(node, id)).collect(),
+        };
+        plan.nests = Scope::whole(self, groups, together).build(self, chooser, &mut plan.names);
+        plan
     }
 
     /// Whether several results may share loops.
@@ -90,12 +91,8 @@ impl Space {
             && chooser.pick("function.results".to_owned(), [pays, !pays], label)
     }
 
-    /// The candidate that leaves the payload as it is.
-    pub fn unscheduled(&self) -> Candidate {
-        Candidate { decisions: Vec::new(), plan: self.empty_plan() }
-    }
-
-    fn empty_plan(&self) -> Plan {
+    /// The plan that leaves the payload as it is.
+    pub fn empty_plan(&self) -> Plan {
         let names: Vec<_> = self.graph.nodes.iter().map(|node| node.name.clone()).collect();
         let on_buffers = self.graph.nodes.iter().any(|node| node.on_buffers);
         let several_results = (0..names.len()).filter(|op| self.graph.nodes[*op].outputs.len() > 1).collect();

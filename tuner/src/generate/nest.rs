@@ -1,6 +1,6 @@
 //! Turns a recipe into nests, following the size of every loop through tiling and peeling.
 
-use super::Space;
+use super::Generator;
 use super::choices::Chooser;
 use super::clusters::Scope;
 use super::groups::{Group, Side};
@@ -12,7 +12,13 @@ use crate::schedule::plan::{Action, Loop, LoopKind, Nest, OpId, PartialSums, Pre
 use sched_interpreter::ir::Linear;
 
 /// The nests of a group. Ops that they make are added to `names`.
-pub fn build(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser, names: &mut Vec<String>) -> Vec<Nest> {
+pub fn build(
+    generator: &Generator,
+    scope: &Scope,
+    group: &Group,
+    chooser: &mut Chooser,
+    names: &mut Vec<String>,
+) -> Vec<Nest> {
     let (node, root) = (&scope.nodes[group.anchor], group.root());
     let feeds_others = scope.nodes.iter().flat_map(Node::accesses).any(|access| access.producer() == Some(root));
     let isolated = Vec::from_iter(feeds_others.then_some(Nest { op: root, action: Action::Isolate }));
@@ -21,7 +27,7 @@ pub fn build(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser,
     } else if node.support == Support::None {
         return isolated;
     }
-    let recipe = recipe(space, scope, group, chooser);
+    let recipe = recipe(generator, scope, group, chooser);
     let pending = group.members.iter().map(|member| Pending {
         op: member.node,
         node: scope.nodes[member.node].clone(),
@@ -35,7 +41,7 @@ pub fn build(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser,
         .map(|(most, dynamic)| Extent { most: *most, dynamic: *dynamic });
     let site =
         Site { ops: pending.collect(), anchor: group.anchor, extents: extents.collect(), tile: recipe.tile.clone() };
-    let mut nester = Nester { space, recipe: &recipe, names };
+    let mut nester = Nester { generator, recipe: &recipe, names };
     let mut nests = nester.descend(site.clone(), &recipe.levels);
     // Only a loop makes copies of shared ops, and only a loop or vector ops keep later loops from taking in the root.
     let is_loop = |nest: &Nest| nest.op == root && matches!(nest.action, Action::Loop(_));
@@ -61,7 +67,7 @@ pub fn build(space: &Space, scope: &Scope, group: &Group, chooser: &mut Chooser,
 }
 
 pub struct Nester<'a> {
-    pub space: &'a Space,
+    pub generator: &'a Generator,
     recipe: &'a Recipe,
     names: &'a mut Vec<String>,
 }
@@ -164,7 +170,7 @@ impl Nester<'_> {
     /// At an edge that needs fewer vectors, gives the registers that come free to more rows.
     fn refit(&self, mut site: Site, dim: usize) -> Site {
         let node = site.anchor().node.clone();
-        let width = Model::new(self.space, &node).width();
+        let width = Model::new(self.generator, &node).width();
         let factor = ceil_div(site.tile.sizes[dim], width) / ceil_div(site.extents[dim].most, width);
         let rows = node.dims(false).into_iter().find(|other| *other != dim && site.tile.sizes[*other] > 1);
         if let Some(rows) =
@@ -208,11 +214,11 @@ impl Nester<'_> {
             (pending.loops, pending.side) = (Linear::inputs(&dims, count), Side::After);
         }
         let recipe = plain_recipe(
-            self.space,
+            self.generator,
             &Node { extents: extents.iter().map(|extent| extent.most).collect(), ..root.node },
         );
         let site = Site { ops, anchor: root.op, extents, tile: recipe.tile.clone() };
-        Nester { space: self.space, recipe: &recipe, names: self.names }.descend(site, &recipe.levels)
+        Nester { generator: self.generator, recipe: &recipe, names: self.names }.descend(site, &recipe.levels)
     }
 
     fn partial_sums(&mut self, site: &Site, dim: usize, unroll: i64, levels: &[Level]) -> Vec<Nest> {

@@ -1,6 +1,6 @@
 //! Register tiles, ranked by a model of one core.
 
-use super::Space;
+use super::Generator;
 use crate::graph::{Access, Node, Support};
 use sched_backend::Numerics;
 use std::collections::BTreeMap;
@@ -36,24 +36,24 @@ pub struct Tile {
 /// An op on a machine.
 pub struct Model<'a> {
     node: &'a Node,
-    space: &'a Space,
+    generator: &'a Generator,
 }
 
 impl<'a> Model<'a> {
-    pub fn new(space: &'a Space, node: &'a Node) -> Self {
-        Model { node, space }
+    pub fn new(generator: &'a Generator, node: &'a Node) -> Self {
+        Model { node, generator }
     }
 
     /// The number of lanes in a register of results. A reduction's are as wide as its widest operand.
     pub fn width(&self) -> i64 {
         let computed = self.node.accesses().filter(|access| self.node.is_reduction() && !access.shape.is_empty());
-        computed.chain([self.node.output()]).map(|access| self.space.lanes(access)).min().unwrap_or(1)
+        computed.chain([self.node.output()]).map(|access| self.generator.lanes(access)).min().unwrap_or(1)
     }
 
     /// Whether the terms must be added in the payload's order.
     pub fn in_order(&self) -> bool {
         let rounds = self.node.outputs.iter().any(|output| output.element.epsilon().is_some());
-        !self.node.commutes || (rounds && self.space.target.numerics == Numerics::Strict)
+        !self.node.commutes || (rounds && self.generator.target.numerics == Numerics::Strict)
     }
 
     /// How many terms one instruction can add to a lane, once they lie side by side.
@@ -62,7 +62,7 @@ impl<'a> Model<'a> {
         let widens =
             node.multiplies && node.inputs[0].element == node.inputs[1].element && node.output().element.bytes() == 4;
         if widens && !self.in_order() && !node.on_buffers {
-            self.space.target.cpu.products_per_lane(node.inputs[0].element)
+            self.generator.target.cpu.products_per_lane(node.inputs[0].element)
         } else {
             1
         }
@@ -183,7 +183,7 @@ impl<'a> Model<'a> {
             () => 1.0,
         };
         let needed = self.accumulators(tile) * node.outputs.len() as f64 + kept + node.cost.clamp(1, 8) as f64;
-        self.space.target.cpu.vector_registers() as f64 - needed
+        self.generator.target.cpu.vector_registers() as f64 - needed
     }
 
     fn fits(&self, tile: &Tile) -> bool {
@@ -215,7 +215,7 @@ impl<'a> Model<'a> {
         let transposed: f64 =
             strided.map(|input| input.shape.iter().product::<i64>() as f64 / self.width() as f64).sum();
         // With hardly a register to spare, LLVM now and then spills them all.
-        let is_tight = self.spare_registers(tile) < (self.space.target.cpu.vector_registers() / 10) as f64;
+        let is_tight = self.spare_registers(tile) < (self.generator.target.cpu.vector_registers() / 10) as f64;
         let risk = if is_tight { 0.03 } else { 0.0 };
         // Rows on several loops, or on an outer one, are further apart in memory and make more edges.
         let spread: f64 = results
@@ -239,7 +239,7 @@ impl<'a> Model<'a> {
             false => self.loads(tile, input) * (input.stride(tile.lanes) as f64 + 0.5).min(2.0 * self.width() as f64),
         };
         let loads = node.inputs.iter().map(each).sum::<f64>() / ISSUE_WIDTH;
-        let l1_bytes = self.space.target.cpu.l1_bytes as i64;
+        let l1_bytes = self.generator.target.cpu.l1_bytes as i64;
         let is_passing = |input: &Access| node.reuse(input) == 1 && input.footprint(&node.extents) > l1_bytes;
         let beyond_l1 =
             node.inputs.iter().filter(|input| self.panel_bytes(tile, input) > l1_bytes / 2 || is_passing(input));
@@ -285,7 +285,7 @@ impl<'a> Model<'a> {
             .accesses()
             .filter(|access| !access.shape.is_empty() && access.stride(lanes) > 1 && access.is_plain_in(lanes))
             .collect();
-        across.iter().for_each(|access| cover(access, self.space.lanes(access).min(width)));
+        across.iter().for_each(|access| cover(access, self.generator.lanes(access).min(width)));
         let is_square =
             across.iter().any(|access| node.contiguous(access).is_some_and(|dim| node.extents[dim] >= width / 2));
         cover(node.output(), if is_square { width } else { width * vectors });

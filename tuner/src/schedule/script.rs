@@ -1,5 +1,6 @@
 //! Transform ops as typed data, and the one printer for them.
 
+use sched_interpreter::Quoted;
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 
@@ -183,22 +184,6 @@ impl Script {
             aliases.collect::<String>(),
             attributes.collect::<String>(),
         )
-    }
-}
-
-/// Text as an MLIR string literal.
-struct Quoted<'a>(&'a str);
-
-impl Display for Quoted<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_char('"')?;
-        for byte in self.0.bytes() {
-            match byte {
-                b' '..=b'~' if byte != b'"' && byte != b'\\' => formatter.write_char(byte.into())?,
-                _ => write!(formatter, "\\{byte:02X}")?,
-            }
-        }
-        formatter.write_char('"')
     }
 }
 

@@ -1,179 +1,346 @@
-//! The search loop: asks the strategy, has a runner measure, and keeps the best.
+//! The search of one payload: asks the strategy, has a runner build and time, and keeps the best.
+//!
+//! The machine's speed drifts. So a candidate that comes close is timed beside the leader, and gets the leader's
+//! time scaled by their ratio.
 
+mod finals;
+mod model;
 mod strategy;
 #[cfg(test)]
 mod tests;
 
-use crate::generate::{Candidate, Choices, Space};
-use crate::measure::{Effort, Measurement};
-use crate::records::{CPU_ATTRIBUTE, NUMERICS_ATTRIBUTE, Outcome, Stop};
-use crate::schedule;
-use crate::worker::{Failure, Reply, Request};
-use sched_interpreter::Diagnostic;
-use std::time::{Duration, Instant};
-use strategy::Descent;
+pub use strategy::Strategy;
 
-const TRIAL_EFFORT: Effort = Effort { turns: 2, turn: Duration::from_millis(4) };
-/// A candidate this much slower than the best so far is not timed in full.
-const CUTOFF: f64 = 1.15;
-/// How many of the fastest are timed again at the end, side by side. The fastest of many single
-/// measurements is more often lucky than best.
-const FINALISTS: usize = 5;
-const FINAL_TURNS: u32 = 7;
-/// The share of the budget that is kept for that, and the most time.
-const FINAL_SHARE: f64 = 0.12;
-const FINAL_LIMIT: Duration = Duration::from_secs(20);
+use crate::generate::Choices;
+use crate::measure::{Effort, Measurement};
+use crate::records::{Digest, Outcome, Stop, Trial};
+use crate::space::{Candidate, Space};
+use crate::worker::{Build, Built, Failure, Runner, Time};
+use sched_interpreter::Diagnostic;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+use strategy::Proposer;
+
+const RACE: Effort = Effort { rounds: 5, turn: Duration::from_millis(2), limit: Duration::from_secs(3) };
+/// How many of the fastest are kept for the finals.
+const LEADERS: usize = 6;
 /// After this many failures and no success, the payload as it is becomes the result to beat.
 const FAILURES_BEFORE_FALLBACK: usize = 4;
-
-/// The budget must have room for this many calls of the best kernel before the unscheduled payload is tried.
-const UNSCHEDULED_ROOM: f64 = 400.0;
-
-/// Builds, checks and times schedules. An error means that the runner itself is lost.
-pub trait Runner {
-    async fn run(&mut self, request: Request) -> Result<Reply, Diagnostic>;
-}
+/// A build is stopped after this many times as long as the first batch took, or after this long if that is more.
+const BUILD_PATIENCE: (u32, Duration) = (15, Duration::from_secs(3));
+/// The time that is left must hold this many calls of the best kernel before the unscheduled payload is tried.
+const UNSCHEDULED_ROOM: f64 = 800.0;
+/// While there is time for this many more trials, a batch has two for each core: fewer cores then wait.
+const PLENTY: u32 = 60;
+/// The gain, as a logarithm, that is expected of doubling the time of a search which has found nothing of late.
+const HOPE: f64 = 0.03;
 
 /// A candidate that gave the right results.
 #[derive(Clone)]
-pub struct Timed {
+pub struct Leader {
     pub choices: Choices,
-    pub schedule: String,
+    pub built: Built,
     pub measurement: Measurement,
-    /// How long its trial took.
-    cost: Duration,
+    /// See [`Trial::adjusted_seconds`].
+    seconds: f64,
 }
 
-impl Timed {
-    fn seconds(&self) -> f64 {
-        self.measurement.seconds().median
-    }
+/// A trial that has just ended.
+pub struct Ended<'a> {
+    pub candidate: &'a Candidate,
+    pub code: Option<Digest>,
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub adjusted_seconds: Option<f64>,
+    pub measurement: Measurement,
 }
 
 /// Hears of each trial as it ends. An error ends the search.
 pub trait Log {
-    fn trial(&mut self, choices: &Choices, result: Result<&Measurement, &Failure>) -> Result<(), Diagnostic>;
-    fn new_best(&mut self, best: &Timed) -> Result<(), Diagnostic>;
+    fn trial(&mut self, trial: Ended) -> Result<(), Diagnostic>;
+    fn new_best(&mut self, best: &Leader) -> Result<(), Diagnostic>;
 }
 
-pub struct Search<'a> {
-    space: &'a Space,
-    strategy: Descent,
+/// When a search stops proposing, and when its work is cut off.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub end: Instant,
+    pub deadline: Instant,
+    /// Whether the deadline holds even before there is a right schedule.
+    pub is_strict: bool,
+}
+
+pub struct Search {
+    space: Space,
+    proposer: Proposer,
+    cores: usize,
     /// The fastest few, fastest first.
-    leaders: Vec<Timed>,
+    leaders: Vec<Leader>,
+    /// The fastest of earlier runs, with their schedules' digests, fastest first. They have yet to be built again.
+    veterans: Vec<(f64, Digest, Choices)>,
+    /// The adjusted time of each machine code that has run.
+    codes: HashMap<Digest, Option<f64>>,
     failures: Vec<Failure>,
+    /// What the leader took when it last ran.
+    pace: f64,
+    /// How long the first batch took to build, and a trial in the latest to build and time.
+    first_build: Option<Duration>,
+    trial_cost: Duration,
+    /// The time that has been spent here, and the best after each improvement with the time until then.
+    spent: Duration,
+    progress: Vec<(Duration, f64)>,
 }
 
-impl<'a> Search<'a> {
-    pub fn new(space: &'a Space, seed: u64, first: Option<Choices>) -> Self {
-        Search { space, strategy: Descent::new(seed, first), leaders: Vec::new(), failures: Vec::new() }
+fn misses(measurement: &Measurement) -> Option<f64> {
+    /// A miss in the last level costs about as much as this many in the first.
+    const DISTANCE: f64 = 16.0;
+    let count = |name| measurement.counters.get(name).copied();
+    count("l1d_misses").map(|near| near + DISTANCE * count("llc_misses").unwrap_or(0.0))
+}
+
+impl Search {
+    pub fn new(space: Space, strategy: Strategy, seed: u64, seeds: Vec<Choices>, cores: usize) -> Search {
+        Search {
+            space,
+            proposer: Proposer::new(strategy, seed, seeds),
+            cores,
+            leaders: Vec::new(),
+            veterans: Vec::new(),
+            codes: HashMap::new(),
+            failures: Vec::new(),
+            pace: 0.0,
+            first_build: None,
+            trial_cost: Duration::ZERO,
+            spent: Duration::ZERO,
+            progress: Vec::new(),
+        }
     }
 
-    pub fn best(&self) -> Option<&Timed> {
+    /// Learns from a trial of an earlier run, which is then not made again. That run's winner comes first.
+    pub fn resume(&mut self, trial: Trial, has_won: bool) {
+        let Some(schedule) = trial.schedule.filter(|schedule| self.proposer.is_new(*schedule)) else { return };
+        self.proposer.observe(&trial.choices, trial.adjusted_seconds, misses(&trial.measurement));
+        self.codes.extend(trial.code.map(|code| (code, trial.adjusted_seconds)));
+        let Some(seconds) = trial.adjusted_seconds.filter(|_| trial.outcome == Outcome::Timed) else {
+            let error = Diagnostic::error(None, trial.reason.unwrap_or_default()).context("in an earlier run");
+            return self.failures.extend(self.failures.is_empty().then_some(Failure { outcome: trial.outcome, error }));
+        };
+        let seconds = if has_won { -seconds } else { seconds };
+        self.veterans
+            .insert(self.veterans.partition_point(|other| other.0 <= seconds), (seconds, schedule, trial.choices));
+        self.veterans.truncate(LEADERS);
+    }
+
+    pub fn best(&self) -> Option<&Leader> {
         self.leaders.first()
     }
 
-    /// Searches until `end`, or for as long as it takes to find one right schedule.
-    pub async fn run(
-        &mut self,
-        end: Instant,
-        runner: &mut impl Runner,
-        log: &mut impl Log,
-    ) -> Result<Stop, Diagnostic> {
-        let reserve = end.saturating_duration_since(Instant::now()).mul_f64(FINAL_SHARE).min(FINAL_LIMIT);
-        let mut tried_unscheduled = false;
-        let stop = loop {
-            let left = end.saturating_duration_since(Instant::now()).saturating_sub(reserve);
-            if self.best().is_some_and(|best| left < best.cost) {
-                break Stop::Budget;
-            }
-            let proposal = self.strategy.propose(self.space);
-            if self.best().is_none() && (proposal.is_none() || self.failures.len() == FAILURES_BEFORE_FALLBACK) {
-                tried_unscheduled = true;
-                self.try_candidate(self.space.unscheduled(), left, runner, log).await?;
-                if self.best().is_none() {
-                    return Err(self.failures.pop().expect("the trial failed").error);
-                }
-            }
-            match proposal {
-                Some(candidate) => self.try_candidate(candidate, left, runner, log).await?,
-                None => break Stop::Exhausted,
-            }
-            // The payload as it is competes too, unless finding out that it is far slower would take too long.
-            if !tried_unscheduled
-                && self.best().is_some_and(|best| {
-                    best.seconds() * UNSCHEDULED_ROOM + best.cost.as_secs_f64() < left.as_secs_f64() / 2.0
-                })
-            {
-                tried_unscheduled = true;
-                self.try_candidate(self.space.unscheduled(), left / 2, runner, log).await?;
-            }
-        };
-        self.run_off(end.saturating_duration_since(Instant::now()).min(reserve * 2), runner).await?;
-        Ok(stop)
+    /// The gain, as a logarithm, that a further second may bring: what the last half of the time brought, and a little.
+    pub fn promise(&self) -> f64 {
+        let halfway = self.progress.iter().rfind(|(time, _)| *time <= self.spent / 2).or(self.progress.first());
+        let gain = halfway.zip(self.best()).map_or(0.0, |((_, then), now)| (then / now.seconds).ln().clamp(0.0, 0.2));
+        (gain + HOPE) / self.spent.as_secs_f64()
     }
 
-    async fn try_candidate(
+    /// Searches until the slot ends, or for as long as it takes to find one right schedule. Returns why the search
+    /// is over, if it is.
+    pub async fn advance(
         &mut self,
-        candidate: Candidate,
-        left: Duration,
+        slot: Slot,
         runner: &mut impl Runner,
         log: &mut impl Log,
-    ) -> Result<(), Diagnostic> {
-        let target = &self.space.target;
-        let tuned_for = [(NUMERICS_ATTRIBUTE, target.numerics.to_string()), (CPU_ATTRIBUTE, target.cpu.name.clone())];
-        let schedule = schedule::print(&candidate.plan, &tuned_for);
-        let choices = candidate
-            .decisions
-            .iter()
-            .map(|decision| (decision.name.clone(), decision.options[decision.chosen].clone()))
-            .collect();
-        let cutoff = self.best().map(|best| Duration::from_secs_f64(best.seconds() * CUTOFF));
-        let request =
-            Request { schedules: vec![schedule.clone()], effort: TRIAL_EFFORT, cutoff, deadline: cutoff.map(|_| left) };
-        let start = Instant::now();
-        let result = runner.run(request).await?.map(|mut measurements| measurements.remove(0));
-        log.trial(&choices, result.as_ref())?;
-        self.strategy
-            .observe(candidate.decisions, result.as_ref().ok().map(|measurement| measurement.seconds().median));
-        match result {
-            Ok(measurement) => {
-                let timed = Timed { choices, schedule, measurement, cost: start.elapsed() };
-                let position = self.leaders.partition_point(|other| other.seconds() <= timed.seconds());
-                if position == 0 {
-                    log.new_best(&timed)?;
+    ) -> Result<Option<Stop>, Diagnostic> {
+        self.restore(slot, runner, log).await?;
+        loop {
+            let start = Instant::now();
+            let left = slot.deadline.saturating_duration_since(start);
+            match self.best() {
+                Some(_) if left < self.trial_cost.max(Duration::from_millis(1)) => return Ok(Some(Stop::Budget)),
+                Some(_) if start >= slot.end => return Ok(None),
+                None if slot.is_strict && left.is_zero() => {
+                    let late = Diagnostic::error(None, "no candidate was built, checked and timed within the budget");
+                    return Err(self
+                        .first_failure()
+                        .into_iter()
+                        .fold(late, Diagnostic::caused_by)
+                        .with_help("raise `--budget`"));
                 }
-                self.leaders.insert(position, timed);
-                self.leaders.truncate(FINALISTS);
+                _ => {}
             }
-            Err(failure) if self.leaders.is_empty() => self.failures.push(failure),
-            Err(_) => {}
+            let batch = self.next_batch(left);
+            if batch.is_empty() {
+                let nothing = || Diagnostic::error(None, "no schedule of the earlier runs works any more");
+                return if self.leaders.is_empty() {
+                    Err(self.first_failure().unwrap_or_else(nothing))
+                } else {
+                    Ok(Some(Stop::Exhausted))
+                };
+            }
+            let is_cut = self.try_all(&batch, slot, runner, log).await?;
+            self.trial_cost = start.elapsed() / batch.len() as u32;
+            self.spent += start.elapsed();
+            if is_cut && self.best().is_some() {
+                return Ok(Some(Stop::Budget));
+            }
+        }
+    }
+
+    fn first_failure(&self) -> Option<Diagnostic> {
+        self.failures.first().map(|failure| failure.error.clone())
+    }
+
+    fn next_batch(&mut self, left: Duration) -> Vec<Candidate> {
+        let room = left.div_duration_f64(self.trial_cost) as usize;
+        let count = if room > PLENTY as usize { 2 * self.cores } else { self.cores.min(room) };
+        let mut batch = self.proposer.propose(&self.space, if self.leaders.is_empty() { 1 } else { count.max(1) });
+        // The payload as it is competes too, unless finding out that it is far slower would take too long.
+        let is_due = match self.best() {
+            Some(best) => best.seconds * UNSCHEDULED_ROOM < left.as_secs_f64() || batch.is_empty(),
+            None => batch.is_empty() || self.failures.len() >= FAILURES_BEFORE_FALLBACK,
+        };
+        batch.extend(self.space.unscheduled().filter(|plain| is_due && self.proposer.is_new(plain.digest)));
+        batch
+    }
+
+    /// How long work may take from now on.
+    fn allowed(&self, slot: Slot) -> Duration {
+        let is_bound = slot.is_strict || !self.leaders.is_empty();
+        if is_bound { slot.deadline.saturating_duration_since(Instant::now()) } else { Duration::MAX }
+    }
+
+    async fn build(
+        &mut self,
+        batch: &[Candidate],
+        slot: Slot,
+        runner: &mut impl Runner,
+    ) -> Result<Vec<Result<Built, Failure>>, Diagnostic> {
+        let (start, deadline) = (Instant::now(), self.allowed(slot));
+        let each = match self.first_build.filter(|_| !self.leaders.is_empty()) {
+            Some(first) => (first * BUILD_PATIENCE.0).max(BUILD_PATIENCE.1),
+            // One that hangs must leave time for another.
+            None => deadline / 2,
+        };
+        let schedules = batch.iter().map(|candidate| self.space.schedule(candidate)).collect();
+        let keep = self.leaders.iter().map(|leader| leader.built.code).collect();
+        let built = runner.build(Build { schedules, keep, each, deadline }).await?;
+        self.first_build = self.first_build.or(built.iter().any(Result::is_ok).then(|| start.elapsed()));
+        Ok(built)
+    }
+
+    /// Builds and checks the fastest of earlier runs again: the first that still works, and the others if there is time.
+    async fn restore(&mut self, slot: Slot, runner: &mut impl Runner, log: &mut impl Log) -> Result<(), Diagnostic> {
+        let fastest = self.veterans.iter().map(|(seconds, ..)| seconds.abs()).fold(f64::INFINITY, f64::min);
+        for (seconds, schedule, choices) in std::mem::take(&mut self.veterans) {
+            let candidate = self.space.candidate(&choices);
+            if candidate.digest != schedule
+                || (self.best().is_some() && self.allowed(slot) < PLENTY * self.trial_cost / 4)
+            {
+                continue;
+            }
+            let start = Instant::now();
+            let Ok(built) = self.build(&[candidate], slot, runner).await?.remove(0) else { continue };
+            let request = Time {
+                codes: vec![built.code],
+                effort: Effort { rounds: 1, ..RACE },
+                to_beat: None,
+                deadline: self.allowed(slot),
+            };
+            let Ok(mut measurements) = runner.time(request).await? else { continue };
+            self.trial_cost = start.elapsed();
+            self.admit(
+                Leader { choices, built, measurement: measurements.remove(0), seconds: seconds.max(fastest) },
+                log,
+            )?;
         }
         Ok(())
     }
 
-    /// Times as many leaders again as `allowed` has room for, and ranks them by the fresh samples.
-    async fn run_off(&mut self, allowed: Duration, runner: &mut impl Runner) -> Result<(), Diagnostic> {
-        let Some(best) = self.best() else { return Ok(()) };
-        let (call, limit) = (Duration::from_secs_f64(best.seconds()), best.seconds() * CUTOFF);
-        let each = best.cost + (call + TRIAL_EFFORT.turn) * FINAL_TURNS;
-        let close = self.leaders.iter().filter(|leader| leader.seconds() <= limit).count();
-        let count = close.min((0.8 * allowed.div_duration_f64(each)) as usize);
-        if count == 0 {
-            return Ok(());
-        }
-        let spare = (allowed / count as u32).saturating_sub(each) / (2 * FINAL_TURNS);
-        let effort = Effort { turns: FINAL_TURNS, turn: (TRIAL_EFFORT.turn + spare).min(Duration::from_millis(40)) };
-        let schedules = self.leaders[..count].iter().map(|leader| leader.schedule.clone()).collect();
-        match runner.run(Request { schedules, effort, cutoff: None, deadline: Some(allowed) }).await? {
-            Ok(measurements) => {
-                self.leaders.truncate(count);
-                self.leaders.iter_mut().zip(measurements).for_each(|(leader, fresh)| leader.measurement = fresh);
-                self.leaders.sort_by(|a, b| a.seconds().total_cmp(&b.seconds()));
-                Ok(())
+    /// Returns whether the deadline cut the work short. What it cut is no trial, and a later run may try it.
+    async fn try_all(
+        &mut self,
+        batch: &[Candidate],
+        slot: Slot,
+        runner: &mut impl Runner,
+        log: &mut impl Log,
+    ) -> Result<bool, Diagnostic> {
+        for (candidate, built) in batch.iter().zip(self.build(batch, slot, runner).await?) {
+            let code = built.as_ref().ok().map(|built| built.code);
+            let mut trial = Ended {
+                candidate,
+                code,
+                outcome: Outcome::Timed,
+                reason: None,
+                adjusted_seconds: None,
+                measurement: Measurement::default(),
+            };
+            let known = code.and_then(|code| self.codes.get(&code).copied());
+            let result = match (built, known) {
+                _ if self.allowed(slot).is_zero() => return Ok(true),
+                (Err(failure), _) => Err(failure),
+                (Ok(built), None) => self.race(candidate, built, slot, runner).await?.map(Some),
+                (Ok(_), Some(seconds)) => {
+                    (trial.outcome, trial.adjusted_seconds) = (Outcome::Duplicate, seconds);
+                    Ok(None)
+                }
+            };
+            match &result {
+                Err(Failure { outcome: Outcome::TimedOut, .. }) if self.allowed(slot).is_zero() => return Ok(true),
+                Err(failure) => (trial.outcome, trial.reason) = (failure.outcome, Some(failure.error.message.clone())),
+                Ok(Some(timed)) => {
+                    (trial.adjusted_seconds, trial.measurement) = (Some(timed.seconds), timed.measurement.clone())
+                }
+                Ok(None) => {}
             }
-            Err(Failure { outcome: Outcome::TimedOut, .. }) => Ok(()),
-            Err(failure) => Err(failure.error.context("a schedule that had passed its check failed it when run again")),
+            self.codes.extend(code.map(|code| (code, trial.adjusted_seconds)));
+            self.proposer.observe(&candidate.choices(), trial.adjusted_seconds, misses(&trial.measurement));
+            log.trial(trial)?;
+            match result {
+                Ok(Some(timed)) => self.admit(timed, log)?,
+                Err(failure) if self.leaders.is_empty() && self.failures.len() < FAILURES_BEFORE_FALLBACK => {
+                    self.failures.push(failure)
+                }
+                _ => {}
+            }
         }
+        Ok(false)
+    }
+
+    /// Checks a candidate, and times it against the leader.
+    async fn race(
+        &mut self,
+        candidate: &Candidate,
+        built: Built,
+        slot: Slot,
+        runner: &mut impl Runner,
+    ) -> Result<Result<Leader, Failure>, Diagnostic> {
+        let codes = [built.code].into_iter().chain(self.best().map(|best| best.built.code)).collect();
+        let (to_beat, allowed) = (self.best().map(|_| Duration::from_secs_f64(self.pace)), self.allowed(slot));
+        let effort = Effort {
+            limit: RACE
+                .limit
+                .min(allowed.min(slot.deadline.saturating_duration_since(Instant::now())) / 8)
+                .max(RACE.turn * 20),
+            ..RACE
+        };
+        let deadline = if self.leaders.is_empty() { allowed / 2 } else { allowed };
+        Ok(runner.time(Time { codes, effort, to_beat, deadline }).await?.map(|mut measurements| {
+            let (measurement, best) = (measurements.remove(0), self.best().map(|best| best.seconds));
+            let own = measurement.seconds().median;
+            let ratio = measurements.first().map_or(own / self.pace, |other| measurement.over(other).median);
+            self.pace = measurements.first().map_or(self.pace, |other| other.seconds().median);
+            Leader { choices: candidate.choices(), built, measurement, seconds: best.map_or(own, |best| best * ratio) }
+        }))
+    }
+
+    fn admit(&mut self, timed: Leader, log: &mut impl Log) -> Result<(), Diagnostic> {
+        let position = self.leaders.partition_point(|other| other.seconds <= timed.seconds);
+        if position == 0 {
+            log.new_best(&timed)?;
+            self.pace = timed.measurement.seconds().median;
+            self.progress.push((self.spent, timed.seconds));
+        }
+        self.leaders.insert(position, timed);
+        self.leaders.truncate(LEADERS);
+        Ok(())
     }
 }

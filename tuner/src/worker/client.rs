@@ -1,7 +1,7 @@
 //! The tuner's side.
 
-use super::{Job, Loaded, Reply, Request};
-use crate::search::Runner;
+use super::{Build, Built, Failure, Job, Loaded, Request, Runner, Time, Timings};
+use crate::measure::Roofs;
 use sched_interpreter::{Diagnostic, Place};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -25,12 +25,16 @@ impl Worker {
         let mut launch = Command::new(&command[0]);
         // In a group of its own, so that Ctrl-C reaches only the tuner.
         launch.args(&command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).kill_on_drop(true);
-        let payload = job.payload.name().to_owned();
+        let payload = job.program.payload.name().to_owned();
         let mut process = launch.spawn().map_err(|error| lost(&payload, &error))?;
         let (input, output) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
         let mut worker = Worker { _process: process, input, output: BufReader::new(output), payload };
         let loaded = worker.ask::<Result<Loaded, Diagnostic>>(job).await??;
         Ok((worker, loaded))
+    }
+
+    pub async fn roofs(&mut self) -> Result<Roofs, Diagnostic> {
+        self.ask(&Request::Roofs).await
     }
 
     async fn ask<T: DeserializeOwned>(&mut self, message: &impl Serialize) -> Result<T, Diagnostic> {
@@ -51,7 +55,11 @@ fn lost(payload: &str, error: &io::Error) -> Diagnostic {
 }
 
 impl Runner for Worker {
-    async fn run(&mut self, request: Request) -> Result<Reply, Diagnostic> {
-        self.ask(&request).await
+    async fn build(&mut self, request: Build) -> Result<Vec<Result<Built, Failure>>, Diagnostic> {
+        self.ask(&Request::Build(request)).await
+    }
+
+    async fn time(&mut self, request: Time) -> Result<Timings, Diagnostic> {
+        self.ask(&Request::Time(request)).await
     }
 }

@@ -1,7 +1,8 @@
 //! The process that builds, checks and times candidates, and the tuner's end of the line to it.
 //!
 //! They exchange lines of JSON over the worker's standard input and output. The worker holds the parsed
-//! payload and the reference results, and forks for each request, so that a candidate can crash or hang.
+//! payload and the reference results, and forks for each piece of work, so that a candidate can crash or hang.
+//! It builds on all cores and times on idle ones, never both at once.
 
 mod client;
 mod server;
@@ -9,49 +10,96 @@ mod server;
 pub use client::Worker;
 pub use server::serve;
 
-use crate::graph::Graph;
-use crate::measure::{Effort, Measurement};
-use crate::records::Outcome;
+use crate::measure::{Caches, Effort, Measurement};
+use crate::records::{Digest, Outcome, Shape};
+use crate::space::Blueprint;
 use sched_backend::{Cpu, Numerics, Workload};
-use sched_interpreter::{Diagnostic, Source};
+use sched_interpreter::{Diagnostic, Program, Source};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// The first message to a worker. It answers with a `Result<Loaded, Diagnostic>`.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
-    pub payload: Source,
+    /// The payload. If there is a schedule, that is the template.
+    pub program: Program,
+    /// The knobs of the template that are not searched, with their values.
+    pub fixed: Vec<(String, String)>,
     pub numerics: Numerics,
     /// `None` is the worker's own.
     pub cpu: Option<Cpu>,
     pub threads: usize,
+    pub caches: Caches,
     pub seed: u64,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Loaded {
-    pub graph: Graph,
+    pub function: String,
+    pub blueprint: Blueprint,
     pub workload: Workload,
+    pub shape: Shape,
+    /// Of the payload and the template, without their names and comments.
+    pub structure: Digest,
     /// What the candidates are timed for: the job's CPU, if the worker can run its code.
     pub cpu: Cpu,
+    /// The processor's own name for itself.
+    pub machine: String,
+    /// How many candidates it builds at once.
+    pub cores: usize,
 }
 
-/// Every later message: schedules to measure side by side. The answer is a [`Reply`].
+/// Every later message.
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    /// Answered with a `Result<Built, Failure>` for each schedule.
+    Build(Build),
+    /// Answered with a [`Timings`].
+    Time(Time),
+    /// Answered with [`crate::measure::Roofs`].
+    Roofs,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Build {
+    pub schedules: Vec<Source>,
+    /// The code from earlier requests that may still be timed.
+    pub keep: Vec<Digest>,
+    /// How long one may take, and all together.
+    pub each: Duration,
+    pub deadline: Duration,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Request {
-    pub schedules: Vec<String>,
-    pub effort: Effort,
-    /// A kernel that takes longer for a call is of no interest, and gets a single sample.
-    pub cutoff: Option<Duration>,
-    /// How long all of this may take.
-    pub deadline: Option<Duration>,
+pub struct Built {
+    /// Of the machine code.
+    pub code: Digest,
+    /// The schedule as `best.mlir` would hold it.
+    pub schedule: String,
 }
 
-/// Why schedules have no times.
+/// Code to time side by side. What has not been checked yet is checked first.
+#[derive(Serialize, Deserialize)]
+pub struct Time {
+    pub codes: Vec<Digest>,
+    pub effort: Effort,
+    /// Makes it a race of the first against the second, which usually takes this long. It ends once the first has lost.
+    pub to_beat: Option<Duration>,
+    pub deadline: Duration,
+}
+
+/// Why a schedule has no time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub outcome: Outcome,
     pub error: Diagnostic,
 }
 
-pub type Reply = Result<Vec<Measurement>, Failure>;
+/// A measurement for each code. A race that was lost at a glance has only the first.
+pub type Timings = Result<Vec<Measurement>, Failure>;
+
+/// Builds, checks and times schedules. An error means that the runner itself is lost.
+pub trait Runner {
+    async fn build(&mut self, request: Build) -> Result<Vec<Result<Built, Failure>>, Diagnostic>;
+    async fn time(&mut self, request: Time) -> Result<Timings, Diagnostic>;
+}

@@ -1,19 +1,28 @@
 //! The worker's side.
 
-use super::{Failure, Job, Loaded, Reply, Request};
-use crate::graph::{Composite, Graph};
-use crate::measure::{Counters, Effort, measure};
-use crate::records::Outcome;
-use crate::schedule::prologue;
-use sched_backend::{Cpu, Death, Kernel, Payload, Reference, Target, isolate, set_threads, watch};
-use sched_interpreter::{Diagnostic, Program, Source};
+use super::{Build, Built, Failure, Job, Loaded, Request, Time, Timings};
+use crate::measure::{Counters, Roofs, Timer};
+use crate::records::{Digest, Outcome, Shape, digest};
+use crate::space::Blueprint;
+use sched_backend::{
+    Cpu, Death, Kernel, Object, Payload, Reference, Target, allowed_cores, isolate, isolate_each, pin_threads, warm_up,
+    watch,
+};
+use sched_interpreter::{Diagnostic, Program, Source, Template};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// A kernel is stopped after this many times the cutoff, and this much more.
-const PATIENCE: (u32, Duration) = (20, Duration::from_millis(500));
+/// A kernel is stopped after this many times the time to beat, and this much more.
+const PATIENCE: (u32, Duration) = (6, Duration::from_millis(300));
+/// A kernel that takes this many times the time to beat is not timed beside the other.
+const HOPELESS: f64 = 1.3;
+/// What a first call may spend on page faults and on starting threads, besides a second call's time.
+const FIRST_CALL: Duration = Duration::from_millis(20);
+/// A race ends if the first kernel is slower by these factors after one round, and after two.
+const LOST: [f64; 2] = [1.05, 1.005];
 
 /// Answers a tuner until `input` ends. The process must have a single thread.
 pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
@@ -22,13 +31,12 @@ pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> 
         Ok((session, loaded)) => send(&mut output, &Ok::<_, ()>(loaded)).map(|()| session)?,
         Err(error) => return send(&mut output, &Err::<(), _>(error)),
     };
-    while let Some(request) = receive::<Request>(&mut input)? {
-        let reply =
-            isolate(request.deadline.unwrap_or(Duration::MAX), || session.run(&request)).unwrap_or_else(|death| {
-                let outcome = if matches!(death, Death::TimedOut(_)) { Outcome::TimedOut } else { Outcome::Crashed };
-                Err(Failure { outcome, error: death.into() })
-            });
-        send(&mut output, &reply)?;
+    while let Some(request) = receive(&mut input)? {
+        match request {
+            Request::Build(request) => send(&mut output, &session.build(request))?,
+            Request::Time(request) => send(&mut output, &session.time(&request))?,
+            Request::Roofs => send(&mut output, &session.roofs())?,
+        }
     }
     Ok(())
 }
@@ -48,59 +56,145 @@ struct Session {
     payload: Payload,
     reference: Reference,
     target: Target,
+    objects: HashMap<Digest, Object>,
+    /// Those of them that have given the right results.
+    checked: HashSet<Digest>,
 }
 
-fn with_schedule(job: &Job, schedule: String) -> Program {
-    Program::new(job.payload.clone(), Some(Source::new("<candidate>", schedule)))
+fn analyze(job: &Job) -> Result<(Payload, Blueprint), Diagnostic> {
+    let payload = Payload::load(&job.program)?;
+    let Some(file) = &job.program.schedule else {
+        return Blueprint::of_payload(&payload, &job.program).map(|graphs| (payload, graphs));
+    };
+    watch("this template", sched_interpreter::Place::start_of(file.name()), Duration::from_secs(60));
+    let mut template = Template::read(&job.program, true)?;
+    job.fixed.iter().try_for_each(|(name, value)| template.fix(name, value))?;
+    template.check_not_empty()?;
+    Ok((payload, Blueprint::Template(Box::new(template))))
 }
 
-fn analyze(job: &Job) -> Result<(Payload, Graph), Diagnostic> {
-    let payload = Payload::load(&Program::new(job.payload.clone(), None))?;
-    let composites = Composite::all_in(payload.function());
-    let normalized = payload.scheduled(&with_schedule(job, prologue(&payload.signature.name, &composites)), &drop)?;
-    let graph = Graph::of(payload.signature.function(&normalized)?, composites);
-    Ok((payload, graph))
+/// Processors that LLVM takes for one differ in their clocks and their last caches.
+fn machine() -> String {
+    let described = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    described.lines().find(|line| line.starts_with("model name")).unwrap_or_default().to_owned()
+}
+
+fn failure(outcome: Outcome) -> impl Fn(Diagnostic) -> Failure {
+    move |error| Failure { outcome, error }
+}
+
+fn of_death(death: Death) -> Failure {
+    failure(if matches!(death, Death::TimedOut(_)) { Outcome::TimedOut } else { Outcome::Crashed })(death.into())
 }
 
 impl Session {
     fn open(job: Job) -> Result<(Session, Loaded), Diagnostic> {
-        // Once a child has survived it, do it here too: every later child then starts with MLIR warm.
-        isolate(Duration::MAX, || analyze(&job).map(drop))??;
-        let (payload, graph) = analyze(&job)?;
-        let reference = Reference::compute(&payload, job.numerics, job.seed)?;
+        // Once a child has survived the payload, load it here too: every later child then starts with it.
+        let blueprint = isolate(Duration::MAX, || analyze(&job).map(|(_, blueprint)| blueprint))??;
+        let payload = Payload::load(&job.program)?;
         let target = Target::new(job.cpu.clone().unwrap_or_else(Cpu::host), job.numerics).or_host();
-        let loaded = Loaded { graph, workload: payload.workload.clone(), cpu: target.cpu.clone() };
-        Ok((Session { job, payload, reference, target }, loaded))
+        warm_up(&target)?;
+        let reference = Reference::compute(&payload, job.numerics, job.seed)?;
+        let libraries: Vec<_> = job.program.libraries.iter().map(Source::text).collect();
+        let template = match &blueprint {
+            Blueprint::Template(template) => {
+                Some((&template.structure, &job.program.entry_point, &job.fixed, libraries))
+            }
+            Blueprint::Graphs(_) => None,
+        };
+        let loaded = Loaded {
+            function: payload.signature.name.clone(),
+            workload: payload.workload.clone(),
+            shape: Shape::of(&payload, digest(&template)),
+            structure: digest(&(payload.structure(), template)),
+            cpu: target.cpu.clone(),
+            machine: machine(),
+            cores: allowed_cores(),
+            blueprint,
+        };
+        Ok((Session { job, payload, reference, target, objects: HashMap::new(), checked: HashSet::new() }, loaded))
+    }
+
+    fn build(&mut self, request: Build) -> Vec<Result<Built, Failure>> {
+        self.objects.retain(|code, _| request.keep.contains(code));
+        self.checked.retain(|code| request.keep.contains(code));
+        let (start, session) = (Instant::now(), &*self);
+        let tasks = request.schedules.into_iter().map(|schedule| move || session.compile(schedule));
+        let limit = || request.deadline.saturating_sub(start.elapsed()).min(request.each);
+        let outcomes = isolate_each(tasks, allowed_cores(), limit);
+        let keep = |outcome: Result<Result<(Object, String), Diagnostic>, Death>| {
+            let (object, schedule) = outcome.map_err(of_death)?.map_err(failure(Outcome::Rejected))?;
+            let code = digest(&object.bytes());
+            self.objects.insert(code, object);
+            Ok(Built { code, schedule })
+        };
+        outcomes.into_iter().map(keep).collect()
     }
 
     /// Runs in a child.
-    fn run(&mut self, request: &Request) -> Reply {
-        let failed = |outcome| move |error| Failure { outcome, error };
-        set_threads(self.job.threads);
-        let mut counters = Counters::hardware();
-        let mut kernels = Vec::new();
-        for schedule in &request.schedules {
-            let object = self.payload.compile(&with_schedule(&self.job, schedule.clone()), &self.target, &drop);
-            let kernel = object.and_then(|object| Kernel::load(&object)).map_err(failed(Outcome::Rejected))?;
-            match request.cutoff {
-                Some(cutoff) => watch("the kernel", None, cutoff * PATIENCE.0 + PATIENCE.1),
+    fn compile(&self, schedule: Source) -> Result<(Object, String), Diagnostic> {
+        let is_template = self.job.program.schedule.is_some();
+        let program = match is_template {
+            true => Program { schedule: Some(schedule), ..self.job.program.clone() },
+            false => Program::new(self.job.program.payload.clone(), Some(schedule)),
+        };
+        let object = self.payload.compile(&program, &self.target, &drop)?;
+        let text = if is_template { program.standalone_schedule()? } else { program.schedule_file().text().to_owned() };
+        Ok((object, text))
+    }
+
+    fn time(&mut self, request: &Time) -> Timings {
+        let measurements = isolate(request.deadline, || self.measure(request)).map_err(of_death)??;
+        self.checked.extend(&request.codes[..measurements.len()]);
+        Ok(measurements)
+    }
+
+    /// Runs in a child.
+    fn measure(&mut self, request: &Time) -> Timings {
+        pin_threads(self.job.threads);
+        let (mut timer, crashed) = (Timer::new(Counters::hardware(), self.job.caches), failure(Outcome::Crashed));
+        for (position, code) in request.codes.iter().enumerate() {
+            let kernel = Kernel::load(&self.objects[code]).map_err(failure(Outcome::Rejected))?;
+            match request.to_beat {
+                Some(usual) => watch("the kernel", None, usual * PATIENCE.0 + PATIENCE.1),
                 None => self.payload.watch_calls("the kernel", 1),
             }
-            if let Some(mismatch) = self.reference.check(&kernel).map_err(failed(Outcome::Crashed))? {
-                return Err(failed(Outcome::Wrong)(self.payload.signature.error(mismatch.to_string())));
+            let is_new = !self.checked.contains(code);
+            if let Some(mismatch) =
+                is_new.then(|| self.reference.check(&kernel)).transpose().map_err(&crashed)?.flatten()
+            {
+                return Err(failure(Outcome::Wrong)(self.payload.signature.error(mismatch.to_string())));
             }
-            kernels.push(kernel);
+            let first_call = is_new.then_some(self.reference.last_call);
+            self.payload.watch_calls("the kernel", 2 * request.codes.len() as u32);
+            let Some(usual) = request.to_beat.filter(|_| position == 0) else {
+                timer.add(kernel, first_call);
+                continue;
+            };
+            if first_call.is_some_and(|call| call > 2 * usual + FIRST_CALL) {
+                return Ok(vec![Timer::single(self.reference.last_call)]);
+            }
+            timer.add(kernel, first_call);
+            timer.round(self.reference.arrays(), request.effort.turn).map_err(&crashed)?;
+            if timer.measurements()[0].seconds().median > HOPELESS * usual.as_secs_f64() {
+                return Ok(timer.measurements());
+            }
         }
-        self.payload.watch_calls("the kernel", 2 * (request.effort.turns + 1) * kernels.len() as u32);
-        let mut time = |effort| {
-            measure(&kernels, self.reference.arrays(), &mut counters, effort).map_err(failed(Outcome::Crashed))
+        let has_lost = |timer: &Timer, rounds: usize| {
+            let limit = LOST.get(rounds - 1).filter(|_| request.to_beat.is_some());
+            limit.is_some_and(
+                |limit| matches!(&timer.measurements()[..], [own, other] if own.over(other).median > *limit),
+            )
         };
-        if let Some(cutoff) = request.cutoff {
-            let glance = time(Effort { turns: 1, turn: request.effort.turn / 4 })?;
-            if glance.iter().all(|measurement| measurement.seconds().low > cutoff.as_secs_f64()) {
-                return Ok(glance);
-            }
-        }
-        time(request.effort)
+        self.payload.watch_calls("the kernel", 2 * (request.effort.rounds * request.codes.len()) as u32);
+        timer.run(self.reference.arrays(), request.effort, has_lost).map_err(crashed)
+    }
+
+    fn roofs(&self) -> Roofs {
+        let measure = || {
+            pin_threads(self.job.threads);
+            Roofs::measure(&self.payload, &self.target, self.job.threads, self.job.caches).unwrap_or_default()
+        };
+        isolate(Duration::from_secs(10), measure).unwrap_or_default()
     }
 }

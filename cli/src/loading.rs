@@ -1,0 +1,96 @@
+//! The options that say how files are read, and reading them.
+
+use crate::output::{Reported, contained};
+use clap::Args;
+use sched_interpreter::{Checks, Diagnostic, Place, Program, Source, Template};
+use std::path::{Path, PathBuf};
+
+#[derive(Args)]
+pub struct Loading {
+    /// The named sequence to run [default: __transform_main]
+    #[arg(long, value_name = "NAME")]
+    entry_point: Option<String>,
+    /// A file, or a folder of files, that defines sequences which the schedule declares
+    #[arg(long, value_name = "FILE")]
+    library: Vec<PathBuf>,
+    /// Apply the schedule to the op whose `transform.target_tag` has this value
+    #[arg(long, alias = "debug-payload-root-tag", value_name = "TAG")]
+    payload_root_tag: Option<String>,
+    /// Further arguments of the entry point: NAME for all such ops, ^NAME for their results, #1;2 for numbers
+    #[arg(long, alias = "debug-bind-trailing-args", value_delimiter = ',', value_name = "LIST")]
+    bind_trailing_args: Vec<String>,
+    /// Give a knob of the schedule this value
+    #[arg(long, value_name = "KNOB=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+    /// Accept ops of dialects that MLIR does not know
+    #[arg(long)]
+    allow_unregistered_dialect: bool,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected KNOB=VALUE")
+}
+
+impl Loading {
+    /// Reads the files of a program, and sets its knobs.
+    pub fn read(&self, payload: &Path, schedule: Option<&Path>) -> Result<Program, Reported> {
+        let schedule = schedule.map(Source::read).transpose()?;
+        self.with_knobs_set(self.program(Source::read(payload)?, schedule)?)
+    }
+
+    /// The program with the values of `--set` written into its schedule.
+    pub fn with_knobs_set(&self, mut program: Program) -> Result<Program, Reported> {
+        if !self.set.is_empty() {
+            let file = contained(&program.sources(), |_| {
+                let mut template = Template::read(&program, false)?;
+                self.set.iter().try_for_each(|(name, value)| template.fix(name, value))?;
+                Ok(template.with_fixed())
+            })?;
+            *program.schedule.as_mut().unwrap_or(&mut program.payload) = file;
+        }
+        Ok(program)
+    }
+
+    /// A program of files that have been read, with its knobs as they are.
+    pub fn program(&self, payload: Source, schedule: Option<Source>) -> Result<Program, Diagnostic> {
+        let mut program = Program::new(payload, schedule);
+        program.libraries = read_all(&self.library)?;
+        program.root_tag = self.payload_root_tag.clone();
+        program.trailing_arguments = self.bind_trailing_args.clone();
+        // The commands that compile a payload also check its results.
+        program.checks = Checks::Run;
+        program.allow_unregistered_dialects = self.allow_unregistered_dialect;
+        program.entry_point = self.entry_point.clone().unwrap_or(program.entry_point);
+        Ok(program)
+    }
+
+    /// Reads `SCHEDULE PAYLOAD`, or one file that holds both.
+    pub fn read_schedule_first(&self, schedule: &Path, payload: Option<&Path>) -> Result<Program, Reported> {
+        self.read(payload.unwrap_or(schedule), payload.map(|_| schedule))
+    }
+}
+
+/// Reads each file, and the `.mlir` files in each folder.
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, Diagnostic> {
+    let files = paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    files.iter().map(|path| Source::read(path)).collect()
+}
+
+/// The `.mlir` files in a folder, or else the path itself.
+fn files_in(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let entries =
+        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let mut files = entries.map_err(|error| Diagnostic::io("read", path, &error))?;
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
+    files.sort();
+    if files.is_empty() {
+        return Err(Diagnostic::error(
+            Place::start_of(path.display()),
+            format!("{} holds no .mlir file", path.display()),
+        ));
+    }
+    Ok(files)
+}

@@ -1,0 +1,95 @@
+//! What tells records apart: digests, the shapes of payloads, and the attributes of a tuned schedule.
+
+use crate::generate::Choices;
+use sched_backend::{Cpu, Numerics, Payload, Target};
+use sched_interpreter::Source;
+use sched_interpreter::ir::Module;
+use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
+
+/// A hash that is the same in every run of one version. In JSON it is 16 hexadecimal digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Digest(u64);
+
+pub fn digest(value: &impl Hash) -> Digest {
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    value.hash(&mut hasher);
+    Digest(hasher.finish())
+}
+
+impl From<Digest> for String {
+    fn from(digest: Digest) -> String {
+        format!("{:016x}", digest.0)
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Digest, Self::Error> {
+        u64::from_str_radix(&text, 16).map(Digest)
+    }
+}
+
+/// A payload, as far as it takes to find others that differ only in size.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shape {
+    /// Of its ops and types without their sizes, and of its template.
+    pub family: Digest,
+    /// The sizes of its arguments and results.
+    pub sizes: Vec<i64>,
+    /// Their bytes, which a call must move at least once.
+    pub bytes: usize,
+}
+
+impl Shape {
+    pub(crate) fn of(payload: &Payload, template: Digest) -> Shape {
+        let types = payload.signature.parameters.iter().map(|parameter| &parameter.ty);
+        let kinds: Vec<_> = types.clone().map(|ty| (ty.element, ty.shape.len())).collect();
+        let ops: Vec<_> = payload.function().walk().into_iter().map(|op| op.name()).collect();
+        let sizes = types.flat_map(|ty| ty.shape.clone()).collect();
+        Shape { family: digest(&(kinds, ops, template)), sizes, bytes: payload.signature.bytes() }
+    }
+
+    pub(crate) fn distance(&self, other: &Shape) -> Option<f64> {
+        let ratios = self.sizes.iter().zip(&other.sizes).map(|(own, other)| (*own + 1) as f64 / (*other + 1) as f64);
+        (self.family == other.family).then(|| ratios.map(|ratio| ratio.ln().abs()).sum())
+    }
+}
+
+const ATTRIBUTES: [&str; 4] = ["sched.numerics", "sched.cpu", "sched.threads", "sched.choices"];
+
+/// What a schedule says of its origin, in attributes of its module.
+#[derive(Clone, Default)]
+pub struct TunedFor {
+    /// The arithmetic.
+    pub numerics: Option<Numerics>,
+    /// The processor.
+    pub cpu: Option<Cpu>,
+    pub(crate) threads: Option<usize>,
+    pub(crate) choices: Choices,
+}
+
+impl TunedFor {
+    /// Reads the attributes. Call it in a child process.
+    pub fn of(schedule: &Source) -> TunedFor {
+        let module = Module::parse(schedule).ok();
+        let modules = module.as_ref().map(|module| module.op().find_all("builtin.module")).unwrap_or_default();
+        let [numerics, cpu, threads, choices] =
+            ATTRIBUTES.map(|name| modules.iter().find_map(|module| module.text(name)).unwrap_or_default());
+        let choices = choices.split("; ").filter_map(|choice| choice.split_once(": "));
+        TunedFor {
+            numerics: numerics.parse().ok(),
+            cpu: Some(cpu).filter(|name| !name.is_empty()).and_then(|name| name.parse().ok()),
+            threads: threads.parse().ok(),
+            choices: choices.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        }
+    }
+
+    pub(crate) fn attributes(target: &Target, threads: usize, choices: &Choices) -> Vec<(&'static str, String)> {
+        let choices: Vec<_> = choices.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+        let values = [target.numerics.to_string(), target.cpu.name.clone(), threads.to_string(), choices.join("; ")];
+        ATTRIBUTES.into_iter().zip(values).collect()
+    }
+}

@@ -1,0 +1,141 @@
+//! What a tuning run leaves in its folder. `docs/tuning.md` describes the formats.
+
+mod identity;
+mod store;
+
+pub use identity::{Digest, Shape, TunedFor, digest};
+pub use store::{BEST, Records, SUMMARY, read_summary, read_trials};
+
+use crate::generate::Choices;
+use crate::measure::{Caches, Estimate, Measurement, Roofs};
+use sched_backend::Numerics;
+use serde::{Deserialize, Serialize};
+
+/// The version of every JSON form that sched stores or prints. Within one, fields are only ever added.
+pub const FORMAT: u32 = 1;
+
+/// How a trial ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It gave the right results, and was timed.
+    Timed,
+    /// It has the machine code of an earlier trial, and was not run.
+    Duplicate,
+    /// MLIR or the backend refused it.
+    Rejected,
+    /// It gave other results than the unscheduled payload.
+    Wrong,
+    /// Its process died.
+    Crashed,
+    /// It was stopped at its deadline.
+    TimedOut,
+}
+
+/// One line of `trials.jsonl`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trial {
+    /// The version of this form.
+    pub format: u32,
+    /// Its position among the trials of its key, from 1.
+    pub number: usize,
+    /// When it ended, in the time that all runs of its key have spent.
+    pub elapsed_seconds: f64,
+    /// What it was measured on.
+    #[serde(flatten)]
+    pub setup: Setup,
+    /// The value of every decision.
+    pub choices: Choices,
+    /// Of its schedule.
+    pub schedule: Option<Digest>,
+    /// Of its machine code.
+    pub code: Option<Digest>,
+    /// Its time, less the drift that the leader showed when it was timed beside it. The search ranks by this.
+    pub adjusted_seconds: Option<f64>,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Why it has no time, if it has none.
+    pub reason: Option<String>,
+    /// Its samples and counters.
+    #[serde(flatten)]
+    pub measurement: Measurement,
+}
+
+/// What a time depends on, besides the schedule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// LLVM's name for the CPU.
+    pub cpu: String,
+    pub threads: usize,
+    pub numerics: Numerics,
+    pub seed: u64,
+    /// The versions of sched and LLVM.
+    pub compiler: String,
+    #[serde(default)]
+    pub caches: Caches,
+    /// Of all this but the seed, of the CPU's features, and of the structure of the payload and the template.
+    /// A record counts only for a run with the same key.
+    pub key: Option<Digest>,
+}
+
+/// Why a search ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// Its time was up.
+    Budget,
+    /// Every candidate had been tried.
+    Exhausted,
+    /// The user ended it.
+    Interrupted,
+}
+
+/// The contents of `summary.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    /// The version of this form.
+    pub format: u32,
+    /// The function that was tuned.
+    pub function: String,
+    /// What it was measured on.
+    #[serde(flatten)]
+    pub setup: Setup,
+    /// Why the search ended.
+    pub stop: Stop,
+    /// How many trials there have been.
+    pub trials: usize,
+    /// How many of those earlier runs made.
+    #[serde(default)]
+    pub resumed_trials: usize,
+    /// How long this run spent on the payload.
+    pub elapsed_seconds: f64,
+    /// The winner's choices.
+    pub choices: Choices,
+    /// The winner's time for one call.
+    pub seconds: Estimate,
+    /// Its speed, if the payload's operations can be counted.
+    pub operations_per_second: Option<f64>,
+    /// How far the winner's turns differed, if the machine was noisy.
+    pub noise: Option<f64>,
+    /// The second in the final comparison, if there was one.
+    pub runner_up: Option<RunnerUp>,
+    /// The payload's family and sizes.
+    pub shape: Option<Shape>,
+    /// The limits of this machine.
+    #[serde(default)]
+    pub roofs: Roofs,
+    /// Its samples and counters.
+    #[serde(flatten)]
+    pub measurement: Measurement,
+}
+
+/// How the winner did against the next best, on samples that had no part in choosing the two.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunnerUp {
+    /// Its choices.
+    pub choices: Choices,
+    /// Its time over the winner's.
+    pub ratio: Estimate,
+    /// The chance that the winner would win as many rounds if it were no faster.
+    pub p_value: f64,
+}

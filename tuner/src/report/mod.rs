@@ -1,0 +1,267 @@
+//! `report.html`: one page, with no script and no outside file, that explains a search and its winner.
+
+mod plots;
+
+use crate::measure::Estimate;
+use crate::records::{BEST, Outcome, SUMMARY, Stop, Summary, Trial, read_summary, read_trials};
+use crate::units::{duration, rounded};
+use html_escape::encode_text;
+use plots::Dot;
+use sched_backend::write_atomically;
+use sched_interpreter::{Diagnostic, Place};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+/// How many decisions get a plot of their sizes, and how many causes of failure a row.
+const MOST_SIZE_PLOTS: usize = 4;
+const MOST_CAUSES: usize = 12;
+
+/// Writes the report of a payload's folder, or of each such folder in `folder`. Returns their paths.
+pub fn write_reports(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    let entries = folder.read_dir().map_err(|error| Diagnostic::io("read", folder, &error))?;
+    let all = entries.flatten().map(|entry| entry.path()).chain([folder.to_owned()]);
+    let folders: BTreeSet<_> = all.filter(|folder| folder.join(SUMMARY).exists()).collect();
+    if folders.is_empty() {
+        let error =
+            Diagnostic::error(Place::start_of(folder.display()), format!("{} holds no {SUMMARY}", folder.display()));
+        return Err(error.with_help("name a folder that `sched tune` has written to"));
+    }
+    folders.iter().map(|folder| write_report(folder)).collect()
+}
+
+pub fn write_report(folder: &Path) -> Result<PathBuf, Diagnostic> {
+    let (best, path) = (folder.join(BEST), folder.join("report.html"));
+    let summary = read_summary(folder)?.ok_or_else(|| Diagnostic::io("read", &folder.join(SUMMARY), &"it has gone"))?;
+    let schedule = sched_interpreter::Source::read(&best)?;
+    let mut trials = Vec::new();
+    read_trials(folder, |mut trial| {
+        // Only the median is shown.
+        let samples = &mut trial.measurement.samples_seconds;
+        trial.adjusted_seconds = trial.adjusted_seconds.or((!samples.is_empty()).then(|| Estimate::of(samples).median));
+        *samples = Vec::new();
+        trials.extend((trial.setup.key == summary.setup.key).then_some(trial));
+    })?;
+    let timed: Vec<_> = trials.iter().filter(|trial| trial.outcome == Outcome::Timed).collect();
+    let page = Page { summary: &summary, timed };
+    let sections = [
+        ("Result", page.facts()),
+        ("Best so far", page.progress()),
+        ("Roofline", page.roofline()),
+        ("Time against tile sizes", page.sizes()),
+        ("Time against cache misses", page.misses()),
+        ("Failures", failures(&trials)),
+        ("The winner's choices", page.choices()),
+        ("The winning schedule", format!("<pre>{}</pre>", encode_text(schedule.text()))),
+    ];
+    let body: String = sections.iter().map(|(title, content)| format!("<h2>{title}</h2>\n{content}\n")).collect();
+    let (name, style) = (encode_text(&summary.function), include_str!("style.css"));
+    let html = format!(
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <title>{name}: sched</title>\n<style>\n{style}</style>\n<h1>@{name}</h1>\n{body}</html>\n"
+    );
+    write_atomically(&[(&path, html.as_bytes())]).map(|()| path)
+}
+
+fn paragraph(text: &str) -> String {
+    format!("<p>{}</p>\n", encode_text(text))
+}
+
+/// A table whose first column names its rows, under `titles` if there are any.
+fn table<const N: usize>(titles: Option<[&str; N]>, rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let row = |cells: &[&str], headers: usize| {
+        let cell = |(at, text): (usize, &&str)| {
+            format!("<{0}>{1}</{0}>", if at < headers { "th" } else { "td" }, encode_text(text))
+        };
+        format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
+    };
+    let body: String = rows.into_iter().map(|cells| row(&cells.each_ref().map(String::as_str), 1)).collect();
+    format!("<table>\n{}{body}</table>\n", titles.map(|titles| row(&titles, N)).unwrap_or_default())
+}
+
+struct Page<'a> {
+    summary: &'a Summary,
+    timed: Vec<&'a Trial>,
+}
+
+impl Page<'_> {
+    /// A dot for each timed trial that `position` has a place for.
+    fn dots(&self, position: impl Fn(&Trial) -> Option<f64>) -> Vec<Dot> {
+        let dot = |trial: &&Trial| {
+            Some(Dot {
+                x: position(trial)?,
+                y: trial.adjusted_seconds?,
+                has_won: trial.choices == self.summary.choices,
+            })
+        };
+        self.timed.iter().filter_map(dot).collect()
+    }
+
+    fn facts(&self) -> String {
+        let Summary { seconds, setup, .. } = self.summary;
+        let stop = match self.summary.stop {
+            Stop::Budget => "its budget ran out",
+            Stop::Exhausted => "it had tried every candidate",
+            Stop::Interrupted => "it was interrupted",
+        };
+        let first = self.timed.first().and_then(|trial| trial.adjusted_seconds);
+        let winner = self
+            .timed
+            .iter()
+            .find(|trial| trial.choices == self.summary.choices)
+            .and_then(|trial| trial.adjusted_seconds);
+        let facts = [
+            (
+                "Time",
+                Some(format!(
+                    "{} (95% interval: {} to {})",
+                    duration(seconds.median),
+                    duration(seconds.low),
+                    duration(seconds.high)
+                )),
+            ),
+            (
+                "Speed",
+                self.summary
+                    .operations_per_second
+                    .map(|speed| format!("{} billion operations a second", rounded(speed / 1e9))),
+            ),
+            (
+                "Over the first candidate",
+                first.zip(winner).map(|(first, winner)| format!("{:.2} times as fast", first / winner)),
+            ),
+            (
+                "Runner-up",
+                self.summary.runner_up.as_ref().map(|second| {
+                    format!("{:.3} times the time (sign test: p = {:.3})", second.ratio.median, second.p_value)
+                }),
+            ),
+            (
+                "Noise",
+                self.summary
+                    .noise
+                    .map(|noise| format!("the machine was noisy: turns differed by {:.0}%", 100.0 * noise)),
+            ),
+            ("Search", Some(format!("{} trials, until {stop}", self.summary.trials))),
+            (
+                "Machine",
+                Some(format!(
+                    "{}, threads: {}, {} caches",
+                    setup.cpu,
+                    setup.threads,
+                    format!("{:?}", setup.caches).to_lowercase()
+                )),
+            ),
+            ("Compiler", Some(format!("sched {}, {} numerics", setup.compiler, setup.numerics))),
+        ];
+        table(None, facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))
+    }
+
+    fn progress(&self) -> String {
+        let text = "Each dot is a trial, with the machine's drift taken out. The red one won the finals.";
+        paragraph(text) + &plots::progress(&self.dots(|trial| Some(trial.elapsed_seconds)))
+    }
+
+    fn roofline(&self) -> String {
+        let Summary { roofs, shape, seconds, operations_per_second, .. } = self.summary;
+        let Some((bandwidth, shape)) = roofs.bytes_per_second.zip(shape.as_ref()) else {
+            return paragraph("The limits of this machine were not measured.");
+        };
+        let moved = format!(
+            "The winner moves its arguments and results at {} GB/s. A loop that only reads as much was measured at {} GB/s.",
+            rounded(shape.bytes as f64 / seconds.median / 1e9),
+            rounded(bandwidth / 1e9)
+        );
+        let Some(speed) = operations_per_second else {
+            return paragraph(&format!("{moved} It has no arithmetic that can be counted."));
+        };
+        let peak = match roofs.operations_per_second {
+            Some(peak) => format!("It computes at {:.0}% of the measured peak of multiply-adds.", 100.0 * speed / peak),
+            None => "The peak is not measured for this type, so only the memory's roof is drawn.".to_owned(),
+        };
+        let intensity = speed * seconds.median / shape.bytes as f64;
+        paragraph(&format!("{moved} {peak}"))
+            + &plots::roofline(intensity, *speed, bandwidth, roofs.operations_per_second)
+    }
+
+    /// A plot for each of the decisions with the most different sizes among their options.
+    fn sizes(&self) -> String {
+        let sizes = |label: &str| -> Vec<u64> {
+            label.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+        };
+        let mut decisions = BTreeMap::<&str, BTreeSet<&str>>::new();
+        for (name, label) in
+            self.timed.iter().flat_map(|trial| &trial.choices).filter(|(_, label)| !sizes(label).is_empty())
+        {
+            decisions.entry(name).or_default().insert(label);
+        }
+        let mut varied: Vec<_> = decisions.into_iter().filter(|(_, labels)| labels.len() > 1).collect();
+        varied.sort_by_key(|(_, labels)| std::cmp::Reverse(labels.len()));
+        let plot = |(name, labels): (&str, BTreeSet<&str>)| {
+            let mut labels = Vec::from_iter(labels);
+            labels.sort_by_cached_key(|label| (sizes(label).into_iter().fold(1, u64::saturating_mul), sizes(label)));
+            let row =
+                |trial: &Trial| labels.iter().position(|label| trial.choices.get(name).is_some_and(|own| own == label));
+            format!(
+                "<h3>{}</h3>\n{}",
+                encode_text(name),
+                plots::by_option(&labels, &self.dots(|trial| row(trial).map(|row| row as f64)))
+            )
+        };
+        let plots: String = varied.into_iter().take(MOST_SIZE_PLOTS).map(plot).collect();
+        if plots.is_empty() { paragraph("No size was varied.") } else { plots }
+    }
+
+    fn misses(&self) -> String {
+        let plot = |(counter, title): (&str, &str)| {
+            let dots = self.dots(|trial| trial.measurement.counters.get(counter).map(|misses| misses.max(1.0)));
+            (!dots.is_empty()).then(|| plots::against(title, &dots))
+        };
+        let counters = [("l1d_misses", "L1d misses in a call"), ("llc_misses", "last-level misses in a call")];
+        let plots: String = counters.into_iter().filter_map(plot).collect();
+        let absent =
+            "This machine counted no cache misses. `sched bench --simulate-cache` simulates those of a schedule.";
+        if plots.is_empty() { paragraph(absent) } else { plots }
+    }
+
+    fn choices(&self) -> String {
+        let first =
+            |name: &String| self.timed.first().and_then(|trial| trial.choices.get(name)).cloned().unwrap_or_default();
+        let rows = self.summary.choices.iter().map(|(name, value)| [name.clone(), value.clone(), first(name)]);
+        table(Some(["Choice", "Winner", "First candidate"]), rows)
+    }
+}
+
+fn failures(trials: &[Trial]) -> String {
+    let name = |outcome| match outcome {
+        Outcome::Timed => "timed",
+        Outcome::Duplicate => "same code as another",
+        Outcome::Rejected => "did not compile",
+        Outcome::Wrong => "wrong result",
+        Outcome::Crashed => "crashed",
+        Outcome::TimedOut => "too slow",
+    };
+    let (mut outcomes, mut causes) = (BTreeMap::new(), BTreeMap::new());
+    for trial in trials {
+        *outcomes.entry(name(trial.outcome)).or_insert(0) += 1;
+        // Reasons that differ only in their numbers have one cause.
+        if let Some(reason) = &trial.reason {
+            causes
+                .entry(reason.replace(|c: char| c.is_ascii_digit() || c == '-', ""))
+                .or_insert((0, trial.outcome, reason))
+                .0 += 1;
+        }
+    }
+    let mut causes = Vec::from_iter(causes.into_values());
+    causes.sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
+    let rows = causes
+        .iter()
+        .take(MOST_CAUSES)
+        .map(|(count, outcome, reason)| [count.to_string(), name(*outcome).to_owned(), (*reason).clone()]);
+    let listed = if causes.is_empty() {
+        paragraph("No trial failed.")
+    } else {
+        table(Some(["Trials", "Outcome", "Cause, as in the first"]), rows)
+    };
+    plots::bars(&Vec::from_iter(outcomes)) + &listed
+}
