@@ -81,7 +81,8 @@ fn progress_bar(allowed: Duration) -> ProgressBar {
 fn speed(summary: &Summary) -> String {
     let rate = summary.operations_per_second.map(|rate| format!(" ({} GFLOP/s)", rounded(rate / 1e9)));
     let (seconds, rate) = (summary.seconds, rate.unwrap_or_default());
-    format!("{} ± {:.1}%{rate}", duration(seconds.median), 50.0 * (seconds.high - seconds.low) / seconds.median)
+    let interval = format!(" ± {:.1}%", 50.0 * (seconds.high - seconds.low) / seconds.median);
+    format!("{}{}{rate}", duration(seconds.median), if seconds.low < seconds.high { &interval } else { "" })
 }
 
 fn verdict(summary: &Summary, path: &Path) -> String {

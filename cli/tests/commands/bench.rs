@@ -28,3 +28,55 @@ fn the_table_shows_a_counter_or_says_that_it_is_absent() {
         lines.get(3).is_some_and(|line| line.starts_with("No hardware counters") && line.contains("cycles"));
     assert_ne!(lines[1].contains("cycles"), said_absent, "{printed}");
 }
+
+fn bench(sandbox: &Sandbox, arguments: &[&str]) -> Value {
+    serde_json::from_str(&sandbox.sched(&[&["bench", "--json"], arguments].concat()).succeeds()).unwrap()
+}
+
+/// The loops of each entry, by the technique that it lacks.
+fn loops_without(report: &Value) -> std::collections::BTreeMap<&str, &str> {
+    let entries = report["entries"].as_array().unwrap().iter();
+    entries.map(|entry| (entry["without"].as_str().unwrap_or("nothing"), entry["loops"].as_str().unwrap())).collect()
+}
+
+#[test]
+fn ablation_takes_each_technique_out_of_a_written_schedule() {
+    let [payload, peak, packed] = ["payloads/linear_relu.mlir", "schedules/07_naive_to_peak.mlir", "schedules/03_pack.mlir"].map(repository);
+    let report = bench(&Sandbox::new(), &[&payload, &peak, "--ablate", "--threads", "2", "--show", "loops,assembly"]);
+    let loops = loops_without(&report);
+    assert!(loops["nothing"].contains("0..128 step 4\n      vector") && !loops["unroll"].contains("step 4"));
+    assert!(!loops["tile"].contains("scf.") && loops["vectorize"].contains("linalg.matmul 8x32x1"));
+    assert!(loops["fuse"].contains("64x256") && loops["distribute"] == loops["nothing"]);
+    assert_eq!(report["not_ablated"][0][1], "pack");
+    let threaded = |entry: &Value| entry["assembly"].as_str().unwrap().contains("omp_get_thread_num");
+    assert!(threaded(&report["entries"][0]) && !threaded(&report["entries"][5]));
+    let report = bench(&Sandbox::new(), &[&payload, &packed, "--ablate", "--show", "loops"]);
+    assert!(loops_without(&report)["nothing"].contains("linalg.pack") && !loops_without(&report)["pack"].contains("pack"));
+}
+
+#[test]
+fn ablation_of_a_tuned_schedule_keeps_the_rest_vectorized() {
+    let (sandbox, payload) = (Sandbox::new(), repository("cli/tests/kernels/conv_nchw.mlir"));
+    sandbox.sched(&["tune", &payload, "--budget", "0", "--threads", "1"]).succeeds();
+    let report = bench(&sandbox, &[&payload, "results/conv_nchw/best.mlir", "--ablate", "--threads", "1", "--show", "loops"]);
+    let loops = loops_without(&report);
+    for technique in ["tile", "fuse", "pack"] {
+        assert!(loops[technique] != loops["nothing"] && loops[technique].contains("vector."), "{technique}");
+    }
+}
+
+#[test]
+fn simulated_misses_follow_the_order_of_the_loops_and_say_what_they_are() {
+    let payload = std::fs::read_to_string(repository("docs/examples/matmul.mlir")).unwrap().replace("2048", "256");
+    let sandbox = Sandbox::with(&[("p.mlir", &payload)]);
+    let stages = ["1_naive", "2_transposed", "3_tiled"].map(|stage| repository(&format!("docs/examples/{stage}.mlir")));
+    let report = bench(&sandbox, &["p.mlir", &stages[0], &stages[1], &stages[2], "--simulate-cache", "--cold"]);
+    let misses = |entry: usize, level: &str| report["entries"][entry]["simulated"][level].as_u64().unwrap();
+    assert!(misses(0, "l1d_misses") > 8 * misses(1, "l1d_misses"), "{report}");
+    // Each line of the three matrices is fetched once.
+    assert!(misses(0, "llc_misses").abs_diff(3 * 256 * 256 * 4 / 64) < 100 && report["caches"] == "cold", "{report}");
+    let warm = sandbox.sched(&["bench", "p.mlir", &stages[1], "--simulate-cache"]).succeeds();
+    assert!(warm.contains("simulated llc misses") && warm.contains("simulated by Cachegrind"), "{warm}");
+    let ran = sandbox.sched_command(&["bench", "p.mlir", "--simulate-cache"]).env("PATH", "").output().unwrap();
+    crate::support::Ran::from(ran).refuses(&["Valgrind"]);
+}

@@ -9,8 +9,10 @@ mod graphs;
 mod math;
 mod random_schedules;
 mod random_tuning;
+mod records;
 mod run;
 #[path = "../support/mod.rs"]
 mod support;
+mod templates;
 mod trace;
 mod tune;

@@ -11,7 +11,17 @@ impl Sandbox {
             .collect()
     }
 
-    fn summary(&self, stem: &str) -> Value {
+    /// Waits until a running tuner has recorded this many trials.
+    pub fn wait_for_trials(&self, stem: &str, count: usize) {
+        let (start, log) = (Instant::now(), self.path(&format!("results/{stem}/trials.jsonl")));
+        while std::fs::read_to_string(&log).unwrap_or_default().matches('\n').count() < count {
+            assert!(start.elapsed() < Duration::from_secs(120), "the tuner makes no progress");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// The summary that it wrote.
+    pub fn summary(&self, stem: &str) -> Value {
         serde_json::from_str(&self.read(&format!("results/{stem}/summary.json"))).unwrap()
     }
 }
@@ -36,13 +46,13 @@ fn the_winner_of_every_shipped_payload_replays_and_exports() {
 }
 
 #[test]
-fn no_budget_gives_one_checked_schedule_and_a_second_run_adds_to_the_log() {
+fn no_budget_gives_one_checked_schedule_and_a_second_run_finds_it_again() {
     let (sandbox, payload) = (Sandbox::new(), repository("payloads/matmul_ragged.mlir"));
     let tune = || sandbox.sched(&["tune", &payload, "--budget", "0", "--numerics", "strict"]).succeeds();
     tune();
     assert_eq!(sandbox.trials("matmul_ragged").len(), 1);
     tune();
-    assert_eq!(sandbox.trials("matmul_ragged").len(), 2);
+    assert_eq!(sandbox.trials("matmul_ragged").len(), 1);
     sandbox
         .sched(&["export", "results/matmul_ragged/best.mlir", &payload, "--format", "shared-lib", "-o", "k.so"])
         .succeeds();
@@ -55,10 +65,7 @@ fn ctrl_c_keeps_the_best_so_far() {
     let piped = std::process::Stdio::piped;
     let tuner =
         sandbox.sched_command(&["tune", &payload, "--budget", "1h"]).stdout(piped()).stderr(piped()).spawn().unwrap();
-    let start = Instant::now();
-    while !sandbox.path("results/linear_relu/summary.json").exists() && start.elapsed() < Duration::from_secs(120) {
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    sandbox.wait_for_trials("linear_relu", 2);
     sandbox.command("sh", &["-c", &format!("kill -INT {}", tuner.id())]).status().unwrap();
     assert!(Ran::from(tuner.wait_with_output().unwrap()).succeeds().contains("interrupted"));
     assert_eq!(sandbox.summary("linear_relu")["stop"], "interrupted");

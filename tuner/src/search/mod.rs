@@ -118,6 +118,10 @@ impl Search {
 
     /// Learns from a trial of an earlier run, which is then not made again. That run's winner comes first.
     pub fn resume(&mut self, trial: Trial, has_won: bool) {
+        // Until one works, what stops a candidate is the budget, which may be larger now.
+        if trial.outcome == Outcome::TimedOut && self.veterans.is_empty() {
+            return;
+        }
         let Some(schedule) = trial.schedule.filter(|schedule| self.proposer.is_new(*schedule)) else { return };
         self.proposer.observe(&trial.choices, trial.adjusted_seconds, misses(&trial.measurement));
         self.codes.extend(trial.code.map(|code| (code, trial.adjusted_seconds)));
@@ -167,17 +171,16 @@ impl Search {
                 }
                 _ => {}
             }
-            let batch = self.next_batch(left);
-            if batch.is_empty() {
+            let Some(batch) = self.next_batch(left) else {
                 let nothing = || Diagnostic::error(None, "no schedule of the earlier runs works any more");
                 return if self.leaders.is_empty() {
                     Err(self.first_failure().unwrap_or_else(nothing))
                 } else {
                     Ok(Some(Stop::Exhausted))
                 };
-            }
+            };
             let is_cut = self.try_all(&batch, slot, runner, log).await?;
-            self.trial_cost = start.elapsed() / batch.len() as u32;
+            self.trial_cost = start.elapsed().checked_div(batch.len() as u32).unwrap_or(self.trial_cost);
             self.spent += start.elapsed();
             if is_cut && self.best().is_some() {
                 return Ok(Some(Stop::Budget));
@@ -189,16 +192,18 @@ impl Search {
         self.failures.first().map(|failure| failure.error.clone())
     }
 
-    fn next_batch(&mut self, left: Duration) -> Vec<Candidate> {
+    fn next_batch(&mut self, left: Duration) -> Option<Vec<Candidate>> {
         let room = left.div_duration_f64(self.trial_cost) as usize;
         let count = if room > PLENTY as usize { 2 * self.cores } else { self.cores.min(room) };
         let mut batch = self.proposer.propose(&self.space, if self.leaders.is_empty() { 1 } else { count.max(1) });
         // The payload as it is competes too, unless finding out that it is far slower would take too long.
         let is_due = match self.best() {
-            Some(best) => best.seconds * UNSCHEDULED_ROOM < left.as_secs_f64() || batch.is_empty(),
-            None => batch.is_empty() || self.failures.len() >= FAILURES_BEFORE_FALLBACK,
+            Some(best) => best.seconds * UNSCHEDULED_ROOM < left.as_secs_f64() || batch.is_none(),
+            None => batch.is_none() || self.failures.len() >= FAILURES_BEFORE_FALLBACK,
         };
-        batch.extend(self.space.unscheduled().filter(|plain| is_due && self.proposer.is_new(plain.digest)));
+        if let Some(plain) = self.space.unscheduled().filter(|plain| is_due && self.proposer.is_new(plain.digest)) {
+            batch.get_or_insert_default().push(plain);
+        }
         batch
     }
 

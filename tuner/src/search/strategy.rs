@@ -18,6 +18,8 @@ use std::collections::HashSet;
 /// How many of the fastest candidates are changed, and the most changes of each that the model rates at a time.
 const PARENTS: usize = 3;
 const RATED: usize = 160;
+/// How often it rates changes for one batch, if those turn out to give nothing new.
+const RATINGS: usize = 3;
 /// How many double changes of the fastest it rates.
 const LEAPS: usize = 24;
 /// It learns from this many of the fastest trials, and this many of the latest.
@@ -100,8 +102,8 @@ impl Proposer {
         self.proposed.insert(schedule)
     }
 
-    /// Up to `count` new candidates. There are none only if all have been proposed and heard of.
-    pub fn propose(&mut self, space: &Space, count: usize) -> Vec<Candidate> {
+    /// Up to `count` new candidates, after a bounded search. `None` if all have been proposed and heard of.
+    pub fn propose(&mut self, space: &Space, count: usize) -> Option<Vec<Candidate>> {
         let mut batch = Vec::new();
         for _ in 0..RANDOM_TRIES {
             let is_random = self.strategy == Strategy::Random;
@@ -110,10 +112,10 @@ impl Proposer {
             let Some(choices) = choices.flatten() else { break };
             batch.extend(Some(space.candidate(&choices)).filter(|candidate| self.is_new(candidate.digest)));
         }
-        while batch.len() < count {
-            let mut rated = self.rate_changes(space);
+        for _ in 0..RATINGS {
+            let mut rated = if batch.len() < count { self.rate_changes(space) } else { Vec::new() };
             if rated.is_empty() {
-                break;
+                return Some(batch).filter(|batch| !batch.is_empty());
             }
             while let Some(best) =
                 (0..rated.len()).min_by(|a, b| rated[*a].0.total_cmp(&rated[*b].0)).filter(|_| batch.len() < count)
@@ -135,7 +137,7 @@ impl Proposer {
                 }
             }
         }
-        batch
+        Some(batch)
     }
 
     /// Each decision in turn by chance. The earlier ones decide which follow.

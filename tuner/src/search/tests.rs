@@ -2,6 +2,10 @@
 
 use super::*;
 use crate::graph::{Access, Graph, Node, Support};
+use crate::measure::Timer;
+use crate::records::digest;
+use crate::space::Blueprint;
+use crate::worker::Timings;
 use sched_backend::{Cpu, Element, Numerics, Target};
 use sched_interpreter::ir::Linear;
 
@@ -35,71 +39,151 @@ fn matmul_space() -> Space {
         l1_bytes: 32 << 10,
         l2_bytes: 1 << 20,
     };
-    Space::new(
-        Graph { function: "f".into(), composites: Vec::new(), nodes: vec![node] },
-        Target::new(cpu, Numerics::Default),
-        1,
-    )
+    let graph = Graph { function: "f".into(), composites: Vec::new(), nodes: vec![node] };
+    Space::new(Blueprint::Graphs(vec![graph]), Target::new(cpu, Numerics::Default), 1)
 }
 
-struct Fake<F>(F);
+/// `seconds` gets a schedule's steps, and whether it is in the finals. Schedules that differ only in `ignored` have one code.
+struct Fake<F> {
+    seconds: F,
+    ignored: &'static str,
+    steps: HashMap<Digest, String>,
+    timed: Vec<Digest>,
+    /// The factor by which the machine slows down from one request to the next, and by which it has so far.
+    drift: [f64; 2],
+}
 
-impl<F: Fn(&str) -> Option<f64>> Runner for Fake<F> {
-    async fn run(&mut self, request: Request) -> Result<Reply, Diagnostic> {
-        let time =
-            |schedule: &String| Some(Measurement { samples_seconds: vec![self.0(schedule)?], ..Default::default() });
+fn fake<F: Fn(&str, bool) -> Option<f64>>(seconds: F) -> Fake<F> {
+    Fake { seconds, ignored: "sched.choices", steps: HashMap::new(), timed: Vec::new(), drift: [1.0; 2] }
+}
+
+impl<F: Fn(&str, bool) -> Option<f64>> Runner for Fake<F> {
+    async fn build(&mut self, request: Build) -> Result<Vec<Result<Built, Failure>>, Diagnostic> {
+        let build = |file: &sched_interpreter::Source| {
+            let steps: String = file.text().lines().filter(|line| !line.contains("sched.choices") && !line.contains(self.ignored)).collect();
+            self.steps.insert(digest(&steps), steps.clone());
+            Ok(Built { code: digest(&steps), schedule: steps })
+        };
+        Ok(request.schedules.iter().map(build).collect())
+    }
+
+    async fn time(&mut self, request: Time) -> Result<Timings, Diagnostic> {
+        let is_final = request.effort.rounds > RACE.rounds;
+        self.timed.extend((!is_final).then_some(request.codes[0]));
+        self.drift[1] *= self.drift[0];
+        let time = |code: &Digest| {
+            let once = Timer::single(Duration::from_secs_f64((self.seconds)(&self.steps[code], is_final)? * self.drift[1]));
+            Some(Measurement { turns_seconds: once.turns_seconds.repeat(request.effort.rounds), ..once })
+        };
         let wrong = || Failure { outcome: Outcome::Wrong, error: Diagnostic::error(None, "made-up failure") };
-        Ok(request.schedules.iter().map(time).collect::<Option<_>>().ok_or_else(wrong))
+        Ok(request.codes.iter().map(time).collect::<Option<_>>().ok_or_else(wrong))
     }
 }
 
-impl Log for Vec<Choices> {
-    fn trial(&mut self, choices: &Choices, _: Result<&Measurement, &Failure>) -> Result<(), Diagnostic> {
-        self.push(choices.clone());
+impl Log for Vec<(Choices, Outcome, Option<f64>)> {
+    fn trial(&mut self, trial: Ended) -> Result<(), Diagnostic> {
+        self.push((trial.candidate.choices(), trial.outcome, trial.adjusted_seconds));
         Ok(())
     }
 
-    fn new_best(&mut self, _: &Timed) -> Result<(), Diagnostic> {
+    fn new_best(&mut self, _: &Leader) -> Result<(), Diagnostic> {
         Ok(())
     }
 }
 
-/// Searches until nothing is left. Returns the winner's schedule, and the choices of each trial.
-fn exhaust(seed: u64, time: impl Fn(&str) -> Option<f64>) -> Result<(String, Vec<Choices>), Diagnostic> {
-    let (space, mut trials) = (matmul_space(), Vec::new());
-    let mut search = Search::new(&space, seed, None);
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
-    let stop =
-        runtime.block_on(search.run(Instant::now() + Duration::from_secs(3600), &mut Fake(time), &mut trials))?;
-    assert_eq!(stop, Stop::Exhausted);
-    Ok((search.best().unwrap().schedule.clone(), trials))
+struct Exhausted {
+    winner: String,
+    trials: Vec<(Choices, Outcome, Option<f64>)>,
 }
 
-fn favours_odd_choices(schedule: &str) -> Option<f64> {
+/// Searches until nothing is left, and holds the finals.
+fn exhaust(strategy: Strategy, seed: u64, seeds: Vec<Choices>, runner: &mut impl Runner) -> Result<Exhausted, Diagnostic> {
+    let (mut search, mut trials) = (Search::new(matmul_space(), strategy, seed, seeds, 2), Vec::new());
+    let end = Instant::now() + Duration::from_secs(3600);
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        let stop = search.advance(Slot { end, deadline: end, is_strict: false }, runner, &mut trials).await?;
+        assert_eq!(stop, Some(Stop::Exhausted));
+        search.conclude(Duration::from_secs(60), runner).await?;
+        Ok(Exhausted { winner: search.best().unwrap().built.schedule.clone(), trials })
+    })
+}
+
+fn guided(runner: &mut impl Runner) -> Result<Exhausted, Diagnostic> {
+    exhaust(Strategy::Guided, 1, Vec::new(), runner)
+}
+
+fn favours_odd_choices(schedule: &str, _: bool) -> Option<f64> {
     let misses = ["factor = 8", "tile_sizes [5, 0, 0]"].iter().filter(|wanted| !schedule.contains(*wanted)).count();
-    Some(1e-6 * (1 + misses) as f64)
+    Some(1e-3 * (1.0 + 0.1 * misses as f64))
 }
 
 #[test]
 fn finds_an_optimum_that_the_model_ranks_low_and_repeats_no_trial() {
-    let (best, trials) = exhaust(1, favours_odd_choices).unwrap();
-    assert_eq!(favours_odd_choices(&best), Some(1e-6));
-    assert_eq!(trials.iter().collect::<std::collections::BTreeSet<_>>().len(), trials.len());
+    let Exhausted { winner, trials } = guided(&mut fake(favours_odd_choices)).unwrap();
+    assert_eq!(favours_odd_choices(&winner, false), Some(1e-3));
+    assert_eq!(trials.iter().map(|trial| &trial.0).collect::<std::collections::BTreeSet<_>>().len(), trials.len());
 }
 
 #[test]
-fn the_seed_decides_the_order_of_trials() {
-    let trials = |seed| exhaust(seed, favours_odd_choices).unwrap().1;
-    assert!(trials(1) == trials(1) && trials(1) != trials(2));
+fn both_strategies_try_all_in_the_end_in_an_order_that_the_seed_decides() {
+    let trials = |strategy, seed| exhaust(strategy, seed, Vec::new(), &mut fake(favours_odd_choices)).unwrap().trials;
+    assert!(trials(Strategy::Random, 1) == trials(Strategy::Random, 1) && trials(Strategy::Random, 1) != trials(Strategy::Random, 2));
+    assert!(trials(Strategy::Guided, 1) == trials(Strategy::Guided, 1));
+    assert_eq!(trials(Strategy::Guided, 1).len(), trials(Strategy::Random, 1).len());
+}
+
+#[test]
+fn the_winner_of_a_neighbour_is_tried_right_after_the_models_choice() {
+    let seed = Choices::from([("matmul.unroll".to_owned(), "8".to_owned())]);
+    let trials = exhaust(Strategy::Guided, 1, vec![seed], &mut fake(favours_odd_choices)).unwrap().trials;
+    assert_eq!([&trials[0].0["matmul.unroll"], &trials[1].0["matmul.unroll"]], ["2", "8"]);
+}
+
+#[test]
+fn a_machine_that_slows_down_does_not_change_the_ranking() {
+    let Exhausted { winner, trials } = guided(&mut Fake { drift: [1.05, 1.0], ..fake(favours_odd_choices) }).unwrap();
+    assert_eq!(favours_odd_choices(&winner, false), Some(1e-3));
+    assert!(trials.iter().all(|(.., seconds)| seconds.unwrap() < 1.001 * trials[0].2.unwrap()));
+}
+
+#[test]
+fn code_that_has_run_is_not_timed_again() {
+    let mut runner = Fake { ignored: "unroll", ..fake(favours_odd_choices) };
+    let trials = guided(&mut runner).unwrap().trials;
+    let duplicates = trials.iter().filter(|trial| trial.1 == Outcome::Duplicate).count();
+    assert!(duplicates > 0 && runner.timed.len() == runner.steps.len() && runner.timed.len() + duplicates == trials.len());
+}
+
+#[test]
+fn fresh_samples_overrule_a_lucky_trial() {
+    let seconds = |schedule: &str, is_final: bool| {
+        let is_lucky = schedule.contains("factor = 8") && schedule.contains("tile_sizes [5, 0, 0]");
+        Some(if is_lucky { [0.97e-3, 1.1e-3][usize::from(is_final)] } else { 1e-3 })
+    };
+    assert_eq!(seconds(&guided(&mut fake(seconds)).unwrap().winner, true), Some(1e-3));
 }
 
 #[test]
 fn the_payload_itself_wins_when_every_schedule_fails() {
-    let (best, _) = exhaust(1, |schedule| (!schedule.contains("vectorize")).then_some(1.0)).unwrap();
-    assert!(!best.contains("tile_sizes"));
+    let winner = guided(&mut fake(|schedule, _| (!schedule.contains("vectorize")).then_some(1.0))).unwrap().winner;
+    assert!(!winner.contains("tile_sizes"));
 }
 
 #[test]
 fn a_payload_that_cannot_run_is_an_error() {
-    assert_eq!(exhaust(1, |_| None).unwrap_err().message, "made-up failure");
+    assert_eq!(guided(&mut fake(|_, _| None)).err().unwrap().message, "made-up failure");
+}
+
+#[test]
+fn a_search_that_is_still_gaining_promises_more() {
+    let promise = |seconds: [f64; 2]| {
+        let mut search = Search::new(matmul_space(), Strategy::Guided, 0, Vec::new(), 1);
+        for (spent, seconds) in [1, 8].into_iter().zip(seconds) {
+            let built = Built { code: digest(&spent), schedule: String::new() };
+            search.spent = Duration::from_secs(spent);
+            search.admit(Leader { choices: Choices::new(), built, measurement: Timer::single(Duration::ZERO), seconds }, &mut Vec::new()).unwrap();
+        }
+        search.promise()
+    };
+    assert!(promise([1.0, 0.9]) > 2.0 * promise([1.0, 1.0]) && promise([1.0, 1.0]) > 0.0);
 }
