@@ -98,7 +98,9 @@ fn headline(op: Op) -> String {
 /// The loops of a payload and the work in them, one op to a line, without the index arithmetic and the slices.
 pub fn loop_nest(root: Op) -> String {
     fn is_work(op: Op) -> bool {
-        let on_vectors = op.results().first().is_some_and(|result| result.ty().is_vector()) && op.operands().len() > 1 && op.dialect() != "scf";
+        let on_vectors = op.results().first().is_some_and(|result| result.ty().is_vector())
+            && op.operands().len() > 1
+            && op.dialect() != "scf";
         let moves_data = matches!(
             op.name(),
             "tensor.pad"

@@ -208,11 +208,7 @@ fn ablate(
 /// The steps of a generated schedule build on each other's loops and layouts. So it is generated again, with the
 /// same choices but for one technique.
 fn regenerated(payload: &Payload, whole: &Variant, technique: Technique) -> Option<Program> {
-    let schedule = whole
-        .program
-        .schedule
-        .as_ref()
-        .filter(|_| matches!(technique, Technique::Tile | Technique::Fuse | Technique::Pack))?;
+    let schedule = whole.program.schedule.as_ref().filter(|_| technique != Technique::Unroll)?;
     let TunedFor { numerics, cpu, threads, choices } = TunedFor::of(schedule);
     let target = Target::new(cpu?, numerics?);
     let mut space = Space::new(Blueprint::of_payload(payload, &whole.program).ok()?, target, threads?);

@@ -88,7 +88,7 @@ impl Space {
         Space { kind, target, threads }
     }
 
-    /// Makes the generator do without tiling, fusion or packing from now on.
+    /// Makes the generator do without tiling, fusion, packing or vectors from now on.
     pub fn forgo(&mut self, technique: Technique) {
         if let Kind::Generated(generators) = &mut self.kind {
             generators.iter_mut().for_each(|generator| generator.forgoes = Some(technique));

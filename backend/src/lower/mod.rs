@@ -11,6 +11,7 @@ mod llvm;
 mod math;
 mod memory;
 mod offsets;
+mod outline;
 mod prefetch;
 mod prepare;
 mod threads;
@@ -87,6 +88,7 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
         threads::distribute(module, kernel);
     }
     let scratch = memory::place(kernel);
+    outline::regions(kernel);
     let general = if selection.complete { "" } else { GENERAL_VECTORS };
     module.run_passes(&format!("scf-forall-to-for,{general}{TO_LLVM}"))?;
     refuse_leftovers(module, |op| !matches!(op.dialect(), "llvm" | "omp") && !op.is("builtin.module"))?;

@@ -41,7 +41,8 @@ fn loops_without(report: &Value) -> std::collections::BTreeMap<&str, &str> {
 
 #[test]
 fn ablation_takes_each_technique_out_of_a_written_schedule() {
-    let [payload, peak, packed] = ["payloads/linear_relu.mlir", "schedules/07_naive_to_peak.mlir", "schedules/03_pack.mlir"].map(repository);
+    let [payload, peak, packed] =
+        ["payloads/linear_relu.mlir", "schedules/07_naive_to_peak.mlir", "schedules/03_pack.mlir"].map(repository);
     let report = bench(&Sandbox::new(), &[&payload, &peak, "--ablate", "--threads", "2", "--show", "loops,assembly"]);
     let loops = loops_without(&report);
     assert!(loops["nothing"].contains("0..128 step 4\n      vector") && !loops["unroll"].contains("step 4"));
@@ -51,15 +52,19 @@ fn ablation_takes_each_technique_out_of_a_written_schedule() {
     let threaded = |entry: &Value| entry["assembly"].as_str().unwrap().contains("omp_get_thread_num");
     assert!(threaded(&report["entries"][0]) && !threaded(&report["entries"][5]));
     let report = bench(&Sandbox::new(), &[&payload, &packed, "--ablate", "--show", "loops"]);
-    assert!(loops_without(&report)["nothing"].contains("linalg.pack") && !loops_without(&report)["pack"].contains("pack"));
+    assert!(
+        loops_without(&report)["nothing"].contains("linalg.pack") && !loops_without(&report)["pack"].contains("pack")
+    );
 }
 
 #[test]
 fn ablation_of_a_tuned_schedule_keeps_the_rest_vectorized() {
-    let (sandbox, payload) = (Sandbox::new(), repository("cli/tests/kernels/conv_nchw.mlir"));
+    let (sandbox, payload) = (Sandbox::new(), repository("cli/tests/kernels/conv_i8.mlir"));
     sandbox.sched(&["tune", &payload, "--budget", "0", "--threads", "1"]).succeeds();
-    let report = bench(&sandbox, &[&payload, "results/conv_nchw/best.mlir", "--ablate", "--threads", "1", "--show", "loops"]);
+    let report =
+        bench(&sandbox, &[&payload, "results/conv_i8/best.mlir", "--ablate", "--threads", "1", "--show", "loops"]);
     let loops = loops_without(&report);
+    assert!(!loops["vectorize"].contains("vector."));
     for technique in ["tile", "fuse", "pack"] {
         assert!(loops[technique] != loops["nothing"] && loops[technique].contains("vector."), "{technique}");
     }
@@ -79,4 +84,41 @@ fn simulated_misses_follow_the_order_of_the_loops_and_say_what_they_are() {
     assert!(warm.contains("simulated llc misses") && warm.contains("simulated by Cachegrind"), "{warm}");
     let ran = sandbox.sched_command(&["bench", "p.mlir", "--simulate-cache"]).env("PATH", "").output().unwrap();
     crate::support::Ran::from(ran).refuses(&["Valgrind"]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_stencil_shares_its_loads_among_rows_inside_a_parallel_region_too() {
+    let payload = "!rows = tensor<16x16xf32>
+        func.func @f(%x: tensor<17x16xf32>) -> !rows {
+          %upper = tensor.extract_slice %x[0, 0] [16, 16] [1, 1] : tensor<17x16xf32> to !rows
+          %lower = tensor.extract_slice %x[1, 0] [16, 16] [1, 1] : tensor<17x16xf32> to !rows
+          %empty = tensor.empty() : !rows
+          %sum = linalg.map ins(%upper, %lower : !rows, !rows) outs(%empty : !rows) (%a: f32, %b: f32, %old: f32) {
+            %first = arith.mulf %a, %a : f32
+            %second = arith.mulf %b, %b : f32
+            %ratio = arith.divf %first, %second : f32
+            linalg.yield %ratio : f32
+          }
+          return %sum : !rows
+        }";
+    let schedule = |flag: &str| {
+        format!(
+            "!op = !transform.any_op
+             module attributes {{transform.with_named_sequence}} {{
+               transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{
+                 %op = transform.structured.match ops{{[\"linalg.map\"]}} in %root : (!op) -> !op
+                 %tile, %loop = transform.structured.tile_using_{flag} %op tile_sizes [4, 0] : (!op) -> (!op, !op)
+                 transform.structured.vectorize %tile : !op
+                 transform.yield
+               }}
+             }}"
+        )
+    };
+    let sandbox =
+        Sandbox::with(&[("p.mlir", payload), ("for.mlir", &schedule("for")), ("forall.mlir", &schedule("forall"))]);
+    let report = bench(&sandbox, &["p.mlir", "for.mlir", "forall.mlir", "--threads", "2", "--show", "assembly"]);
+    let [serial, parallel] =
+        [0, 1].map(|entry| report["entries"][entry]["assembly"].as_str().unwrap().matches("mulp").count());
+    assert!(serial > 0 && parallel == serial, "{serial} and {parallel}");
 }

@@ -16,7 +16,8 @@ fn first_failure(name: &str, payload: &str, seed: u64) -> Option<String> {
         sandbox.assert_replays("results/p/best.mlir", "p.mlir");
     }
     let trials = if ran.code == Some(0) { sandbox.trials("p") } else { Vec::new() };
-    let failed = trials.iter().find(|trial| !matches!(trial["outcome"].as_str(), Some("timed" | "timed_out" | "duplicate")));
+    let failed =
+        trials.iter().find(|trial| !matches!(trial["outcome"].as_str(), Some("timed" | "timed_out" | "duplicate")));
     let why = failed
         .map(|trial| format!("{} {}", trial["reason"], trial["choices"]))
         .or(trials.is_empty().then_some(ran.err))?;

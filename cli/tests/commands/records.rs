@@ -38,7 +38,10 @@ fn records_count_only_for_the_same_structure_and_settings() {
     let sandbox = Sandbox::with(&[("p.mlir", &matmul(24))]);
     let resumes = |more: &[&str]| tune(&sandbox, more).contains("earlier");
     assert!(!resumes(&[]) && resumes(&["--seed", "5"]) && !resumes(&["--numerics", "strict"]) && !resumes(&["--cold"]));
-    sandbox.write("p.mlir", format!("// A comment.\n{}", matmul(24).replace("@matmul", "@other").replace("%zeros", "%start")));
+    sandbox.write(
+        "p.mlir",
+        format!("// A comment.\n{}", matmul(24).replace("@matmul", "@other").replace("%zeros", "%start")),
+    );
     assert!(resumes(&[]));
     sandbox.assert_replays("results/p/best.mlir", "p.mlir");
     sandbox.write("p.mlir", matmul(24).replace("0.0 :", "1.0 :"));
@@ -74,15 +77,17 @@ fn a_damaged_or_newer_record_is_refused_and_kept() {
 
 #[test]
 fn records_with_only_the_first_fields_of_their_format_still_open() {
-    let setup = r#""format":1,"cpu":"znver5","threads":1,"numerics":"default","seed":0,"compiler":"0.1.0 (LLVM 22.1.8)",
+    let setup =
+        r#""format":1,"cpu":"znver5","threads":1,"numerics":"default","seed":0,"compiler":"0.1.0 (LLVM 22.1.8)",
         "elapsed_seconds":0.2,"choices":{"matmul.unroll":"2"},"samples_seconds":[0.001],"counters":{"l1d_misses":40.0}"#
-        .replace('\n', "");
+            .replace('\n', "");
     let trial = format!("{{{setup},\"number\":1,\"outcome\":\"timed\",\"reason\":null}}\n");
     let seconds = r#""seconds":{"median":0.001,"low":0.001,"high":0.001},"operations_per_second":null"#;
     let sandbox = Sandbox::with(&[("p.mlir", &matmul(8))]);
     std::fs::create_dir_all(sandbox.path("results/p")).unwrap();
     sandbox.write(LOG, &trial);
-    sandbox.write("results/p/summary.json", format!(r#"{{{setup},"function":"f","stop":"budget","trials":1,{seconds}}}"#));
+    sandbox
+        .write("results/p/summary.json", format!(r#"{{{setup},"function":"f","stop":"budget","trials":1,{seconds}}}"#));
     sandbox.write("results/p/best.mlir", "// kept");
     assert_eq!(sandbox.sched(&["report", "results"]).succeeds(), "results/p/report.html\n");
     let page = sandbox.read("results/p/report.html");

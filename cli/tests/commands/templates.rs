@@ -76,13 +76,21 @@ fn only_settings_that_meet_the_constraints_are_tried_and_the_winner_needs_no_sol
     assert_eq!(exhaust(&sandbox, &[], ["rows"]), set(["2", "4"]));
     let half = if sandbox.summary("p")["choices"]["rows"] == "2" { 1 } else { 2 };
     let best = sandbox.read("results/p/best.mlir");
-    assert!(best.contains(&format!("%half = transform.param.constant {half} : i64")) && best.contains("//   smt.assert %exact"));
+    assert!(
+        best.contains(&format!("%half = transform.param.constant {half} : i64"))
+            && best.contains("//   smt.assert %exact")
+    );
 }
 
 #[test]
 fn an_empty_space_names_the_constraint_that_emptied_it() {
     let sandbox = sandbox(&CONSTRAINED.replace("smt.int.constant 2", "smt.int.constant 5"));
-    sandbox.sched(&TUNE).refuses(&["no setting of the knobs", "t.mlir:16:3", "`rows` can be 1, 2, 3, 4, 8", "t.mlir:13:3"]);
+    sandbox.sched(&TUNE).refuses(&[
+        "no setting of the knobs",
+        "t.mlir:16:3",
+        "`rows` can be 1, 2, 3, 4, 8",
+        "t.mlir:13:3",
+    ]);
     sandbox.sched(&[&TUNE[..], &["--set", "rows=8"]].concat()).refuses(&["t.mlir:13:3", "`rows` can be 8"]);
     assert!(!sandbox.path("results").exists());
 }
@@ -99,7 +107,9 @@ transform.smt.constrain_params(%size, %count) : (!int, !int) -> () {
 %tile, %loop = transform.structured.tile_using_for %matmul tile_sizes [%size] : (!op, !int) -> (!op, !op)"#;
     let sandbox = sandbox(steps);
     assert_eq!(exhaust(&sandbox, &[], ["size"]), set(["2", "4"]));
-    sandbox.sched(&[&TUNE[..], &["--set", "size=1"]].concat()).refuses(&["t.mlir:11:3", "`%size` is 1 and `%count` is 1"]);
+    sandbox
+        .sched(&[&TUNE[..], &["--set", "size=1"]].concat())
+        .refuses(&["t.mlir:11:3", "`%size` is 1 and `%count` is 1"]);
 }
 
 #[test]
@@ -113,16 +123,22 @@ transform.tune.alternatives<"form"> {
   transform.loop.unroll %inner {factor = 2, sched.knob.factor = "factor"} : !op
 }"#;
     let sandbox = sandbox(steps);
-    assert_eq!(exhaust(&sandbox, &["--set", "order=1,0"], ["form", "factor", "order"]), set(["0 - -", "1 2 -", "1 3 -"]));
+    assert_eq!(
+        exhaust(&sandbox, &["--set", "order=1,0"], ["form", "factor", "order"]),
+        set(["0 - -", "1 2 -", "1 3 -"])
+    );
     assert!(sandbox.read("results/p/best.mlir").contains("tile_sizes [2, 1] interchange = [1, 0]"));
-    let applied = sandbox.sched(&["apply", "t.mlir", "p.mlir", "--set", "order=[0, 1]", "--set", "form=1", "--set", "factor=3"]);
+    let applied =
+        sandbox.sched(&["apply", "t.mlir", "p.mlir", "--set", "order=[0, 1]", "--set", "form=1", "--set", "factor=3"]);
     assert_eq!(applied.succeeds().matches("linalg.matmul").count(), 3);
 }
 
 #[test]
 fn set_changes_plain_numbers_and_refuses_what_is_no_knob_or_option() {
-    let sandbox = sandbox("%four = transform.param.constant 4 : i64 -> !int\n%tile, %loops:2 = transform.structured.tile_using_for %matmul \
-                           tile_sizes [%four, 2] : (!op, !int) -> (!op, !op, !op)");
+    let sandbox = sandbox(
+        "%four = transform.param.constant 4 : i64 -> !int\n%tile, %loops:2 = transform.structured.tile_using_for %matmul \
+                           tile_sizes [%four, 2] : (!op, !int) -> (!op, !op, !op)",
+    );
     let apply = |more: &[&str]| sandbox.sched(&[&["apply", "t.mlir", "p.mlir"], more].concat());
     assert!(apply(&["--set", "four=2", "--set", "tile.tile_sizes.1=3"]).succeeds().contains("-> tensor<2x3xf32>"));
     apply(&["--set", "five=2"]).refuses(&["no knob `five`", "four, tile.tile_sizes.1"]);
@@ -148,5 +164,19 @@ fn the_example_in_the_manual_works() {
     let sandbox = Sandbox::new();
     sandbox.sched(&["tune", &payload, "--template", &template, "--budget", "1s"]).succeeds();
     sandbox.assert_replays("results/linear_relu/best.mlir", &payload);
-    sandbox.sched(&["apply", &template, &payload, "--set", "rows=8", "--set", "columns=32", "--set", "loop=1", "--set", "unroll=4"]).succeeds();
+    sandbox
+        .sched(&[
+            "apply",
+            &template,
+            &payload,
+            "--set",
+            "rows=8",
+            "--set",
+            "columns=32",
+            "--set",
+            "loop=1",
+            "--set",
+            "unroll=4",
+        ])
+        .succeeds();
 }

@@ -145,8 +145,12 @@ impl Template {
                 let options = [number].into_iter().chain(others.into_iter().filter(|other| *other != number));
                 let knob = match role {
                     Role::Followers => {
+                        // Another op may have that loop in another place.
+                        let is_elsewhere = |other: usize| written.get(other) != Some(entry);
                         let latest = |same_loop: bool| {
-                            sizes.iter().rfind(|size| size.1 == number && (size.0 == dim || !same_loop))
+                            sizes.iter().rfind(|size| {
+                                size.1 == number && if same_loop { size.0 == dim } else { is_elsewhere(size.0) }
+                            })
                         };
                         let Some((.., knob)) = latest(true).or(latest(false).filter(|_| number > 1)) else { continue };
                         *knob

@@ -9,6 +9,7 @@ use super::site::{Extent, Pending, Site, masked};
 use super::tiles::{Model, ceil_div};
 use crate::graph::{Node, Support};
 use crate::schedule::plan::{Action, Loop, LoopKind, Nest, OpId, PartialSums, Prefetch};
+use sched_interpreter::Technique;
 use sched_interpreter::ir::Linear;
 
 /// The nests of a group. Ops that they make are added to `names`.
@@ -79,7 +80,7 @@ impl Nester<'_> {
     }
 
     pub fn descend(&mut self, site: Site, levels: &[Level]) -> Vec<Nest> {
-        let Some((level, inner)) = levels.split_first() else { return vectorize(&site) };
+        let Some((level, inner)) = levels.split_first() else { return self.vectorize(&site) };
         let reduces = |dim: &usize| site.anchor().node.reductions[*dim];
         let is_loop =
             |level: &Level| matches!(level, Level::Tiles { dim } if site.extents[*dim].most > site.tile.sizes[*dim]);
@@ -91,7 +92,7 @@ impl Nester<'_> {
             Level::Threads(sizes) => self.distribute(&site, sizes, inner),
             Level::Pack(packing) => self.pack(site, packing, inner),
             Level::Block { dim, size } if site.extents[*dim].most <= *size => self.descend(site, inner),
-            Level::Tiles { dim } if reduces(dim) && !levels.iter().any(is_loop) => vectorize(&site),
+            Level::Tiles { dim } if reduces(dim) && !levels.iter().any(is_loop) => self.vectorize(&site),
             Level::Block { dim, .. } | Level::Tiles { dim } if reduces(dim) && has_others => {
                 self.separate(&site, levels)
             }
@@ -189,11 +190,18 @@ impl Nester<'_> {
             _ => true,
         });
         let outside = |nester: &mut Self, side| match in_registers {
-            true => vectorize(&Site { ops: site.on_side(side), ..site.clone() }),
+            true => nester.vectorize(&Site { ops: site.on_side(side), ..site.clone() }),
             false if side == Side::After => nester.plain(site, site.on_side(side)),
             false => site.on_side(side).into_iter().flat_map(|initial| nester.plain(site, vec![initial])).collect(),
         };
-        let before = outside(self, Side::Before);
+        let mut before = outside(self, Side::Before);
+        // Without vectors, nothing else keeps an initial value out of the reduction's loops.
+        let is_bare = |initial: &Pending| !initial.node.on_buffers && before.iter().all(|nest| nest.op != initial.op);
+        let bare = site
+            .on_side(Side::Before)
+            .pop()
+            .filter(|initial| !self.generator.may(Technique::Vectorize) && is_bare(initial));
+        before.extend(bare.map(|initial| Nest { op: initial.op, action: Action::Isolate }));
         let inside = self.descend(Site { ops: site.on_side(Side::Inside), ..site.clone() }, levels);
         [before, inside, outside(self, Side::After)].concat()
     }
@@ -237,27 +245,31 @@ impl Nester<'_> {
             PartialSums { over, partial: inner.anchor, masked: anchor.node.outputs.iter().map(bounds).collect() };
         vec![Nest { op: anchor.op, action: Action::PartialSums(sums) }]
     }
-}
 
-fn vectorize(site: &Site) -> Vec<Nest> {
-    let mut nests = Vec::new();
-    for pending in site.ops.iter().filter(|pending| pending.node.support >= Support::Select) {
-        let (op, mut extents, lanes) = (pending.op, site.extents_of(pending), site.tile.lanes);
-        // The backend puts the lanes of an accumulator along its last loop that is longer than one.
-        if op == site.anchor
-            && pending.side == Side::Inside
-            && extents[lanes].most > 1
-            && extents[lanes + 1..].iter().any(|extent| extent.most > 1)
+    fn vectorize(&self, site: &Site) -> Vec<Nest> {
+        let mut nests = Vec::new();
+        for pending in site
+            .ops
+            .iter()
+            .filter(|pending| pending.node.support >= Support::Select && self.generator.may(Technique::Vectorize))
         {
-            let order: Vec<_> = (0..extents.len()).filter(|dim| *dim != lanes).chain([lanes]).collect();
-            extents = order.iter().map(|dim| extents[*dim]).collect();
-            nests.push(Nest { op, action: Action::Interchange(order) });
+            let (op, mut extents, lanes) = (pending.op, site.extents_of(pending), site.tile.lanes);
+            // The backend puts the lanes of an accumulator along its last loop that is longer than one.
+            if op == site.anchor
+                && pending.side == Side::Inside
+                && extents[lanes].most > 1
+                && extents[lanes + 1..].iter().any(|extent| extent.most > 1)
+            {
+                let order: Vec<_> = (0..extents.len()).filter(|dim| *dim != lanes).chain([lanes]).collect();
+                extents = order.iter().map(|dim| extents[*dim]).collect();
+                nests.push(Nest { op, action: Action::Interchange(order) });
+            }
+            let action = match pending.node.support {
+                Support::Select => Action::Select(extents.iter().map(|extent| extent.most).collect()),
+                _ => Action::Vectorize { masked: masked(&extents) },
+            };
+            nests.push(Nest { op, action });
         }
-        let action = match pending.node.support {
-            Support::Select => Action::Select(extents.iter().map(|extent| extent.most).collect()),
-            _ => Action::Vectorize { masked: masked(&extents) },
-        };
-        nests.push(Nest { op, action });
+        nests
     }
-    nests
 }

@@ -220,7 +220,7 @@ impl Page<'_> {
         let counters = [("l1d_misses", "L1d misses in a call"), ("llc_misses", "last-level misses in a call")];
         let plots: String = counters.into_iter().filter_map(plot).collect();
         let absent =
-            "This machine counted no cache misses. `sched bench --simulate-cache` simulates those of a schedule.";
+            "This machine counted no cache misses. To simulate those of a schedule, run: sched bench --simulate-cache";
         if plots.is_empty() { paragraph(absent) } else { plots }
     }
 

@@ -16,7 +16,7 @@ const WINNER: RGBColor = RGBColor(205, 48, 48);
 /// A long search is thinned out to about this many dots.
 const MOST_DOTS: usize = 2000;
 /// Trials this many times as slow as the best are drawn on the edge, so that the others can be told apart.
-const SLOWEST: f64 = 4.0;
+const SLOWEST: f64 = 2.0;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
@@ -95,7 +95,14 @@ pub fn progress(dots: &[Dot]) -> String {
     steps.extend(steps.last().map(|(_, best)| (end, *best)));
     svg(HEIGHT, |area| {
         let mut chart = frame(area, 90).build_cartesian_2d(0.0..end, range.clone())?;
-        axes!(chart, "seconds of search", &|seconds| rounded(*seconds), title, &|time| duration(*time), 8)?;
+        axes!(
+            chart,
+            "seconds of search",
+            &|seconds| format!("{}", (seconds * 1e3).round() / 1e3),
+            title,
+            &|time| duration(*time),
+            8
+        )?;
         chart
             .draw_series(LineSeries::new(steps.into_iter().map(|(x, y)| (x, y.min(range.end))), INK.stroke_width(2)))?;
         chart.draw_series(circles(dots, |dot| (dot.x, dot.y.min(range.end)))).map(drop)
@@ -107,7 +114,9 @@ pub fn roofline(intensity: f64, speed: f64, bandwidth: f64, peak: Option<f64>) -
     let ridge = peak.map_or(intensity, |peak| peak / bandwidth);
     let (left, right) = (intensity.min(ridge) / 8.0, intensity.max(ridge) * 8.0);
     let roof = [left, ridge, right].map(|x| (x, (x * bandwidth).min(peak.unwrap_or(f64::MAX)) / 1e9));
-    let (low, high) = (roof[0].1.min(speed / 2e9), roof[2].1.max(speed / 1e9) * 2.0);
+    let (low, high) = (roof[0].1.min(speed / 2e9), roof[2].1.max(speed / 1e9) * 1.2);
+    // Whole decades, so that the axis has labels.
+    let (low, high) = (10_f64.powf(low.log10().floor()), 10_f64.powf(high.log10().ceil()));
     svg(HEIGHT, |area| {
         let mut chart = frame(area, 90).build_cartesian_2d((left..right).log_scale(), (low..high).log_scale())?;
         let titles = ["operations for each byte of the arguments and results", "billion operations a second"];

@@ -22,6 +22,8 @@ use std::time::{Duration, Instant};
 use strategy::Proposer;
 
 const RACE: Effort = Effort { rounds: 5, turn: Duration::from_millis(2), limit: Duration::from_secs(3) };
+/// The most that a new leader's time is of the last one's.
+const LEAST_GAIN: f64 = 0.9999;
 /// How many of the fastest are kept for the finals.
 const LEADERS: usize = 6;
 /// After this many failures and no success, the payload as it is becomes the result to beat.
@@ -333,7 +335,9 @@ impl Search {
             let own = measurement.seconds().median;
             let ratio = measurements.first().map_or(own / self.pace, |other| measurement.over(other).median);
             self.pace = measurements.first().map_or(self.pace, |other| other.seconds().median);
-            Leader { choices: candidate.choices(), built, measurement, seconds: best.map_or(own, |best| best * ratio) }
+            // Lucky ratios would add up. So a new leader gains only as much as its own time shows, too.
+            let seconds = best.map_or(own, |best| (best * ratio).max(own.min(best * ratio.max(LEAST_GAIN))));
+            Leader { choices: candidate.choices(), built, measurement, seconds }
         }))
     }
 
