@@ -59,14 +59,19 @@ fn ablation_takes_each_technique_out_of_a_written_schedule() {
 
 #[test]
 fn ablation_of_a_tuned_schedule_keeps_the_rest_vectorized() {
-    let (sandbox, payload) = (Sandbox::new(), repository("cli/tests/kernels/conv_i8.mlir"));
-    sandbox.sched(&["tune", &payload, "--budget", "0", "--threads", "1"]).succeeds();
-    let report =
-        bench(&sandbox, &[&payload, "results/conv_i8/best.mlir", "--ablate", "--threads", "1", "--show", "loops"]);
-    let loops = loops_without(&report);
-    assert!(!loops["vectorize"].contains("vector."));
-    for technique in ["tile", "fuse", "pack"] {
-        assert!(loops[technique] != loops["nothing"] && loops[technique].contains("vector."), "{technique}");
+    for (kernel, techniques) in [("conv_nchw", ["tile", "fuse"]), ("conv_i8", ["tile", "pack"])] {
+        let (sandbox, payload) = (Sandbox::new(), repository(&format!("cli/tests/kernels/{kernel}.mlir")));
+        sandbox.sched(&["tune", &payload, "--budget", "0", "--threads", "1"]).succeeds();
+        let best = format!("results/{kernel}/best.mlir");
+        let report = bench(&sandbox, &[&payload, &best, "--ablate", "--threads", "1", "--show", "loops"]);
+        let loops = loops_without(&report);
+        assert!(!loops["vectorize"].contains("vector."), "{kernel}");
+        for technique in techniques {
+            assert!(
+                loops[technique] != loops["nothing"] && loops[technique].contains("vector."),
+                "{kernel} {technique}"
+            );
+        }
     }
 }
 

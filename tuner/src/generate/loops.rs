@@ -1,25 +1,21 @@
-//! Decides on the loops around a register tile: threads, cache blocks, order and packing.
+//! Decides on the loops around a register tile: the tile itself, cache blocks, and their order.
 
 use super::Generator;
 use super::choices::Chooser;
 use super::clusters::Scope;
 use super::groups::Group;
-use super::threads::{WORTH_THREADS, even_share, splits};
+use super::threads::even_share;
 use super::tiles::{Model, Tile, ceil_div};
 use crate::graph::{Access, Node, Support};
 use crate::schedule::plan::Prefetch;
 use sched_interpreter::Technique;
 
-/// A packed input must be read this many times to pay for a copy that only improves its locality.
-const WORTH_PACKING: i64 = 6;
 /// The vectors in a tile of a copy, a fill or an epilogue that has loops of its own.
 const PLAIN_VECTORS: i64 = 8;
 /// The most terms of a window that are unrolled.
 const LARGEST_WINDOW: i64 = 49;
 /// Partial sums along a loop up to this long stay apart through the other reduction loops.
 pub const SHORT_ROW: i64 = 256;
-/// Up to this many results, each thread may keep partial sums of all.
-const FEW_RESULTS: i64 = 1024;
 /// How many rows of a large operand may be streamed side by side, best first.
 const STREAMS: [i64; 3] = [8, 16, 32];
 
@@ -131,17 +127,18 @@ pub fn recipe(generator: &Generator, scope: &Scope, group: &Group, chooser: &mut
     recipe
 }
 
-struct Decider<'a, 'c> {
-    generator: &'a Generator,
-    scope: &'a Scope,
-    group: &'a Group,
-    node: &'a Node,
-    model: Model<'a>,
-    chooser: &'a mut Chooser<'c>,
+/// Makes the decisions of one group. `layout` and `threads` have more of them.
+pub struct Decider<'a, 'c> {
+    pub generator: &'a Generator,
+    pub scope: &'a Scope,
+    pub group: &'a Group,
+    pub node: &'a Node,
+    pub model: Model<'a>,
+    pub chooser: &'a mut Chooser<'c>,
 }
 
 impl Decider<'_, '_> {
-    fn name(&self, decision: &str) -> String {
+    pub fn name(&self, decision: &str) -> String {
         format!("{}.{decision}", self.node.name)
     }
 
@@ -283,34 +280,6 @@ impl Decider<'_, '_> {
         self.chooser.pick(self.name("window"), labelled, |(label, _)| label.clone()).1
     }
 
-    /// The reduction loop that packing `input` cuts. Cutting one that the other inputs end in leaves those as they are.
-    fn packed_loop(&self, input: &Access) -> Option<usize> {
-        let node = self.node;
-        let can_cut = |dim: &usize| input.uses(*dim) && node.inputs.iter().all(|other| other.is_plain_in(*dim));
-        let disturbed =
-            |dim: &usize| node.inputs.iter().filter(|other| other.uses(*dim) && other.stride(*dim) > 1).count();
-        let can_pack = !node.on_buffers && !self.group.has_prologue() && input.dims().is_some();
-        node.dims(true)
-            .into_iter()
-            .filter(can_cut)
-            .min_by_key(|dim| (node.extents[*dim] == 1, disturbed(dim)))
-            .filter(|_| can_pack)
-    }
-
-    /// The loop whose terms a dot-product instruction takes, and how many at a time.
-    fn dots(&mut self, tile: &Tile) -> Option<(usize, i64)> {
-        let (node, terms) = (self.node, self.model.products_per_lane());
-        if self.model.has_dots_along(tile) {
-            return self.chooser.pick_plain(self.name("dots"), [true, false]).then_some((tile.lanes, terms));
-        }
-        let input = node.inputs.iter().find(|input| input.uses(tile.lanes) && node.reuse(input) > 1)?;
-        let fits = |dim: &usize| {
-            node.extents[*dim] >= terms && tile.sizes[*dim] == 1 && node.inputs.iter().all(|input| input.uses(*dim))
-        };
-        let dim = self.packed_loop(input).filter(fits).filter(|_| terms > 1 && !node.reductions[tile.lanes])?;
-        self.chooser.pick_plain(self.name("dots"), [true, false]).then_some((dim, terms))
-    }
-
     /// The order of the parallel loops. Those that index one input come first, so that its panel stays in
     /// cache while the other loops pass by. The model keeps the largest panel that is read many times.
     fn order(&mut self, tile: &Tile) -> Vec<usize> {
@@ -385,117 +354,5 @@ impl Decider<'_, '_> {
         let extent = self.node.extents[dim];
         let sizes = parts.into_iter().chain([1]).map(|parts| even_share(extent, grains[dim], parts.max(1)));
         self.chooser.pick_plain(self.name(&format!("block.{}", dim_name(self.node, dim))), sizes)
-    }
-
-    /// Where in `levels` an input is packed, if it is: before the innermost loops that reuse it.
-    fn pack_position(&mut self, tile: &Tile, operand: usize, levels: &[Level], for_dots: bool) -> Option<usize> {
-        let (node, input) = (self.node, &self.node.inputs[operand]);
-        let needed =
-            for_dots || (self.model.is_strided(tile, input) && self.model.transposed_in_registers(tile).is_none());
-        let trips = |level: &Level| match level {
-            Level::Tiles { dim } if !input.uses(*dim) => ceil_div(node.extents[*dim], tile.sizes[*dim]),
-            Level::Tiles { dim } if node.extents[*dim] > tile.sizes[*dim] => 0,
-            Level::Tiles { .. } | Level::Pack(_) => 1,
-            Level::Threads(_) | Level::Block { .. } => 0,
-        };
-        let last = levels.iter().rposition(|level| trips(level) > 1);
-        if !input.uses(tile.lanes) || node.reductions[tile.lanes] || (!needed && last.is_none()) {
-            return None;
-        }
-        let end = last.map_or(levels.len(), |last| last + 1);
-        let position = levels[..end].iter().rposition(|level| trips(level) == 0).map_or(0, |before| before + 1);
-        let reuse: i64 = levels[position..end].iter().map(trips).product();
-        // A copy of all of an input moves out of a shared loop that does not change it.
-        let moving = &self.scope.moving[self.group.anchor];
-        let is_steady = !moving.is_empty() && !moving.iter().any(|dim| input.uses(*dim));
-        let panel: Vec<_> = (0..tile.sizes.len())
-            .map(|dim| if node.reductions[dim] { node.extents[dim] } else { tile.sizes[dim] })
-            .collect();
-        let reach: i64 = panel.iter().enumerate().map(|(dim, size)| (size - 1) * input.stride(dim)).sum();
-        let scattered = (reach + 1) * input.element.bytes() as i64 > input.footprint(&panel) && position > 0;
-        let wanted = needed || (scattered && reuse >= WORTH_PACKING && !is_steady);
-        let packs = for_dots || self.chooser.pick_plain(self.name(&format!("pack.{operand}")), [wanted, !wanted]);
-        let is_whole = needed && is_steady && !levels.iter().any(|level| matches!(level, Level::Block { .. }));
-        packs.then_some(if is_whole { 0 } else { position })
-    }
-
-    /// The loop around a copy prefetches what it copies. Without one, the loop around the two innermost does.
-    fn prefetch(&mut self, recipe: &Recipe) -> (Prefetch, usize) {
-        let (node, levels) = (self.node, &recipe.levels);
-        let is_loop = |at: &usize| match &levels[*at] {
-            Level::Tiles { dim } => node.extents[*dim] > recipe.tile.sizes[*dim],
-            Level::Block { dim, size } => node.extents[*dim] > *size,
-            Level::Threads(_) | Level::Pack(_) => false,
-        };
-        let copy = levels.iter().rposition(|level| matches!(level, Level::Pack(_)));
-        let mut loops = (0..copy.unwrap_or(levels.len())).rev().filter(is_loop);
-        let outer = loops
-            .clone()
-            .take(if copy.is_some() { 1 } else { 3 })
-            .last()
-            .filter(|_| copy.is_some() || loops.nth(1).is_some());
-        let streams = outer.is_some()
-            && self.scope.moving[self.group.anchor].is_empty()
-            && self.generator.overflows_cache(self.group.members.iter().map(|member| member.node));
-        let is_far = |level: &Level| matches!(level, Level::Pack(packing) if node.inputs[packing.operand].footprint(&node.extents) as u64 > self.generator.target.cpu.l2_bytes);
-        let pays = levels.iter().any(is_far);
-        (self.chooser.pick_prefetch(self.name("prefetch"), streams, pays), levels.len() - outer.map_or(0, |at| at + 1))
-    }
-
-    /// Tile sizes that share the parallel loops among the threads, most even first.
-    fn threads(&mut self, recipe: &Recipe) -> Option<Vec<i64>> {
-        let node = self.node;
-        let grains =
-            if node.support >= Support::Select { recipe.tile.sizes.clone() } else { vec![1; node.extents.len()] };
-        let mut splits = splits(node, &grains, self.scope.threads);
-        // Each thread packs its own share of an input, so splitting a loop that reuses it repeats the copy.
-        let packed =
-            |level: &Level| if let Level::Pack(packing) = level { Some(&node.inputs[packing.operand]) } else { None };
-        splits.sort_by_key(|sizes| {
-            let bytes: i64 = recipe
-                .levels
-                .iter()
-                .filter_map(packed)
-                .chain(node.accesses())
-                .map(|access| access.footprint(sizes))
-                .sum();
-            let whole_tiles =
-                sizes.iter().zip(&grains).map(|(size, grain)| (size + ceil_div(*size, *grain) * grain) / 2);
-            // Threads that share rows of the results also share pages, and read ahead into each other's lines.
-            let shares_rows = node
-                .contiguous(node.output())
-                .is_some_and(|dim| sizes[dim] < node.extents[dim] && sizes[dim] < SHORT_ROW);
-            whole_tiles.product::<i64>() + bytes * if shares_rows { 4 } else { 1 }
-        });
-        splits.truncate(5);
-        // A few results of long sums leave too little to share, so each thread takes some of the terms.
-        let (results, parts) =
-            (node.dims(false).iter().map(|dim| node.extents[*dim]).product::<i64>(), self.scope.threads as i64);
-        let can_split = parts > 1
-            && results <= FEW_RESULTS
-            && node.support == Support::Vectorize
-            && !node.on_buffers
-            && !self.model.in_order()
-            && !self.scope.dynamic[self.group.anchor].contains(&true)
-            && !self.group.copies;
-        if let Some(dim) = node.dims(true).into_iter().find(|dim| can_split && node.extents[*dim] % parts == 0) {
-            let sizes = [&node.extents[..dim], &[node.extents[dim] / parts], &node.extents[dim + 1..]].concat();
-            splits.insert(
-                if results <= SHORT_ROW / 4 && node.inputs.iter().all(|input| node.contiguous(input) != Some(dim)) {
-                    0
-                } else {
-                    splits.len()
-                },
-                sizes,
-            );
-        }
-        let mut options: Vec<_> = splits.into_iter().map(Some).collect();
-        let lanes = grains.get(recipe.tile.lanes).map_or(1, |lanes| self.model.width().min(*lanes));
-        options.insert(if node.work() / (lanes as f64) < WORTH_THREADS { 0 } else { options.len() }, None);
-        let label = |sizes: &Option<Vec<i64>>| match sizes {
-            Some(sizes) => describe_sizes(node, sizes, |dim| sizes[dim] < node.extents[dim]).join(" "),
-            None => "none".to_owned(),
-        };
-        self.chooser.pick(self.name("threads"), options, label)
     }
 }

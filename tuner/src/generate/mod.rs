@@ -1,8 +1,8 @@
 //! The generator: builds a plan from a graph, the machine and a set of choices.
 //!
 //! `groups` cuts the graph into groups that share a register tile, and `clusters` gives several groups common
-//! outer loops, whose sizes `cuts` picks. For each group, `tiles` ranks register tiles by a model of the core, `loops`
-//! decides on the loops around the tile, and `nest` writes those down, with what happens at their edges.
+//! outer loops, whose sizes `cuts` picks. For each group, `tiles` ranks register tiles by a model of the core, `loops`,
+//! `layout` and `threads` decide on the loops around the tile, and `nest` writes those down, with their edges.
 //!
 //! Every open decision goes through a [`Chooser`], with its options best first. So the empty set of
 //! choices gives the model's first choice, and changing one choice gives a neighbour.
@@ -11,6 +11,7 @@ mod choices;
 mod clusters;
 mod cuts;
 mod groups;
+mod layout;
 mod loops;
 mod nest;
 mod pack;

@@ -27,7 +27,9 @@ impl Search {
         let end = Instant::now() + allowed;
         let Some(limit) = self.best().map(|best| best.seconds * CLOSE) else { return Ok(None) };
         let turns = allowed.as_secs_f64() / (self.pace + 2.0 * RACE.turn.as_secs_f64());
-        let close = self.leaders.iter().filter(|leader| leader.seconds <= limit).count();
+        let usual = self.leaders[0].measurement.seconds().median;
+        self.leaders.retain(|leader| leader.seconds <= limit || leader.measurement.seconds().median < usual);
+        let close = self.leaders.len();
         let count = close.min((turns / 2.0 / FEWEST_ROUNDS) as usize);
         if let Some(heat) = self.heat(if count > 2 { count } else { 0 }, allowed / 2, runner).await? {
             let standing = |own: &Measurement| heat.iter().map(|other| own.over(other).median.ln()).sum::<f64>();

@@ -26,6 +26,8 @@ const RACE: Effort = Effort { rounds: 5, turn: Duration::from_millis(2), limit: 
 const LEAST_GAIN: f64 = 0.9999;
 /// How many of the fastest are kept for the finals.
 const LEADERS: usize = 6;
+/// How many of those are kept for their own times, whatever their races said.
+const ANCHORS: usize = 2;
 /// After this many failures and no success, the payload as it is becomes the result to beat.
 const FAILURES_BEFORE_FALLBACK: usize = 4;
 /// A build is stopped after this many times as long as the first batch took, or after this long if that is more.
@@ -349,7 +351,15 @@ impl Search {
             self.progress.push((self.spent, timed.seconds));
         }
         self.leaders.insert(position, timed);
-        self.leaders.truncate(LEADERS);
+        // A chain of lucky races can lead away from the best. So those with the fastest times of their own stay too.
+        let own = |leader: &Leader| leader.measurement.seconds().median;
+        let is_anchor =
+            |leader: &Leader| self.leaders.iter().filter(|other| own(other) <= own(leader)).count() <= ANCHORS;
+        if let Some(last) =
+            self.leaders.iter().rposition(|leader| !is_anchor(leader)).filter(|_| self.leaders.len() > LEADERS)
+        {
+            self.leaders.remove(last);
+        }
         Ok(())
     }
 }

@@ -208,3 +208,15 @@ fn a_search_that_is_still_gaining_promises_more() {
     };
     assert!(promise([1.0, 0.9]) > 2.0 * promise([1.0, 1.0]) && promise([1.0, 1.0]) > 0.0);
 }
+
+#[test]
+fn a_chain_of_lucky_races_does_not_push_the_fastest_out_of_the_finals() {
+    let mut search = Search::new(matmul_space(), Strategy::Guided, 0, Vec::new(), 1);
+    for step in 0..20 {
+        let built = Built { code: digest(&step), schedule: String::new() };
+        let (measurement, seconds) = (Timer::single(Duration::from_millis(100 + step)), 0.1 - 1e-5 * step as f64);
+        search.admit(Leader { choices: Choices::new(), built, measurement, seconds }, &mut Vec::new()).unwrap();
+    }
+    let kept: Vec<_> = search.leaders.iter().map(|leader| leader.built.code).collect();
+    assert_eq!(kept, [19_u64, 18, 17, 16, 1, 0].map(|step| digest(&step)));
+}

@@ -98,7 +98,8 @@ impl Session {
         let libraries: Vec<_> = job.program.libraries.iter().map(Source::text).collect();
         let template = match &blueprint {
             Blueprint::Template(template) => {
-                Some((&template.structure, &job.program.entry_point, &job.fixed, libraries))
+                let Program { entry_point, root_tag, trailing_arguments, .. } = &job.program;
+                Some((&template.structure, entry_point, root_tag, trailing_arguments, &job.fixed, libraries))
             }
             Blueprint::Graphs(_) => None,
         };
