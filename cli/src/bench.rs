@@ -46,7 +46,9 @@ fn table(benchmark: &Benchmark) -> String {
     column("95% interval", &|entry| {
         Some(format!("{} to {}", duration(entry.seconds.low), duration(entry.seconds.high)))
     });
-    column("ratio", &|entry| (benchmark.entries.len() > 1).then(|| format!("{}x", rounded(entry.ratio.median))));
+    let ratio =
+        |ratio: f64| if ratio < 0.1 { format!("1/{}", rounded(1.0 / ratio)) } else { format!("{}x", rounded(ratio)) };
+    column("ratio", &|entry| (benchmark.entries.len() > 1).then(|| ratio(entry.ratio.median)));
     column(unit, &|entry| Some(rounded(entry.operations_per_second? / 1e9)));
     column("of peak", &|entry| Some(format!("{:.1}%", entry.share_of_peak? * 100.0)));
     for name in HARDWARE_COUNTERS {
