@@ -7,6 +7,11 @@ use std::fmt::Display;
 /// A value for each of some decisions, by name.
 pub type Choices = BTreeMap<String, String>;
 
+/// The numbers in an option's label, as 6 and 64 in `i=6 j=64`.
+pub fn numbers_in(label: &str) -> Vec<u64> {
+    label.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+}
+
 /// A point at which the generator had several options.
 #[derive(Clone, Debug)]
 pub struct Decision {

@@ -19,7 +19,7 @@ mod site;
 mod threads;
 mod tiles;
 
-pub use choices::{Choices, Chooser, Decision};
+pub use choices::{Choices, Chooser, Decision, numbers_in};
 
 use crate::graph::{Access, Graph, Node, NodeId};
 use crate::schedule::plan::Plan;

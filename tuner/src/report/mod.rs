@@ -2,6 +2,7 @@
 
 mod plots;
 
+use crate::generate::numbers_in;
 use crate::measure::Estimate;
 use crate::records::{BEST, Outcome, SUMMARY, Stop, Summary, Trial, read_summary, read_trials};
 use crate::units::{duration, rounded};
@@ -186,12 +187,9 @@ impl Page<'_> {
 
     /// A plot for each of the decisions with the most different sizes among their options.
     fn sizes(&self) -> String {
-        let sizes = |label: &str| -> Vec<u64> {
-            label.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
-        };
         let mut decisions = BTreeMap::<&str, BTreeSet<&str>>::new();
         for (name, label) in
-            self.timed.iter().flat_map(|trial| &trial.choices).filter(|(_, label)| !sizes(label).is_empty())
+            self.timed.iter().flat_map(|trial| &trial.choices).filter(|(_, label)| !numbers_in(label).is_empty())
         {
             decisions.entry(name).or_default().insert(label);
         }
@@ -199,7 +197,9 @@ impl Page<'_> {
         varied.sort_by_key(|(_, labels)| std::cmp::Reverse(labels.len()));
         let plot = |(name, labels): (&str, BTreeSet<&str>)| {
             let mut labels = Vec::from_iter(labels);
-            labels.sort_by_cached_key(|label| (sizes(label).into_iter().fold(1, u64::saturating_mul), sizes(label)));
+            labels.sort_by_cached_key(|label| {
+                (numbers_in(label).into_iter().fold(1, u64::saturating_mul), numbers_in(label))
+            });
             let row =
                 |trial: &Trial| labels.iter().position(|label| trial.choices.get(name).is_some_and(|own| own == label));
             format!(

@@ -3,7 +3,7 @@
 //! Each decision adds an effect of its own to the logarithm of the time, and all together one more. Options that
 //! differ only in their numbers have similar effects. That suits a few dozen trials which each change one choice.
 
-use crate::generate::Choices;
+use crate::generate::{Choices, numbers_in};
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use std::collections::HashMap;
 
@@ -86,12 +86,12 @@ pub fn changed(mut point: Point, (position, option): (usize, u16)) -> Point {
 /// How alike two different options are: not at all, unless they are the same but for their numbers.
 fn kinship(a: &str, b: &str) -> f64 {
     let words = |label: &str| label.replace(|c: char| c.is_ascii_digit(), "");
-    let numbers = |label: &str| -> Vec<f64> {
-        label.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
-    };
-    let (ours, theirs) = (numbers(a), numbers(b));
-    let distance: f64 =
-        ours.iter().zip(&theirs).map(|(ours, theirs)| ((ours + 0.1) / (theirs + 0.1)).ln().powi(2)).sum();
+    let (ours, theirs) = (numbers_in(a), numbers_in(b));
+    let distance: f64 = ours
+        .iter()
+        .zip(&theirs)
+        .map(|(ours, theirs)| ((*ours as f64 + 0.1) / (*theirs as f64 + 0.1)).ln().powi(2))
+        .sum();
     if !ours.is_empty() && ours.len() == theirs.len() && words(a) == words(b) {
         KINSHIP * (-distance).exp()
     } else {
