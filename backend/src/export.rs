@@ -3,17 +3,11 @@
 use crate::native::{Object, Output, compile_with_entries, openmp_library};
 use crate::signature::{Element, Parameter, Role, Signature};
 use crate::target::Cpu;
-use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::Module;
+use sched_interpreter::{Diagnostic, RESERVED};
 use serde::{Deserialize, Serialize};
 use std::fmt::Write;
 use std::process::Command;
-
-/// Words that C or C++ keeps for itself and that a function in MLIR might well be called.
-const RESERVED: &str = "and asm auto bool break case catch char class const continue default delete do double else \
-    enum explicit export extern false float for friend goto if inline int long main mutable namespace new not operator \
-    or private protected public register restrict return short signed sizeof static struct switch template this throw \
-    true try typedef typename union unsigned using virtual void volatile while xor";
 
 /// The files of an exported kernel.
 #[derive(Serialize, Deserialize)]
@@ -26,7 +20,7 @@ pub struct Exported {
 
 /// Links `object` into a library whose one function is called `name`.
 pub fn shared_library(object: &Object, name: &str) -> Result<Exported, Diagnostic> {
-    check_name(object, name)?;
+    check(object, name)?;
     let signature = object.signature();
     let cannot = |error| signature.error(format!("cannot link the library: {error}"));
     let help = "set `CC` to a C compiler for that CPU, or use `--format object`";
@@ -38,15 +32,20 @@ pub fn shared_library(object: &Object, name: &str) -> Result<Exported, Diagnosti
 
 /// Compiles `scheduled`, which gave `object`, into an object file whose one global symbol is called `name`.
 pub fn object_file(scheduled: Module, object: &Object, name: &str) -> Result<Exported, Diagnostic> {
-    check_name(object, name)?;
+    check(object, name)?;
     let named = compile_with_entries(scheduled, object.signature(), object.target(), &[name], Output::Object)?;
     Ok(Exported { code: named.bytes().to_vec(), header: header(object.signature(), name, object) })
 }
 
-fn check_name(object: &Object, name: &str) -> Result<(), Diagnostic> {
+fn check(object: &Object, name: &str) -> Result<(), Diagnostic> {
+    if object.deep_stack {
+        let error =
+            object.signature().error("this kernel would not be safe on a stack of 256 KiB: its vectors are too large");
+        return Err(error.with_help("tile the ops before they are vectorized"));
+    }
     let is_identifier = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if is_identifier && !RESERVED.split(' ').any(|word| word == name) && !object.imports(name) {
+    if is_identifier && !RESERVED.split_whitespace().any(|word| word == name) && !object.imports(name) {
         return Ok(());
     }
     Err(object
@@ -116,7 +115,8 @@ extern "C" {{
 /* Arrays are dense and row-major. One that is written must not overlap another.
  *
 {table} *
- * Returns 0 on success, and 1 if scratch memory cannot be allocated.
+ * Returns 0 on success, 1 if scratch memory cannot be allocated, and 2 if the CPU lacks
+ * instructions that the kernel needs. Several threads may call it at once.
  * {threads}.
  */
 int32_t {name}({parameters});

@@ -4,11 +4,48 @@
 //! - `lower` takes MLIR to the LLVM dialect. It bufferizes and selects instructions; the loops,
 //!   fusion and layout stay as the schedule left them.
 //! - `native` makes an [`Object`] of that, and loads it as a [`Kernel`] or links it as a library.
+//! - [`StockLowering`] does both with LLVM's own tools, for the users of an exported pass.
 //! - [`Reference`] holds the unscheduled payload's results, to check a kernel against.
 //! - [`apply`] prints a scheduled payload, after `run_check` has compared it with the original.
 //! - [`isolate`] runs any of this in a child process, since MLIR and kernels may crash or hang.
 //!
 //! This crate knows nothing of search or records.
+//!
+//! # Example
+//!
+//! Apply a schedule, compile the result, check it against the unscheduled payload, and call it.
+//!
+//! ```
+//! use sched_backend::{Array, Numerics, Payload, Reference, Target};
+//! use sched_interpreter::{Diagnostic, Program, Source};
+//!
+//! let payload = "!t = tensor<64xf32>
+//!     func.func @double(%x: !t) -> !t {
+//!       %y = linalg.add ins(%x, %x : !t, !t) outs(%x : !t) -> !t
+//!       return %y : !t
+//!     }";
+//! let schedule = r#"!op = !transform.any_op
+//!     module attributes {transform.with_named_sequence} {
+//!       transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+//!         %add = transform.structured.match ops{["linalg.add"]} in %root : (!op) -> !op
+//!         %tile, %loop = transform.structured.tile_using_for %add tile_sizes [16] : (!op) -> (!op, !op)
+//!         transform.structured.vectorize %tile : !op
+//!         transform.yield
+//!       }
+//!     }"#;
+//! let program = Program::new(Source::new("double.mlir", payload), Some(Source::new("tile.mlir", schedule)));
+//!
+//! let payload = Payload::load(&program)?;
+//! let object = payload.compile(&program, &Target::host(Numerics::Default), &|remark| eprintln!("{remark:?}"))?;
+//! let kernel = Reference::compute(&payload, Numerics::Default, 0)?.admit(&payload, &program, &object)?;
+//!
+//! let ty = &payload.signature.parameters[0].ty;
+//! let mut arrays = [Array::zeros(ty)?, Array::zeros(ty)?];
+//! arrays[0].bytes_mut()[..4].copy_from_slice(&1.5_f32.to_ne_bytes());
+//! kernel.bind(&mut arrays).run()?;
+//! assert_eq!(arrays[1].bytes()[..4], 3.0_f32.to_ne_bytes());
+//! # Ok::<(), Diagnostic>(())
+//! ```
 
 mod apply;
 mod array;
@@ -23,6 +60,7 @@ mod payload;
 mod reference;
 mod run_check;
 mod signature;
+mod stock;
 mod target;
 mod trace;
 mod workload;
@@ -37,7 +75,8 @@ pub use native::{Call, Kernel, Object, assembly, compile, compiler_version, pin_
 pub use npy::{read_npy, to_npy};
 pub use payload::{Payload, warm_up};
 pub use reference::{Mismatch, Reference};
-pub use signature::{ArrayType, Element, Parameter, Role, Signature};
+pub use signature::{ArrayType, Element, Parameter, Role, Signature, entry_function};
+pub use stock::StockLowering;
 pub use target::{CacheShape, Cpu, Numerics, Target, allowed_cores};
 pub use trace::{StepRecord, TraceIr};
 pub use workload::Workload;

@@ -193,7 +193,8 @@ pub(crate) fn result_types(function: Op) -> Vec<Type> {
     signature.map(|(_, results)| results).unwrap_or_default()
 }
 
-fn entry_function(module: &Module) -> Result<Op, Diagnostic> {
+/// The one public function in `module` that no other calls.
+pub fn entry_function(module: &Module) -> Result<Op, Diagnostic> {
     let called: Vec<_> = module.op().find_all("func.call").iter().filter_map(|call| call.text("callee")).collect();
     let mut functions = module.body().ops();
     functions.retain(|op| op.is("func.func") && op.body().is_some());

@@ -32,10 +32,14 @@ pub enum Command {
     Bench(Bench),
     /// Search for the fastest schedule of each payload
     Tune(Tune),
-    /// Compile a scheduled payload for use from other programs
+    /// Make a C kernel, a C++ pass or a transform library of a schedule
     Export(Export),
     /// Write report.html again from the records of `tune`
     Report(Report),
+    /// Show what this machine offers, and what is missing
+    Doctor,
+    /// Print a script that completes sched's commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// Measure candidates for `tune`, which starts this by itself
     #[command(hide = true)]
     Worker,
@@ -219,17 +223,17 @@ pub struct Report {
 
 #[derive(Args)]
 pub struct Export {
-    /// The schedule, or one file that holds both
+    /// The schedule, one file that holds both, or a folder that `tune` has written to
     pub schedule: PathBuf,
     /// The payload
     pub payload: Option<PathBuf>,
     /// What to make
     #[arg(long)]
     pub format: Format,
-    /// The file to write; the header goes beside it
+    /// The file to write, with any header beside it, or the folder of a pass
     #[arg(short, long, value_name = "PATH")]
     pub output: PathBuf,
-    /// The name of the C function [default: the payload's]
+    /// The name of the C function or the pass [default: from the payload's]
     #[arg(long)]
     pub name: Option<String>,
     #[command(flatten)]
@@ -244,6 +248,10 @@ pub enum Format {
     SharedLib,
     /// An object file with a C header
     Object,
+    /// A folder with an MLIR pass in C++, which builds as a plugin for mlir-opt
+    CppPass,
+    /// Matchers and named sequences, for --transform-preload-library
+    TransformLibrary,
 }
 
 #[derive(Args)]

@@ -7,6 +7,7 @@ mod apply;
 mod arguments;
 mod bench;
 mod check;
+mod doctor;
 mod export;
 mod loading;
 mod output;
@@ -27,6 +28,8 @@ fn main() -> ExitCode {
         Command::Tune(arguments) => tune::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
+        Command::Doctor => doctor::run(),
+        Command::Completions { shell } => doctor::completions(shell),
         Command::Worker => tune::serve(),
     };
     match outcome {

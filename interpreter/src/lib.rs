@@ -6,6 +6,7 @@
 //!   without a payload.
 //! - `legality` decides whether each rewrite keeps the payload's meaning, from what `analysis` knows of it.
 //! - [`Template`] finds the knobs of a schedule and sets them, and `ablation` takes steps out of one.
+//! - `export` writes schedules as a C++ pass or as one transform library.
 //! - [`ir`] is the handle layer over MLIR that all crates use, and holds all of this crate's unsafe code.
 //!
 //! No transform op is given a stale handle, and every failure is a [`Diagnostic`] at a schedule line.
@@ -17,6 +18,7 @@ mod analysis;
 mod check;
 mod describe;
 mod diagnostic;
+mod export;
 mod handles;
 pub mod ir;
 mod legality;
@@ -31,7 +33,9 @@ pub use analysis::sizes::{Assumption, Sizes};
 pub use analysis::{body, memory};
 pub use describe::{HandleSummary, PayloadSummary, Step, loop_nest};
 pub use diagnostic::{Diagnostic, Place, Severity};
+pub use export::{Case, PassFiles, PassOption, RESERVED, cpp_pass, exported_ops, transform_library};
 pub use legality::Findings;
+pub use names::unused_name;
 pub use program::{Checks, Program, strip_schedules};
 pub use source::{Quoted, Source};
 pub use template::{Selection, Template};

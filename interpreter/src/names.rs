@@ -74,3 +74,9 @@ fn result_groups(before_op: &str) -> Option<Vec<(usize, &str, usize)>> {
         }
     }
 }
+
+/// `stem`, or else the first that `is_free` of `stem` with `separator` and each number from `first` on.
+pub fn unused_name(stem: &str, separator: char, first: usize, is_free: impl Fn(&str) -> bool) -> String {
+    let mut names = [stem.to_owned()].into_iter().chain((first..).map(|number| format!("{stem}{separator}{number}")));
+    names.find(|name| is_free(name)).expect("numbers do not run out")
+}

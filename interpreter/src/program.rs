@@ -114,18 +114,26 @@ impl Program {
         self.schedule.as_ref().unwrap_or(&self.payload)
     }
 
-    fn walk(&self, payload: &Module, observer: &mut dyn Observer) -> Result<Findings, Diagnostic> {
-        let schedule = self.schedule.as_ref().map(Module::parse).transpose()?;
+    /// The entry point with the libraries merged in beside it, and the modules that hold it. A schedule in the
+    /// payload's file is looked for in `payload`, if that is given.
+    pub(crate) fn load_schedule(&self, payload: Option<&Module>) -> Result<(Vec<Module>, Op), Diagnostic> {
+        let own_file = self.schedule.as_ref().or(payload.is_none().then_some(&self.payload));
+        let schedule = own_file.map(Module::parse).transpose()?;
         let libraries = self.libraries.iter().map(Module::parse).collect::<Result<Vec<_>, _>>()?;
-        let own = schedule.as_ref().unwrap_or(payload);
+        let own = schedule.as_ref().or(payload).expect("one of the two holds the schedule");
         let found = [own].into_iter().chain(&libraries).find_map(|module| self.entry_in(module.op()));
-        let entry = found.ok_or_else(|| self.no_entry_point(own, payload))?;
+        let entry = found.ok_or_else(|| self.no_entry_point(own, payload.unwrap_or(own)))?;
         let home = entry.parent().expect("a sequence stands in a module");
         for library in libraries.iter().filter(|library| !library.op().contains(entry)) {
             home.merge_symbols(library.clone())?;
         }
         // Merging replaces an entry point that was only declared.
         let entry = self.entry_in(home).expect("merging keeps public symbols");
+        Ok((schedule.into_iter().chain(libraries).collect(), entry))
+    }
+
+    fn walk(&self, payload: &Module, observer: &mut dyn Observer) -> Result<Findings, Diagnostic> {
+        let (_schedules, entry) = self.load_schedule(Some(payload))?;
         let root = self.root(payload)?;
         let trailing = self.trailing_arguments.iter().map(|argument| {
             bind(argument, root)

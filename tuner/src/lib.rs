@@ -7,12 +7,14 @@
 //! - `search` holds the strategy, which proposes candidates, and the loop that feeds it outcomes.
 //! - `worker` builds, checks and times each candidate in a process of its own.
 //! - `measure` has the clock, the counters and the statistics, `records` the files, and `report` the page.
-//! - `tune` shares a budget among payloads, and `bench` compares given schedules.
+//! - `tune` shares a budget among payloads, `bench` compares given schedules, and `stock` two lowerings of one.
+//! - `doctor` says what the machine offers.
 //!
 //! A candidate is timed only after it has given the unscheduled payload's results. This crate knows
 //! nothing of argument parsing or the terminal.
 
 mod bench;
+mod doctor;
 mod generate;
 mod graph;
 mod measure;
@@ -21,15 +23,18 @@ mod report;
 mod schedule;
 mod search;
 mod space;
+mod stock;
 mod tune;
 mod units;
 mod worker;
 
 pub use bench::{BenchOptions, Benchmark, Entry, bench};
+pub use doctor::{Finding, diagnose};
 pub use measure::{Caches, Estimate, HARDWARE_COUNTERS, Measurement, Roofs, SimulatedCaches, SimulatedMisses};
-pub use records::{Digest, Outcome, RunnerUp, Shape, Stop, Summary, Trial, TunedFor};
+pub use records::{Digest, Outcome, RunnerUp, Shape, Stop, Summary, Trial, TunedFor, winners};
 pub use report::write_reports;
 pub use search::Strategy;
+pub use stock::{Lowerings, compare_lowerings};
 pub use tune::{Event, Settings, tune};
 pub use units::{duration, rounded};
 pub use worker::serve;

@@ -39,6 +39,11 @@ impl Scratch {
 /// Bounds the size of every allocation. If one has no bound or outlives its block, all stay on the heap.
 pub(super) fn decide(module: &Module, kernel: Op) -> Result<(), Diagnostic> {
     module.op().find_all("memref.dealloc").into_iter().for_each(Op::erase);
+    // The payload's own stack buffers are planned like all others, since a caller's stack may be small.
+    for alloca in module.op().find_all("memref.alloca") {
+        let (operands, ty) = (alloca.operands(), alloca.result(0).ty());
+        alloca.replace_with(&[Builder::before(alloca).value("memref.alloc", &operands, ty, &alloca.attrs())]);
+    }
     let allocations = module.op().find_all("memref.alloc");
     let plan = |alloc: &Op| bounded_bytes(*alloc).filter(|_| kernel.contains(*alloc) && last_user(*alloc).is_some());
     match allocations.iter().map(plan).collect::<Option<Vec<_>>>() {

@@ -100,13 +100,14 @@ impl Call<'_> {
         // compiled for. A payload can still index out of bounds, which is why this runs in a child process.
         match unsafe { (self.kernel.entry)(self.pointers.as_ptr()) } {
             0 => Ok(()),
-            _ => Err(self.kernel.signature.error("the kernel cannot allocate its scratch memory")),
+            1 => Err(self.kernel.signature.error("the kernel cannot allocate its scratch memory")),
+            _ => Err(self.kernel.signature.error("this CPU lacks instructions that the kernel needs")),
         }
     }
 }
 
 fn link(object: &Object) -> Result<PackedEntry, Diagnostic> {
-    let (mut jit, bytes) = (null_mut(), object.bytes());
+    let mut jit = null_mut();
     // SAFETY: the JIT owns the generator and the copy of the object, and is never disposed of, so the
     // addresses that it gives stay valid. `wrapper.rs` and OpenMP define the types of the two symbols.
     unsafe {
@@ -129,8 +130,11 @@ fn link(object: &Object) -> Result<PackedEntry, Diagnostic> {
             std::mem::transmute::<usize, unsafe extern "C" fn() -> i32>(lookup("omp_get_max_threads")?)();
             remove_openmp_registration();
         }
-        let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr().cast(), bytes.len(), c"kernel".as_ptr());
-        take_error(LLVMOrcLLJITAddObjectFile(jit, library, buffer))?;
+        for bytes in object.foreign.iter().chain([&object.bytes]) {
+            let buffer =
+                LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr().cast(), bytes.len(), c"kernel".as_ptr());
+            take_error(LLVMOrcLLJITAddObjectFile(jit, library, buffer))?;
+        }
         Ok(std::mem::transmute::<usize, PackedEntry>(lookup(Object::PACKED_ENTRY)?))
     }
 }

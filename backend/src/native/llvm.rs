@@ -1,17 +1,16 @@
 //! LLVM's optimizer and code generator.
 #![allow(unsafe_code)]
 
-use crate::lower::KERNEL;
 use crate::target::Cpu;
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
-use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
+use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef, LLVMValueRef};
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, ir_reader, linker, target};
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::Module;
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::iter::successors;
 use std::ptr::null_mut;
 
@@ -19,6 +18,9 @@ use std::ptr::null_mut;
 const SCHEDULED_PIPELINE: &CStr = c"globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
 const FULL_PIPELINE: &CStr = c"default<O3>";
+
+/// A kernel, one of its parallel regions and the OpenMP runtime then fit a stack of 256 KiB together.
+const LARGEST_FRAME: &str = "102400";
 
 /// Registers the code generators, once.
 pub(super) fn initialize() {
@@ -128,7 +130,26 @@ impl Drop for Session {
     }
 }
 
-/// Links `module` with the LLVM IR in `wrapper`. Returns an object file, and the functions that it declares.
+/// Machine code, and what its user must know of it.
+pub(super) struct Emitted {
+    pub bytes: Vec<u8>,
+    /// The functions that it declares.
+    pub imports: Vec<String>,
+    /// Whether a frame is larger than [`LARGEST_FRAME`].
+    pub deep_stack: bool,
+}
+
+/// Hears LLVM's diagnostics, of which only the warning of a large frame matters. `flag` points to a `bool`.
+extern "C" fn note_large_frame(diagnostic: LLVMDiagnosticInfoRef, flag: *mut c_void) {
+    // SAFETY: LLVM passes a live diagnostic, and `emit_object` a flag that outlives its session's work.
+    unsafe {
+        let text = take_message(LLVMGetDiagInfoDescription(diagnostic));
+        assert!(LLVMGetDiagInfoSeverity(diagnostic) != llvm_sys::LLVMDiagnosticSeverity::LLVMDSError, "{text}");
+        *flag.cast::<bool>() |= text.contains("stack frame size");
+    }
+}
+
+/// Links `module` with the LLVM IR in `wrapper`, and compiles both.
 pub(super) fn emit_object(
     module: &Module,
     wrapper: &str,
@@ -136,8 +157,8 @@ pub(super) fn emit_object(
     cpu: &Cpu,
     vectorized: bool,
     output: Output,
-) -> Result<(Vec<u8>, Vec<String>), Diagnostic> {
-    let session = Session::new(cpu)?;
+) -> Result<Emitted, Diagnostic> {
+    let (mut deep_stack, session) = (false, Session::new(cpu)?);
     // SAFETY: the session owns the context, which owns both modules, until this function returns.
     unsafe {
         let kernel: LLVMModuleRef = module.translate(session.context.cast())?.cast();
@@ -154,7 +175,9 @@ pub(super) fn emit_object(
         let outcome = take_error(LLVMRunPasses(linked, pipeline.as_ptr(), session.machine, options));
         LLVMDisposePassBuilderOptions(options);
         outcome?;
-        Ok((session.emit(linked, output)?, imports))
+        LLVMContextSetDiagnosticHandler(session.context, Some(note_large_frame), (&raw mut deep_stack).cast());
+        let bytes = session.emit(linked, output)?;
+        Ok(Emitted { bytes, imports, deep_stack })
     }
 }
 
@@ -220,7 +243,9 @@ impl Session {
                 if !entries.contains(&&*name) {
                     LLVMSetLinkage(function, LLVMLinkage::LLVMInternalLinkage);
                 }
-                for (key, value) in [("prefer-vector-width", &*bits), ("probe-stack", "inline-asm")] {
+                for (key, value) in
+                    [("prefer-vector-width", &*bits), ("probe-stack", "inline-asm"), ("warn-stack-size", LARGEST_FRAME)]
+                {
                     let (key_length, value_length) = (key.len() as u32, value.len() as u32);
                     let (key, value) = (key.as_ptr().cast(), value.as_ptr().cast());
                     let attribute = LLVMCreateStringAttribute(self.context, key, key_length, value, value_length);
@@ -233,7 +258,6 @@ impl Session {
                 }
             }
         }
-        debug_assert!(!imports.iter().any(|name| name == KERNEL));
         imports
     }
 

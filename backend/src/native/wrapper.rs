@@ -1,10 +1,11 @@
 //! The functions through which a lowered kernel is called, as LLVM IR.
 
-use super::Object;
+use super::{Object, guard};
 use crate::lower::{KERNEL, Scratch};
+use crate::target::Cpu;
 
 /// The entry points for a kernel of `count` parameters, with the runtime if it needs scratch memory.
-pub(super) fn source(entry: &str, count: usize, scratch: &Scratch) -> String {
+pub(super) fn source(entry: &str, count: usize, scratch: &Scratch, cpu: &Cpu) -> String {
     let pointers: Vec<_> = (0..count).map(|position| format!("ptr %p{position}")).collect();
     let parameters = pointers.join(", ");
     let arguments = |last: &str| [&pointers[..], &[format!("ptr {last}")]].concat().join(", ");
@@ -38,7 +39,13 @@ pub(super) fn source(entry: &str, count: usize, scratch: &Scratch) -> String {
     format!(
         "{runtime}
          declare void @{KERNEL}({})
-         define i32 @{entry}({parameters}) noinline {{
+         {guard}
+         define i32 @{entry}({parameters}) noinline {baseline} {{
+           %supported = call i1 @sched.supported()
+           br i1 %supported, label %start, label %refuse
+         refuse:
+           ret i32 2
+         start:
            {body}
            ret i32 0
          }}
@@ -49,6 +56,8 @@ pub(super) fn source(entry: &str, count: usize, scratch: &Scratch) -> String {
          }}",
         arguments("%scratch"),
         loads.collect::<String>(),
+        guard = guard::source(cpu),
+        baseline = guard::baseline(cpu),
         packed = Object::PACKED_ENTRY,
     )
 }

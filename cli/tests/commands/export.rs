@@ -1,5 +1,5 @@
 use crate::arrays::linear_relu;
-use crate::support::{Ran, Sandbox, repository};
+use crate::support::{Ran, Sandbox, mlir_files, repository};
 
 /// Reads the inputs, calls the kernel from four threads at once, and writes each thread's result.
 const CALLER: &str = r#"
@@ -121,4 +121,97 @@ fn kernels_compile_for_another_architecture_but_are_not_timed_for_it() {
         assert!(timed.code == Some(1) && timed.err.contains("cannot run code for `neoverse-v2`"), "{}", timed.err);
     }
     assert_eq!(sandbox.sched(&["tune", "--cpu", "no-such-cpu"]).code, Some(2));
+}
+
+/// Calls `linear_relu` on a stack of 256 KiB, with each array one byte off its natural place.
+const CRAMPED_CALLER: &str = r#"
+#include "layer.h"
+#include <pthread.h>
+#include <stdio.h>
+
+static char in[1 + 4 * (64 * 128 + 128 * 256 + 256)] __attribute__((aligned(64))), out[1 + 4 * 64 * 256] __attribute__((aligned(64)));
+static int32_t status;
+
+static void *call(void *unused) {
+  const float *x = (const float *)(in + 1);
+  status = linear_relu(x, x + 64 * 128, x + 64 * 128 + 128 * 256, (float *)(out + 1));
+  return unused;
+}
+
+int main(void) {
+  pthread_t thread;
+  pthread_attr_t small;
+  if (fread(in + 1, sizeof in - 1, 1, fopen("in.bin", "rb")) != 1) return 10;
+  if (pthread_attr_init(&small) || pthread_attr_setstacksize(&small, 256 << 10)) return 11;
+  if (pthread_create(&thread, &small, call, NULL) || pthread_join(thread, NULL)) return 12;
+  return fwrite(out + 1, sizeof out - 1, 1, fopen("out.bin", "wb")) != 1 ? 13 : status;
+}
+"#;
+
+#[test]
+fn kernels_need_neither_alignment_nor_a_large_stack_nor_llvm() {
+    let (sandbox, (inputs, expected)) = (Sandbox::with(&[("main.c", CRAMPED_CALLER)]), linear_relu());
+    sandbox.write("in.bin", bytemuck::cast_slice(&inputs.concat()));
+    let payload = repository("payloads/linear_relu.mlir");
+    sandbox.sched(&["tune", &payload, "--budget", "0", "--threads", "2"]).succeeds();
+    let run = |program: &str, arguments: &[&str]| {
+        Ran::from(sandbox.command(program, arguments).env("OMP_STACKSIZE", "256K").output().unwrap()).succeeds()
+    };
+    for schedule in mlir_files(repository("schedules")).into_iter().chain(["results/linear_relu/best.mlir".into()]) {
+        sandbox.sched(&["export", &schedule, &payload, "--format", "shared-lib", "-o", "layer.so"]).succeeds();
+        run("cc", &["main.c", "./layer.so", "-pthread", "-o", "main"]);
+        run(sandbox.path("main").to_str().unwrap(), &[]);
+        assert!(
+            std::fs::read(sandbox.path("out.bin")).unwrap() == bytemuck::cast_slice::<f32, u8>(&expected),
+            "{schedule}"
+        );
+        let libraries = run("readelf", &["--dynamic", "layer.so"]);
+        let is_usual = |line: &str| ["[libc.", "[libm.", "[libomp."].iter().any(|name| line.contains(name));
+        assert!(libraries.lines().filter(|line| line.contains("NEEDED")).all(is_usual), "{libraries}");
+    }
+}
+
+#[test]
+fn a_large_stack_buffer_moves_off_the_stack_and_huge_vectors_are_refused() {
+    let payload = "!m = memref<500000xi32>
+    func.func @last(%x: i32, %at: index) -> i32 {
+      %all = memref.alloca() : !m
+      linalg.fill ins(%x : i32) outs(%all : !m)
+      %one = memref.load %all[%at] : !m
+      return %one : i32
+    }";
+    let huge = "!v = vector<32768xf64>
+    func.func @huge(%x: !v, %n: index) -> !v {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %y = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %x) -> !v {
+        %next = arith.addf %sum, %sum : !v
+        scf.yield %next : !v
+      }
+      return %y : !v
+    }";
+    let main = "#include \"k.h\"\nint main() { int32_t x = 7, y; int64_t at = 499999; last(&x, &at, &y); return y; }";
+    let sandbox = Sandbox::with(&[("p.mlir", payload), ("huge.mlir", huge), ("main.c", main)]);
+    sandbox.sched(&["export", "p.mlir", "--format", "shared-lib", "-o", "k.so"]).succeeds();
+    assert!(sandbox.command("cc", &["main.c", "./k.so", "-o", "main"]).status().unwrap().success());
+    assert_eq!(sandbox.command("sh", &["-c", "ulimit -s 256 && ./main"]).status().unwrap().code(), Some(7));
+    let refused = sandbox.sched(&["export", "huge.mlir", "--format", "object", "-o", "k.o"]);
+    refused.refuses(&["huge.mlir:2:5", "256 KiB"]);
+}
+
+/// Valgrind's CPU has AVX2, and no AVX-512.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_cpu_that_lacks_the_instructions_gets_an_error() {
+    let (sandbox, (inputs, _)) = (Sandbox::with(&[("main.c", CRAMPED_CALLER)]), linear_relu());
+    sandbox.write("in.bin", bytemuck::cast_slice(&inputs.concat()));
+    let [schedule, payload] = ["schedules/07_naive_to_peak.mlir", "payloads/linear_relu.mlir"].map(repository);
+    for (cpu, status) in [("x86-64-v2", 0), ("x86-64-v4", 2), ("znver5", 2)] {
+        sandbox
+            .sched(&["export", &schedule, &payload, "--format", "shared-lib", "-o", "layer.so", "--cpu", cpu])
+            .succeeds();
+        assert!(sandbox.command("cc", &["main.c", "./layer.so", "-pthread", "-o", "main"]).status().unwrap().success());
+        let ran = sandbox.command("valgrind", &["-q", "--tool=none", "./main"]).status().unwrap();
+        assert_eq!(ran.code(), Some(status), "{cpu}");
+    }
 }

@@ -3,7 +3,9 @@
 mod apply;
 mod arrays;
 mod bench;
+mod doctor;
 mod export;
+mod export_pass;
 mod generics;
 mod graphs;
 mod math;

@@ -135,6 +135,19 @@ impl Attr {
         Some((0..count).map(|index| self.dense_element(index)).collect())
     }
 
+    /// The entries of a dictionary. Anything else has none.
+    pub fn entries(self) -> Vec<(&'static str, Attr)> {
+        // SAFETY: the attribute is a dictionary, and each position is in range.
+        let count =
+            if self.0.is_dictionary() { unsafe { sys::mlirDictionaryAttrGetNumElements(self.raw()) } } else { 0 };
+        // SAFETY: as above. The context owns the names.
+        let entry = |position| unsafe {
+            let entry = sys::mlirDictionaryAttrGetElement(self.raw(), position);
+            (interned(sys::mlirIdentifierStr(entry.name)), Attr::made(entry.attribute))
+        };
+        (0..count).map(entry).collect()
+    }
+
     /// The element that fills a dense constant, if a single one does.
     pub fn as_splat(self) -> Option<Attr> {
         // SAFETY: the attribute is dense.

@@ -31,6 +31,7 @@ pub use types::{Size, Type};
 pub use value::Value;
 
 pub(crate) use context::{allow_unregistered_dialects, allows_unregistered_dialects, context};
+pub(crate) use module::is_registered_pass;
 pub(crate) use queries::{has_integer_solution, op_names_of};
 
 use mlir_sys::MlirStringRef;

@@ -76,6 +76,11 @@ impl Module {
     }
 }
 
+/// Whether MLIR has a pass or a pipeline of this name.
+pub(crate) fn is_registered_pass(name: &str) -> bool {
+    parse_pass_pipeline(PassManager::new(context()).as_operation_pass_manager(), &format!("any({name})")).is_ok()
+}
+
 impl Clone for Module {
     fn clone(&self) -> Module {
         Module(self.0.detached_copy())

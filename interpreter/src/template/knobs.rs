@@ -24,6 +24,7 @@ impl Template {
             knobs: Vec::new(),
             has_open_knobs: false,
             slots: Vec::new(),
+            numbers: Vec::new(),
             formula: Formula::default(),
             header: None,
             attributes: Vec::new(),

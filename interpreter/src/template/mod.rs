@@ -30,6 +30,8 @@ pub struct Template {
     /// Whether the schedule, as it is written, leaves any knob open.
     has_open_knobs: bool,
     slots: Vec<Slot>,
+    /// The knob of each number that has one, by its op, its attribute and its position there.
+    numbers: Vec<(Option<Place>, String, usize, usize)>,
     /// The constraints that do not depend on the payload. Its inputs are the knobs.
     formula: Formula,
     /// Where the schedule's module can take further attributes, and the values of the string attributes that it has.
@@ -127,6 +129,14 @@ impl Template {
         })?;
         (knob.options, knob.state) = (vec![setting], State::Fixed);
         Ok(())
+    }
+
+    /// The name of the knob that a number of an op is. The `value` of a parameter counts too.
+    pub(crate) fn knob_of(&self, op: &Option<Place>, attribute: &str, position: usize) -> Option<&str> {
+        let listed =
+            self.numbers.iter().find(|(place, name, at, _)| (place, &**name, *at) == (op, attribute, position));
+        let parameter = || self.knobs.iter().find(|knob| attribute == "value" && knob.place == *op);
+        listed.map(|(.., knob)| &self.knobs[*knob]).or_else(parameter).map(|knob| &*knob.name)
     }
 
     /// The schedule with the knobs that have been fixed, and all else as it was.

@@ -157,6 +157,7 @@ impl Template {
                     }
                     _ => self.add_plain(owner, name, options.map(Setting::of_number)),
                 };
+                self.numbers.push((op.place(), attribute.to_owned(), dim, knob));
                 sizes.extend((role == Role::Sizes).then_some((dim, number, knob)));
                 self.slots.push(Slot { range, knob, form: Form::Bare });
             }
@@ -164,8 +165,7 @@ impl Template {
     }
 
     fn add_plain(&mut self, op: Op, stem: String, options: impl Iterator<Item = Setting>) -> usize {
-        let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}#{number}")));
-        let name = names.find(|name| self.knobs.iter().all(|knob| knob.name != *name)).expect("numbers do not run out");
+        let name = crate::unused_name(&stem, '#', 2, |name| self.knobs.iter().all(|knob| knob.name != name));
         let (options, reached_if) = (options.collect(), self.reached_if(op));
         self.knobs.push(Knob { name, place: op.place(), options, state: State::Plain, reached_if });
         self.knobs.len() - 1

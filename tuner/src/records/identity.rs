@@ -67,7 +67,8 @@ pub struct TunedFor {
     pub numerics: Option<Numerics>,
     /// The processor.
     pub cpu: Option<Cpu>,
-    pub(crate) threads: Option<usize>,
+    /// The number of threads.
+    pub threads: Option<usize>,
     pub(crate) choices: Choices,
 }
 

@@ -4,7 +4,7 @@ mod identity;
 mod store;
 
 pub use identity::{Digest, Shape, TunedFor, digest};
-pub use store::{BEST, Records, SUMMARY, read_summary, read_trials};
+pub use store::{BEST, Records, SUMMARY, payload_folders, read_summary, read_trials, winners};
 
 use crate::generate::Choices;
 use crate::measure::{Caches, Estimate, Measurement, Roofs};

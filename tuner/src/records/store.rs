@@ -5,12 +5,14 @@ use sched_backend::write_atomically;
 use sched_interpreter::{Diagnostic, Place};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 pub const BEST: &str = "best.mlir";
 pub const SUMMARY: &str = "summary.json";
+const PAYLOAD: &str = "payload.mlir";
 const TRIALS: &str = "trials.jsonl";
 /// How many winners of other shapes seed a search.
 const NEIGHBOURS: usize = 3;
@@ -44,9 +46,10 @@ impl Records {
         self.log.write_all(line.as_bytes()).map_err(|error| Diagnostic::io("write", &self.folder.join(TRIALS), &error))
     }
 
-    pub fn write_winner(&self, schedule: &str, summary: &Summary) -> Result<(), Diagnostic> {
+    pub fn write_winner(&self, payload: &str, schedule: &str, summary: &Summary) -> Result<(), Diagnostic> {
         let summary = serde_json::to_string_pretty(summary).expect("a summary is plain data") + "\n";
         write_atomically(&[
+            (&self.folder.join(PAYLOAD), payload.as_bytes()),
             (&self.folder.join(BEST), schedule.as_bytes()),
             (&self.folder.join(SUMMARY), summary.as_bytes()),
         ])
@@ -71,6 +74,33 @@ fn end_line(log: &mut File) -> std::io::Result<()> {
         log.read_exact(&mut last)?;
     }
     if last == [b'\n'] { Ok(()) } else { log.write_all(b"\n") }
+}
+
+/// `folder` if it holds this file of a payload's, and the folders in it that do.
+pub fn payload_folders(folder: &Path, file: &str) -> Result<BTreeSet<PathBuf>, Diagnostic> {
+    let entries = folder.read_dir().map_err(|error| Diagnostic::io("read", folder, &error))?;
+    let all = entries.flatten().map(|entry| entry.path()).chain([folder.to_owned()]);
+    let folders: BTreeSet<_> = all.filter(|folder| folder.join(file).exists()).collect();
+    let error =
+        || Diagnostic::error(Place::start_of(folder.display()), format!("{} holds no {file}", folder.display()));
+    if folders.is_empty() {
+        Err(error().with_help("name a folder that `sched tune` has written to"))
+    } else {
+        Ok(folders)
+    }
+}
+
+/// The winning schedule and the payload of each payload's folder in `folder`.
+pub fn winners(folder: &Path) -> Result<Vec<[PathBuf; 2]>, Diagnostic> {
+    let files = |folder: PathBuf| match folder.join(PAYLOAD).exists() {
+        true => Ok([BEST, PAYLOAD].map(|file| folder.join(file))),
+        false => Err(Diagnostic::error(
+            Place::start_of(folder.display()),
+            format!("{} holds no {PAYLOAD}", folder.display()),
+        )
+        .with_help(format!("copy the payload that was tuned there as {PAYLOAD}"))),
+    };
+    payload_folders(folder, BEST)?.into_iter().map(files).collect()
 }
 
 /// The summary in a folder, if there is one.

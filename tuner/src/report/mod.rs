@@ -4,12 +4,12 @@ mod plots;
 
 use crate::generate::numbers_in;
 use crate::measure::Estimate;
-use crate::records::{BEST, Outcome, SUMMARY, Stop, Summary, Trial, read_summary, read_trials};
+use crate::records::{BEST, Outcome, SUMMARY, Stop, Summary, Trial, payload_folders, read_summary, read_trials};
 use crate::units::{duration, rounded};
 use html_escape::encode_text;
 use plots::Dot;
 use sched_backend::write_atomically;
-use sched_interpreter::{Diagnostic, Place};
+use sched_interpreter::Diagnostic;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -19,15 +19,7 @@ const MOST_CAUSES: usize = 12;
 
 /// Writes the report of a payload's folder, or of each such folder in `folder`. Returns their paths.
 pub fn write_reports(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
-    let entries = folder.read_dir().map_err(|error| Diagnostic::io("read", folder, &error))?;
-    let all = entries.flatten().map(|entry| entry.path()).chain([folder.to_owned()]);
-    let folders: BTreeSet<_> = all.filter(|folder| folder.join(SUMMARY).exists()).collect();
-    if folders.is_empty() {
-        let error =
-            Diagnostic::error(Place::start_of(folder.display()), format!("{} holds no {SUMMARY}", folder.display()));
-        return Err(error.with_help("name a folder that `sched tune` has written to"));
-    }
-    folders.iter().map(|folder| write_report(folder)).collect()
+    payload_folders(folder, SUMMARY)?.iter().map(|folder| write_report(folder)).collect()
 }
 
 pub fn write_report(folder: &Path) -> Result<PathBuf, Diagnostic> {

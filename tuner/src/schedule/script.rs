@@ -1,6 +1,6 @@
 //! Transform ops as typed data, and the one printer for them.
 
-use sched_interpreter::Quoted;
+use sched_interpreter::{Quoted, unused_name};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 
@@ -46,6 +46,7 @@ pub struct Handle(usize);
 
 /// A group of rewrite patterns.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(test, derive(strum::EnumIter))]
 pub enum Patterns {
     Canonicalize,
     FoldEmptyTensors,
@@ -55,6 +56,7 @@ pub enum Patterns {
 
 /// A transform op, less its operands and results.
 #[derive(Clone, Debug)]
+#[cfg_attr(test, derive(strum::EnumIter))]
 pub enum Transform {
     MatchFunction(String),
     MatchStructured,
@@ -157,16 +159,15 @@ impl Script {
     pub fn print(&self, attributes: &[(&str, String)]) -> String {
         let (mut names, mut kinds) = (vec![String::new(); self.handles.len()], BTreeSet::from([Kind::Any]));
         names[0] = "%root".to_owned();
-        let mut body = String::new();
+        let (mut body, mut taken) = (String::new(), BTreeSet::from([names[0].clone()]));
         for line in self.live_lines() {
             let _ = match line {
                 Line::Comment(text) => writeln!(body, "\n    // {text}"),
                 Line::Step { transform, operands, results } => {
                     for Handle(result) in results {
                         let (stem, kind) = &self.handles[*result];
-                        let mut candidates =
-                            [format!("%{stem}")].into_iter().chain((1..).map(|number| format!("%{stem}_{number}")));
-                        names[*result] = candidates.find(|name| !names.contains(name)).expect("numbers do not run out");
+                        names[*result] = unused_name(&format!("%{stem}"), '_', 1, |name| !taken.contains(name));
+                        taken.insert(names[*result].clone());
                         kinds.insert(*kind);
                     }
                     let named = |handles: &[Handle]| {
@@ -304,6 +305,28 @@ impl Patterns {
             Patterns::FoldEmptyTensors => "tensor.fold_tensor_empty",
             Patterns::LowerMaskedTransfers => "vector.lower_masked_transfers",
             Patterns::FoldSubviews => "memref.fold_memref_alias_ops",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use strum::IntoEnumIterator;
+
+    #[test]
+    fn every_op_that_the_tuner_writes_can_be_exported() {
+        let name = |transform: Transform| {
+            let step = Step { transform: &transform, operands: vec![("%handle", Kind::Any); 2], results: Vec::new() };
+            step.syntax().split(' ').next().unwrap().to_owned()
+        };
+        let threaded = [
+            Transform::Tile { sizes: Vec::new(), threads: true },
+            Transform::TileReduction { sizes: Vec::new(), dim: 0, threads: true },
+        ];
+        let patterns = Patterns::iter().map(|group| format!("apply_patterns.{}", group.name()));
+        for name in Transform::iter().chain(threaded).map(name).chain(patterns) {
+            assert!(sched_interpreter::exported_ops().contains(&format!("transform.{name}")), "{name}");
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::search::{Ended, Leader, Log, Search, Slot};
 use crate::space::Space;
 use crate::worker::{Job, Worker};
 use sched_backend::{Target, compiler_version};
-use sched_interpreter::{Diagnostic, Place, Program};
+use sched_interpreter::{Diagnostic, Place, Program, Source};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -28,6 +28,7 @@ struct Book {
     records: Records,
     setup: Setup,
     function: String,
+    payload: Source,
     operations: Option<f64>,
     shape: Shape,
     roofs: Roofs,
@@ -83,6 +84,7 @@ impl<'a> Task<'a> {
             records,
             setup: Setup { cpu: loaded.cpu.name, threads, numerics, seed, compiler, caches, key },
             function: loaded.function,
+            payload: program.payload.clone(),
             operations: loaded.workload.operations,
             shape: loaded.shape,
             roofs: earlier.map(|summary| summary.roofs).unwrap_or_default(),
@@ -160,7 +162,7 @@ impl Book {
             roofs: self.roofs,
             measurement: best.measurement.clone(),
         };
-        self.records.write_winner(&best.built.schedule, &summary)?;
+        self.records.write_winner(self.payload.text(), &best.built.schedule, &summary)?;
         Ok(summary)
     }
 }

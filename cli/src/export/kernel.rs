@@ -1,34 +1,31 @@
-//! `sched export`.
+//! A compiled kernel, with its C header.
 
 use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
 use sched_backend::{Payload, Reference, allowed_cores, object_file, set_threads, shared_library, write_atomically};
-use sched_interpreter::{Diagnostic, Place};
+use sched_interpreter::{Diagnostic, Place, Program};
 
-pub fn run(arguments: &Export) -> Result<(), Reported> {
+pub fn run(arguments: &Export, program: &Program) -> Result<(), Reported> {
     let (path, header_path) = (&arguments.output, arguments.output.with_extension("h"));
     if *path == header_path {
         let error =
             Diagnostic::error(Place::start_of(path.display()), "the library and its header would be the same file");
         return Err(error.with_help("name the library, as in `-o kernel.so`").into());
     }
-    let program = arguments.loading.read_schedule_first(&arguments.schedule, arguments.payload.as_deref())?;
     let files = contained(&program.sources(), |on_remark| {
         set_threads(allowed_cores());
-        let payload = Payload::load(&program)?;
-        let target = arguments.compiling.target_for(std::slice::from_ref(&program));
-        let (object, name) = (
-            payload.compile(&program, &target, on_remark)?,
-            arguments.name.as_ref().unwrap_or(&payload.signature.name),
-        );
+        let payload = Payload::load(program)?;
+        let target = arguments.compiling.target_for(std::slice::from_ref(program));
+        let (object, name) =
+            (payload.compile(program, &target, on_remark)?, arguments.name.as_ref().unwrap_or(&payload.signature.name));
         let files = match arguments.format {
-            Format::SharedLib => shared_library(&object, name)?,
-            Format::Object => object_file(payload.scheduled(&program, &drop)?, &object, name)?,
+            Format::Object => object_file(payload.scheduled(program, &drop)?, &object, name)?,
+            _ => shared_library(&object, name)?,
         };
         // Code that cannot run here is checked by its twin for this machine.
         let runnable =
-            if target.cpu.runs_here() { object } else { payload.compile(&program, &target.or_host(), &drop)? };
-        Reference::compute(&payload, target.numerics, 0)?.admit(&payload, &program, &runnable)?;
+            if target.cpu.runs_here() { object } else { payload.compile(program, &target.or_host(), &drop)? };
+        Reference::compute(&payload, target.numerics, 0)?.admit(&payload, program, &runnable)?;
         Ok(files)
     })?;
     Ok(write_atomically(&[(path, &files.code), (&header_path, files.header.as_bytes())])?)

@@ -1,0 +1,116 @@
+//! The lowering that goes with an exported pass. It uses LLVM's own tools, and nothing of sched.
+
+use crate::lower::{KERNEL, VECTOR_SIZES};
+use crate::native::{Object, around_foreign};
+use crate::signature::Signature;
+use crate::target::{Numerics, Target};
+use sched_interpreter::Diagnostic;
+use sched_interpreter::ir::{Attr, Module, Op};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::Path;
+use std::process::Command;
+
+/// How long the tools may take for one function.
+const PATIENCE_SECONDS: &str = "30";
+
+/// The script and the transform library that lower some scheduled payloads.
+#[derive(Default, Serialize, Deserialize)]
+pub struct StockLowering {
+    /// The sizes of each kind of annotated tile, and which of its loops are reductions.
+    tiles: BTreeSet<(Vec<i64>, Vec<bool>)>,
+}
+
+impl StockLowering {
+    /// The lowering for one scheduled payload.
+    pub fn of(scheduled: &Module) -> StockLowering {
+        let kind = |op: Op| Some((op.attr(VECTOR_SIZES)?.as_ints()?, op.structure()?.reductions));
+        StockLowering { tiles: scheduled.op().walk().into_iter().filter_map(kind).collect() }
+    }
+
+    /// Makes it serve another's payloads too.
+    pub fn extend(&mut self, other: &StockLowering) {
+        self.tiles.extend(other.tiles.iter().cloned());
+    }
+
+    /// The name and the text of each file.
+    pub fn files(&self) -> [(&'static str, String); 2] {
+        let (mut steps, mut handles) = (String::new(), Vec::new());
+        for (kind, (sizes, reductions)) in self.tiles.iter().enumerate() {
+            let find =
+                format!("transform.structured.match attributes{{{VECTOR_SIZES} = {sizes:?}}} in %root : (!op) -> !op");
+            for (dim, size) in sizes.iter().enumerate().filter(|(dim, size)| reductions[*dim] && **size > 1) {
+                let by_one = [vec![0; dim], vec![1]].concat();
+                let _ = write!(
+                    steps,
+                    "    %window{kind}_{dim} = {find}
+    %term{kind}_{dim}:2 = transform.structured.tile_using_for %window{kind}_{dim} tile_sizes {by_one:?} : (!op) -> (!op, !op)
+    transform.loop.unroll %term{kind}_{dim}#1 {{factor = {size}}} : !op\n"
+                );
+            }
+            handles.push((format!("%tiles{kind}"), find));
+        }
+        if !handles.is_empty() {
+            handles.iter().for_each(|(name, find)| steps += &format!("    {name} = {find}\n"));
+            let names: Vec<_> = handles.into_iter().map(|(name, _)| name).collect();
+            steps += &format!("    %tiles = transform.merge_handles deduplicate {} : !op\n", names.join(", "));
+            steps += "    transform.include @vectorize failures(suppress) (%functions, %tiles) : (!op, !op) -> ()\n";
+        }
+        let library = include_str!("lower.mlir.in").replace("@TILES@", &steps);
+        [("lower.sh", include_str!("lower.sh").to_owned()), ("lower.mlir", library)]
+    }
+
+    /// The lists of the script's options that are worth timing, the plainest first.
+    pub fn choices(scheduled: &Module, numerics: Numerics) -> Vec<Vec<&'static str>> {
+        let exact = numerics == Numerics::Strict;
+        let plain = Vec::from_iter((!exact).then_some("fused"));
+        let has_math = !exact && scheduled.op().walk().iter().any(|op| op.dialect() == "math");
+        let base = [&plain[..], if has_math { &["polynomials"] } else { &[] }].concat();
+        let extras: [&[&str]; 4] = [&[], &["flat"], &["tight"], &["flat", "tight"]];
+        has_math.then_some(plain).into_iter().chain(extras.map(|extra| [&base, extra].concat())).collect()
+    }
+
+    /// Runs the script on `scheduled`, whose function `signature` describes.
+    pub fn compile(
+        &self,
+        scheduled: &Module,
+        signature: &Signature,
+        target: &Target,
+        options: &[&str],
+    ) -> Result<Object, Diagnostic> {
+        let module = scheduled.clone();
+        let function = signature.function(&module)?;
+        if !function.body().is_some_and(|body| {
+            body.args().into_iter().chain(body.yielded()).all(|value| value.ty().is_tensor() || value.ty().is_memref())
+        }) {
+            return Err(signature.error("the function passes more than arrays"));
+        }
+        function.set_attr("sym_name", Attr::string(KERNEL));
+        function.remove_attr("sym_visibility");
+        let bytes =
+            self.run(&module.to_string(), target, options).map_err(|error| signature.error(error.to_string()))?;
+        let threads = ["scf.forall", "scf.parallel"].iter().any(|name| !module.op().find_all(name).is_empty());
+        around_foreign(bytes, threads, signature, target)
+    }
+
+    fn run(&self, input: &str, target: &Target, options: &[&str]) -> std::io::Result<Vec<u8>> {
+        let folder = tempfile::tempdir()?;
+        for (name, text) in self.files().into_iter().chain([("in.mlir", input.to_owned())]) {
+            std::fs::write(folder.path().join(name), text)?;
+        }
+        let mut command = Command::new("timeout");
+        command.args(["-s", "KILL", PATIENCE_SECONDS, "bash", "lower.sh", "in.mlir", "out.o", &target.cpu.name]);
+        let tools = Path::new(env!("SCHED_LLVM_LIBDIR")).with_file_name("bin");
+        if std::env::var_os("LLVM_BINDIR").is_none() && tools.is_dir() {
+            command.env("LLVM_BINDIR", tools);
+        }
+        let ran = command.args(options).current_dir(folder.path()).output()?;
+        if ran.status.success() {
+            return std::fs::read(folder.path().join("out.o"));
+        }
+        let said = String::from_utf8_lossy(&ran.stderr);
+        let timed_out = format!("the tools take more than {PATIENCE_SECONDS} s");
+        Err(std::io::Error::other(said.lines().next().map_or(timed_out, str::to_owned)))
+    }
+}

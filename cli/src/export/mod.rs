@@ -1,0 +1,74 @@
+//! `sched export`.
+
+mod kernel;
+mod pass;
+
+use crate::arguments::{Export, Format};
+use crate::output::{Reported, contained};
+use sched_backend::{Payload, Reference, allowed_cores, apply, entry_function, set_threads, write_atomically};
+use sched_interpreter::{Case, Diagnostic, Place, Program, transform_library};
+
+const MOST_OPS: usize = 1000;
+
+pub fn run(arguments: &Export) -> Result<(), Reported> {
+    let programs = match (arguments.schedule.is_dir(), &arguments.payload) {
+        (true, None) => {
+            let winners = sched_tuner::winners(&arguments.schedule)?.into_iter();
+            winners
+                .map(|[schedule, payload]| arguments.loading.read(&payload, Some(&schedule)))
+                .collect::<Result<_, _>>()?
+        }
+        (_, payload) => vec![arguments.loading.read_schedule_first(&arguments.schedule, payload.as_deref())?],
+    };
+    match (arguments.format, &programs[..]) {
+        (Format::CppPass, _) => pass::run(arguments, &programs),
+        (Format::TransformLibrary, _) => {
+            let text = with_cases(arguments, &programs, transform_library)?;
+            Ok(write_atomically(&[(&arguments.output, text.as_bytes())])?)
+        }
+        (Format::SharedLib | Format::Object, [program]) => kernel::run(arguments, program),
+        (Format::SharedLib | Format::Object, _) => {
+            let error = Diagnostic::error(
+                Place::start_of(arguments.schedule.display()),
+                "a C kernel is made of one winner, and this holds several",
+            );
+            Err(error.with_help("name the folder of one payload").into())
+        }
+    }
+}
+
+/// The payload, if it can be compiled in a time that suits the export of a pass.
+fn runnable(program: &Program) -> Result<Payload, Diagnostic> {
+    let payload = Payload::load(program)?;
+    match payload.function().walk().len() > MOST_OPS {
+        true => Err(payload.signature.error(format!("it has more than {MOST_OPS} ops"))),
+        false => Ok(payload),
+    }
+}
+
+/// Runs `write` in a child process, on schedules that have passed their checks.
+fn with_cases<T: serde::Serialize + serde::de::DeserializeOwned>(
+    arguments: &Export,
+    programs: &[Program],
+    write: impl FnOnce(&[Case]) -> Result<T, Diagnostic>,
+) -> Result<T, Reported> {
+    let check = |program: &Program| {
+        contained(&program.sources(), |on_remark| {
+            set_threads(allowed_cores());
+            let target = arguments.compiling.target_for(std::slice::from_ref(program)).or_host();
+            let compiled =
+                runnable(program).and_then(|payload| Ok((payload.compile(program, &target, &drop)?, payload)));
+            match compiled {
+                Ok((object, payload)) => {
+                    Reference::compute(&payload, target.numerics, 0)?.admit(&payload, program, &object)?;
+                }
+                // A pass may well serve a payload that sched cannot run.
+                Err(_) => drop(apply(program, &Default::default(), on_remark)?),
+            }
+            Ok(entry_function(&program.parse_payload()?)?.text("sym_name").unwrap_or_default().to_owned())
+        })
+    };
+    let functions = programs.iter().map(check).collect::<Result<Vec<_>, _>>()?;
+    let cases: Vec<_> = programs.iter().zip(&functions).map(|(program, function)| Case { program, function }).collect();
+    contained(&Vec::from_iter(programs.iter().flat_map(Program::sources)), |_| write(&cases))
+}

@@ -1,0 +1,62 @@
+//! Times a schedule under sched's lowering, and under that of LLVM's own tools.
+
+use crate::measure::{Caches, Counters, Effort, Timer};
+use sched_backend::{Payload, Reference, StockLowering, Target, isolate, pin_threads, watch};
+use sched_interpreter::{Diagnostic, Program};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+const EFFORT: Effort = Effort { rounds: 9, turn: Duration::from_millis(15), limit: Duration::from_secs(5) };
+/// A further option of the script must gain this share of the time.
+const WORTH_AN_OPTION: f64 = 0.02;
+
+/// The result of [`compare_lowerings`].
+#[derive(Serialize, Deserialize)]
+pub struct Lowerings {
+    /// The time of a call under sched's lowering.
+    pub seconds: f64,
+    /// The script for the stock tools.
+    pub stock: StockLowering,
+    /// Its best options, with their time over sched's. Otherwise, why none gave a right kernel.
+    pub best: Result<(Vec<String>, f64), String>,
+}
+
+/// Checks and times `program` under both lowerings. Call it in a child process.
+pub fn compare_lowerings(
+    payload: &Payload,
+    program: &Program,
+    target: &Target,
+    threads: usize,
+) -> Result<Lowerings, Diagnostic> {
+    let mut reference = Reference::compute(payload, target.numerics, 0)?;
+    let (own, scheduled) = (payload.compile(program, target, &drop)?, payload.scheduled(program, &drop)?);
+    let (stock, mut built, mut failure) = (StockLowering::of(&scheduled), Vec::new(), None);
+    watch("the stock tools", None, Duration::MAX);
+    for options in StockLowering::choices(&scheduled, target.numerics) {
+        let checked = isolate(Duration::MAX, || {
+            let object = stock.compile(&scheduled, &payload.signature, target, &options)?;
+            pin_threads(threads);
+            reference.admit(payload, program, &object).map(|_| object)
+        });
+        match checked.unwrap_or_else(|death| Err(death.into())) {
+            Ok(object) => built.push((options, object)),
+            // If the plainest way fails, so do the others.
+            Err(error) if built.is_empty() => {
+                failure = Some(error.message);
+                break;
+            }
+            Err(_) => {}
+        }
+    }
+    pin_threads(threads);
+    let mut timer = Timer::new(Counters::hardware(), Caches::Warm);
+    for object in [&own].into_iter().chain(built.iter().map(|(_, object)| object)) {
+        timer.add(reference.admit(payload, program, object)?, Some(reference.last_call));
+    }
+    payload.watch_calls("timing", 2 * (EFFORT.rounds * (1 + built.len())) as u32);
+    let times = timer.run(reference.arrays(), EFFORT, |_, _| false)?;
+    let ratios = built.iter().zip(&times[1..]).map(|((options, _), time)| (options, time.over(&times[0]).median));
+    let best = ratios.reduce(|best, next| if next.1 < best.1 * (1.0 - WORTH_AN_OPTION) { next } else { best });
+    let best = best.map(|(options, ratio)| (options.iter().map(ToString::to_string).collect(), ratio));
+    Ok(Lowerings { seconds: times[0].seconds().median, stock, best: best.ok_or(failure.unwrap_or_default()) })
+}
