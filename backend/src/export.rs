@@ -1,9 +1,8 @@
 //! A kernel as a shared library or an object file, with a C header.
 
-use crate::native::{Object, Output, compile_with_entries, openmp_library};
+use crate::native::{Object, Output, Part, compile_with_entries, openmp_library};
 use crate::signature::{Element, Parameter, Role, Signature};
 use crate::target::Cpu;
-use sched_interpreter::ir::Module;
 use sched_interpreter::{Diagnostic, RESERVED};
 use serde::{Deserialize, Serialize};
 use std::fmt::Write;
@@ -31,7 +30,7 @@ pub fn shared_library(object: &Object, name: &str) -> Result<Exported, Diagnosti
 }
 
 /// Compiles `scheduled`, which gave `object`, into an object file whose one global symbol is called `name`.
-pub fn object_file(scheduled: Module, object: &Object, name: &str) -> Result<Exported, Diagnostic> {
+pub fn object_file(scheduled: Vec<Part>, object: &Object, name: &str) -> Result<Exported, Diagnostic> {
     check(object, name)?;
     let named = compile_with_entries(scheduled, object.signature(), object.target(), &[name], Output::Object)?;
     Ok(Exported { code: named.bytes().to_vec(), header: header(object.signature(), name, object) })
@@ -88,14 +87,19 @@ pub fn run_c_compiler(arrange: impl FnOnce(&mut Command)) -> std::io::Result<()>
 fn header(signature: &Signature, name: &str, object: &Object) -> String {
     let inputs = signature.inputs().count();
     let (mut table, mut declarations) = (String::new(), Vec::new());
-    for (position, Parameter { ty, role }) in signature.parameters.iter().enumerate() {
+    for (position, whole @ Parameter { ty, role, .. }) in signature.parameters.iter().enumerate() {
         let (qualifier, parameter) = match role {
             Role::Input => ("const ", format!("in{position}")),
             Role::InOut => ("", format!("inout{position}")),
             Role::Output => ("", format!("out{}", position - inputs)),
         };
-        let _ = writeln!(table, " *   {parameter}: {ty}");
+        let _ = writeln!(table, " *   {parameter}: {}", whole.describe());
         declarations.push(format!("{qualifier}{} *{parameter}", c_type(ty.element)));
+    }
+    for (position, dim) in signature.sizes.iter().enumerate() {
+        let multiple = if dim.multiple > 1 { format!(", a multiple of {}", dim.multiple) } else { String::new() };
+        let _ = writeln!(table, " *   size{position}: from {} to {}{multiple}", dim.low, dim.high);
+        declarations.push(format!("int64_t size{position}"));
     }
     let parameters = if declarations.is_empty() { "void".to_owned() } else { declarations.join(", ") };
     let (cpu, numerics) = (&object.target().cpu.name, object.target().numerics);
@@ -115,8 +119,8 @@ extern "C" {{
 /* Arrays are dense and row-major. One that is written must not overlap another.
  *
 {table} *
- * Returns 0 on success, 1 if scratch memory cannot be allocated, and 2 if the CPU lacks
- * instructions that the kernel needs. Several threads may call it at once.
+ * Returns 0 on success, 1 if scratch memory cannot be allocated, 2 if the CPU lacks instructions
+ * that the kernel needs, and 3 if a size is outside its range. Several threads may call it at once.
  * {threads}.
  */
 int32_t {name}({parameters});

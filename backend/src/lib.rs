@@ -49,6 +49,7 @@
 
 mod apply;
 mod array;
+mod evidence;
 mod export;
 mod files;
 mod inputs;
@@ -59,6 +60,7 @@ mod npy;
 mod payload;
 mod reference;
 mod run_check;
+mod samples;
 mod signature;
 mod stock;
 mod target;
@@ -67,12 +69,13 @@ mod workload;
 
 pub use apply::{ApplyOptions, apply};
 pub use array::Array;
+pub use evidence::Evidence;
 pub use export::{Exported, object_file, run_c_compiler, shared_library};
 pub use files::write_atomically;
 pub use isolate::{Death, isolate, isolate_each, watch};
-pub use lower::{PREFETCH, VECTOR_SIZES, is_lanewise, is_tensor_arithmetic};
-pub use native::{Call, Kernel, Object, assembly, compile, compiler_version, pin_threads, set_threads};
-pub use npy::{read_npy, to_npy};
+pub use lower::{BoundaryCheck, PREFETCH, VECTOR_SIZES, is_lanewise, is_tensor_arithmetic};
+pub use native::{Call, Kernel, Object, Part, assembly, compile, compiler_version, pin_threads, set_threads};
+pub use npy::{npy_shape, read_npy, to_npy};
 pub use payload::{Payload, warm_up};
 pub use reference::{Mismatch, Reference};
 pub use signature::{ArrayType, Element, Parameter, Role, Signature, entry_function};

@@ -35,13 +35,27 @@ fn numpy_name(code: &str) -> String {
     }
 }
 
+/// The shape of the array in a file.
+pub fn npy_shape(path: &Path) -> Result<Vec<i64>, Diagnostic> {
+    let file = std::fs::File::open(path).map_err(|error| Diagnostic::io("read", path, &error))?;
+    Ok(read_header(path, std::io::BufReader::new(file))?.shape().iter().map(|size| *size as i64).collect())
+}
+
+fn refusal(path: &Path, why: String) -> Diagnostic {
+    Diagnostic::error(Place::start_of(path.display()), format!("{} {why}", path.display()))
+}
+
+fn read_header(path: &Path, data: impl std::io::Read) -> Result<NpyHeader, Diagnostic> {
+    NpyHeader::from_reader(data).map_err(|error| refusal(path, format!("is not a .npy file: {error}")))
+}
+
 /// Reads an array that must have the type `wanted`, in either byte order and either axis order.
 /// `purpose` names what it is for, as in "argument 0".
 pub fn read_npy(path: &Path, wanted: &ArrayType, purpose: &str) -> Result<Array, Diagnostic> {
-    let refuse = |why: String| Diagnostic::error(Place::start_of(path.display()), format!("{} {why}", path.display()));
+    let refuse = |why| refusal(path, why);
     let file = std::fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))?;
     let mut data = &file[..];
-    let header = NpyHeader::from_reader(&mut data).map_err(|error| refuse(format!("is not a .npy file: {error}")))?;
+    let header = read_header(path, &mut data)?;
     let DType::Plain(type_str) = header.dtype() else { return Err(refuse("holds records, not numbers".to_owned())) };
     let type_str = type_str.to_string();
     let (byte_order, code) = type_str.split_at(1);

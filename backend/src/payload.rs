@@ -1,12 +1,15 @@
 //! A payload on its way from files to a kernel, with each stage reported to the watching parent.
 
 use crate::isolate::watch;
-use crate::native::{Kernel, Object, compile};
-use crate::signature::Signature;
+use crate::native::{Kernel, Object, Part, compile_parts};
+use crate::signature::{Signature, entry_function};
 use crate::target::Target;
 use crate::workload::Workload;
 use sched_interpreter::ir::{Attr, Module, Op};
-use sched_interpreter::{Diagnostic, Observer, Place, Program, Source, Step, strip_schedules};
+use sched_interpreter::{
+    Diagnostic, Dim, Dimensions, Observer, Place, Program, SizeRule, Source, Step, dynamic_axes, strip_schedules,
+};
+use std::cell::RefCell;
 use std::time::Duration;
 
 /// How long parsing or one transform op may take: far more than any sound one needs.
@@ -49,17 +52,55 @@ pub struct Payload {
     module: Module,
     /// The function's interface.
     pub signature: Signature,
-    /// The size of its computation.
+    /// The size of its computation. With dynamic sizes, the operations are the mean over those that are timed.
     pub workload: Workload,
+    /// The ranges of its independent sizes, and the values of those that are fixed.
+    pub dims: Vec<Dim>,
+    dimensions: RefCell<Dimensions>,
+    is_dynamic: bool,
 }
 
 impl Payload {
     /// Parses the payload of `program`, and leaves its schedule aside.
     pub fn load(program: &Program) -> Result<Payload, Diagnostic> {
         let module = parse(program)?;
-        let signature = Signature::of(&module)?;
-        let workload = Workload::of(signature.function(&module)?);
-        Ok(Payload { module, signature, workload })
+        let (function, mut dims) = (entry_function(&module)?, program.dims.clone());
+        let is_dynamic = !dynamic_axes(function).is_empty();
+        if is_dynamic {
+            let is_missing = |recorded: &Dim| !program.dims.iter().any(|given| given.has_axis_of(*recorded));
+            dims.extend(program.recorded_dims()?.into_iter().filter(is_missing));
+        }
+        let mut dimensions = Dimensions::infer(function, &dims)?;
+        let (signature, workload) = (Signature::of(function, &mut dimensions)?, Workload::of(function));
+        let arguments = function.body().map(|body| body.args()).unwrap_or_default();
+        let fixed = |dim: Dim| {
+            let rule = dimensions.rule(arguments[dim.argument], dim.axis).filter(SizeRule::is_constant)?;
+            Some(Dim::fixed(dim.argument, dim.axis, rule.at(&[]))).filter(|_| is_dynamic)
+        };
+        let dims = signature.sizes.iter().copied().chain(dims.into_iter().filter_map(fixed)).collect();
+        let mut payload = Payload { module, signature, workload, dims, dimensions: dimensions.into(), is_dynamic };
+        if is_dynamic {
+            let timed = payload.signature.timed_sizes();
+            let total: Option<f64> = timed.iter().map(|sizes| payload.workload_at(sizes).operations).sum();
+            let largest = payload.workload_at(&payload.signature.largest_sizes());
+            payload.workload = Workload { operations: total.map(|total| total / timed.len() as f64), ..largest };
+        }
+        Ok(payload)
+    }
+
+    /// The position and the axis of each dynamic size of an argument.
+    pub fn dynamic_axes(program: &Program) -> Result<Vec<(usize, usize)>, Diagnostic> {
+        let module = parse(program)?;
+        Ok(dynamic_axes(entry_function(&module)?)
+            .into_iter()
+            .map(|(argument, axis)| (argument.position(), axis))
+            .collect())
+    }
+
+    /// The size of the computation for one value of each independent size.
+    pub(crate) fn workload_at(&self, sizes: &[i64]) -> Workload {
+        let mut size_of = |value, axis| self.dimensions.borrow_mut().rule(value, axis).map(|rule| rule.at(sizes));
+        Workload::with_sizes(self.function(), &mut size_of)
     }
 
     /// The function, before any schedule.
@@ -79,7 +120,7 @@ impl Payload {
         let module = self.unscheduled();
         let function = self.signature.function(&module).expect("the signature came from this module");
         function.set_attr("sym_name", Attr::string("payload"));
-        module.to_string()
+        self.dims.iter().fold(module.to_string(), |text, dim| format!("{text} {dim}"))
     }
 
     /// Whether `program`, from which this payload came, has a schedule.
@@ -97,14 +138,42 @@ impl Payload {
         Ok(module)
     }
 
-    /// Compiles what [`Payload::scheduled`] gives.
+    /// The scheduled payload for each run of sizes that the schedule of `program` tells apart, smallest first.
+    pub fn parts(&self, program: &Program, on_remark: &dyn Fn(Diagnostic)) -> Result<Vec<Part>, Diagnostic> {
+        let Signature { sizes, parameters, .. } = &self.signature;
+        let (variants, recorded) = match self.is_dynamic {
+            true => (program.variants()?, program.recorded_dims()?),
+            false => (vec![(program.clone(), i64::MAX)], Vec::new()),
+        };
+        // A size that had a range when the thresholds were found, and is fixed now, still counts towards them.
+        let is_fixed = |dim: &&Dim| dim.low < dim.high && !sizes.iter().any(|open| open.has_axis_of(**dim));
+        let size = |dim: &Dim| parameters.get(dim.argument)?.ty.shape.get(dim.axis).copied();
+        let fixed = recorded.iter().filter(is_fixed).filter_map(size).fold(1, i64::saturating_mul).max(1);
+        let [least, most] =
+            [|dim: &Dim| dim.low, |dim: &Dim| dim.high].map(|end| sizes.iter().map(end).fold(1, i64::saturating_mul));
+        let (mut parts, mut from) = (Vec::new(), least);
+        for (variant, up_to) in variants {
+            let up_to = (up_to / fixed).min(most);
+            let narrowed = match sizes[..] {
+                [dim] => dim.within(from, up_to).map(|dim| vec![dim]),
+                _ => (from <= up_to).then(|| sizes.clone()),
+            };
+            let Some(sizes) = narrowed else { continue };
+            let signature = Signature { sizes, ..self.signature.clone() };
+            parts.push(Part { module: self.scheduled(&variant, on_remark)?, signature, up_to });
+            from = up_to.saturating_add(1);
+        }
+        Ok(parts)
+    }
+
+    /// Compiles what [`Payload::parts`] gives.
     pub fn compile(
         &self,
         program: &Program,
         target: &Target,
         on_remark: &dyn Fn(Diagnostic),
     ) -> Result<Object, Diagnostic> {
-        compile(self.scheduled(program, on_remark)?, &self.signature, target)
+        compile_parts(self.parts(program, on_remark)?, &self.signature, target)
     }
 
     /// Tells the watching parent that the function is about to run `calls` times.

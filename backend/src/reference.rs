@@ -1,6 +1,7 @@
 //! The unscheduled payload's results, and the comparison of a kernel with them.
 
 use crate::array::Array;
+use crate::evidence::Evidence;
 use crate::inputs::Inputs;
 use crate::isolate::{isolate, silence, watch};
 use crate::lower::cache_friendly_order;
@@ -11,7 +12,7 @@ use crate::target::{Numerics, Target};
 use crate::workload::Workload;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use sched_interpreter::{Diagnostic, Place, Program, Sizes};
+use sched_interpreter::{Assumption, Diagnostic, Place, Program, Sizes, dynamic_axes};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -30,14 +31,25 @@ const CHUNK: usize = 4096;
 
 /// Inputs, and what the unscheduled payload makes of them.
 pub struct Reference {
+    /// One for each size that is checked, the largest first.
+    cases: Vec<Case>,
+    /// How long the kernel ran in the last check: the mean over its sizes.
+    pub last_call: Duration,
+    /// What the last check has shown.
+    pub evidence: Evidence,
+}
+
+struct Case {
     signature: Signature,
+    /// The values of the independent sizes.
+    sizes: Vec<i64>,
+    /// What the inputs are.
+    inputs: String,
     /// One array for each parameter. Those of outputs are overwritten by each check.
     arrays: Vec<Array>,
     /// The contents of each in-out parameter before a call, by position.
     initial: Vec<(usize, Array)>,
     expected: Vec<Expected>,
-    /// How long the kernel ran in the last check.
-    pub last_call: Duration,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +60,8 @@ struct Expected {
     slack: Option<Array>,
     /// The share of the elements that are finite, and so tell much.
     finite: f64,
+    /// Their root mean square.
+    magnitude: f64,
 }
 
 /// An element on which a kernel and the unscheduled payload disagree.
@@ -71,20 +85,40 @@ impl fmt::Display for Mismatch {
 }
 
 impl Reference {
-    /// Runs the unscheduled payload on seeded inputs, in a child process, with exact arithmetic.
-    /// `numerics` says how closely kernels must then agree.
+    /// Runs the unscheduled payload on seeded inputs, in a child process, with exact arithmetic: at the largest
+    /// sizes, and at those that are timed. `numerics` says how closely kernels must then agree.
     pub fn compute(payload: &Payload, numerics: Numerics, seed: u64) -> Result<Reference, Diagnostic> {
-        let (object, function) = (unscheduled_object(payload)?, payload.function());
-        let indices = Sizes::choose(function, &[]).map(|sizes| sizes.indices).unwrap_or_default();
-        let run = |inputs: Inputs| {
-            let arrays = inputs.arrays(&payload.signature, &indices, seed)?;
-            Reference::of_object(&object, &payload.workload, numerics, arrays, Duration::MAX)
-        };
-        let [signed, positive] = Inputs::sets_for(function);
-        match run(signed) {
-            Ok(reference) if reference.expected.iter().all(|expected| expected.finite > 0.9) => Ok(reference),
-            _ => run(positive),
+        let (object, largest) = (unscheduled_object(payload)?, payload.signature.largest_sizes());
+        let others = payload.signature.timed_sizes().into_iter().filter(|sizes| *sizes != largest);
+        let cases = [largest.clone()]
+            .into_iter()
+            .chain(others)
+            .map(|sizes| Case::seeded(payload, &object, numerics, seed, &sizes));
+        Ok(Reference::of(cases.collect::<Result<_, _>>()?))
+    }
+
+    /// Checks `object`, which was compiled from `program`, at as many sizes as `patience` allows. Each runs in a
+    /// child process, so this one must have a single thread.
+    pub fn verify(
+        payload: &Payload,
+        program: &Program,
+        object: &Object,
+        seed: u64,
+        patience: Duration,
+    ) -> Result<Evidence, Diagnostic> {
+        let (unscheduled, mut evidence) = (unscheduled_object(payload)?, Evidence::default());
+        let (start, needed) = (Instant::now(), 3 + 2 * object.thresholds.len());
+        for (count, sizes) in payload.signature.telling_sizes(&object.thresholds).into_iter().enumerate() {
+            if count >= needed && start.elapsed() > patience {
+                break;
+            }
+            let mut reference =
+                Reference::of(vec![Case::seeded(payload, &unscheduled, object.target().numerics, seed, &sizes)?]);
+            evidence.extend(isolate(Duration::MAX, || {
+                reference.admit(payload, program, object).map(|_| reference.evidence)
+            })??);
         }
+        Ok(evidence)
     }
 
     /// Like [`Reference::compute`], on given arrays: one for each parameter.
@@ -97,55 +131,123 @@ impl Reference {
         object: &Object,
         workload: &Workload,
         numerics: Numerics,
-        mut arrays: Vec<Array>,
+        arrays: Vec<Array>,
         limit: Duration,
     ) -> Result<Reference, Diagnostic> {
-        let signature = object.signature().clone();
-        let in_out = signature.inputs().filter(|(_, parameter)| parameter.role == Role::InOut);
-        let initial = in_out
-            .map(|(position, _)| Ok((position, arrays[position].try_clone()?)))
-            .collect::<Result<_, Diagnostic>>()?;
-        let expected = isolate(limit, || expected_results(object, workload, numerics, &mut arrays))??;
-        Ok(Reference { signature, arrays, initial, expected, last_call: Duration::ZERO })
+        Case::new(object, workload, numerics, arrays, limit).map(|case| Reference::of(vec![case]))
     }
 
-    /// The arrays to call a kernel with.
+    fn of(cases: Vec<Case>) -> Reference {
+        Reference { cases, last_call: Duration::ZERO, evidence: Evidence::default() }
+    }
+
+    /// The arrays to call a kernel with, at the largest sizes.
     pub fn arrays(&mut self) -> &mut [Array] {
-        &mut self.arrays
+        &mut self.cases[0].arrays
     }
 
     /// Loads `object`, which was compiled from `program`, and refuses it if it gives a wrong result.
     pub fn admit(&mut self, payload: &Payload, program: &Program, object: &Object) -> Result<Kernel, Diagnostic> {
         let kernel = Kernel::load(object)?;
-        payload.watch_calls("the scheduled payload", 1);
+        payload.watch_calls("the scheduled payload", self.cases.len() as u32);
         let Some(mismatch) = self.check(&kernel)? else { return Ok(kernel) };
-        let place = program.schedule.as_ref().map_or(self.signature.place.clone(), |file| Place::start_of(file.name()));
+        let own = payload.signature.place.clone();
+        let place = program.schedule.as_ref().map_or(own, |file| Place::start_of(file.name()));
         Err(Diagnostic::error(place, format!("the schedule changes the result: {mismatch}")))
     }
 
-    /// Runs `kernel` once, and returns the first element that it gets wrong.
+    /// Runs `kernel` once at each size, and returns the first element that it gets wrong.
     pub fn check(&mut self, kernel: &Kernel) -> Result<Option<Mismatch>, Diagnostic> {
+        let (mut spent, count) = (Duration::ZERO, self.cases.len() as u32);
+        self.evidence = Evidence { freedoms: kernel.freedoms.clone(), ..Evidence::default() };
+        for case in &mut self.cases {
+            spent += case.run(kernel)?;
+            match case.compare() {
+                Ok(evidence) => self.evidence.extend(evidence),
+                Err(mismatch) => return Ok(Some(mismatch)),
+            }
+        }
+        self.last_call = spent / count;
+        Ok(None)
+    }
+}
+
+impl Case {
+    fn seeded(
+        payload: &Payload,
+        object: &Object,
+        numerics: Numerics,
+        seed: u64,
+        sizes: &[i64],
+    ) -> Result<Case, Diagnostic> {
+        let (function, signature, workload) =
+            (payload.function(), payload.signature.at(sizes), payload.workload_at(sizes));
+        let assumed = dynamic_axes(function).into_iter().map(|(argument, axis)| {
+            let (argument, function) = (argument.position(), signature.name.clone());
+            let size = signature.parameters[argument].ty.shape[axis];
+            Assumption { function, argument, axis: Some(axis), range: size..=size }
+        });
+        let indices =
+            Sizes::choose(function, &assumed.collect::<Vec<_>>()).map(|sizes| sizes.indices).unwrap_or_default();
+        let run = |inputs: Inputs, floats: &str| {
+            let case =
+                Case::new(object, &workload, numerics, inputs.arrays(&signature, &indices, seed)?, Duration::MAX)?;
+            Ok(Case { inputs: format!("random from seed {seed}, with floats {floats}"), ..case })
+        };
+        let [signed, positive] = Inputs::sets_for(function);
+        match run(signed, "of both signs") {
+            Ok(case) if case.expected.iter().all(|expected| expected.finite > 0.9) => Ok(case),
+            _ => run(positive, "above zero"),
+        }
+    }
+
+    fn new(
+        object: &Object,
+        workload: &Workload,
+        numerics: Numerics,
+        mut arrays: Vec<Array>,
+        limit: Duration,
+    ) -> Result<Case, Diagnostic> {
+        let sizes = object.signature().sizes_of(&arrays);
+        let signature = object.signature().at(&sizes);
+        let in_out = signature.inputs().filter(|(_, parameter)| parameter.role == Role::InOut);
+        let initial = in_out
+            .map(|(position, _)| Ok((position, arrays[position].try_clone()?)))
+            .collect::<Result<_, Diagnostic>>()?;
+        let expected = isolate(limit, || expected_results(object, workload, numerics, &mut arrays))??;
+        Ok(Case { signature, sizes, inputs: "given".to_owned(), arrays, initial, expected })
+    }
+
+    /// Returns how long the call took.
+    fn run(&mut self, kernel: &Kernel) -> Result<Duration, Diagnostic> {
         for (position, _) in self.signature.outputs() {
             self.arrays[position].poison();
         }
         for (position, initial) in &self.initial {
             self.arrays[*position].bytes_mut().copy_from_slice(initial.bytes());
         }
+        let mut call = kernel.bind(&mut self.arrays);
         let start = Instant::now();
-        kernel.bind(&mut self.arrays).run()?;
-        self.last_call = start.elapsed();
-        Ok(self.expected.iter().find_map(|expected| {
+        call.run().map(|()| start.elapsed())
+    }
+
+    fn compare(&self) -> Result<Evidence, Mismatch> {
+        let mut evidence =
+            Evidence { inputs: self.inputs.clone(), sizes: vec![self.sizes.clone()], ..Evidence::default() };
+        for expected in &self.expected {
             let found = &self.arrays[expected.position];
-            let index = first_difference(expected, found)?;
+            let Some(index) = first_difference(expected, found, &mut evidence) else { continue };
             let shape = &found.ty().shape;
             let along = |axis: usize| index / shape[axis + 1..].iter().product::<i64>() as usize % shape[axis] as usize;
-            Some(Mismatch {
-                array: self.signature.describe(expected.position),
+            let at = if self.sizes.is_empty() { String::new() } else { format!(" at the sizes {:?}", self.sizes) };
+            return Err(Mismatch {
+                array: self.signature.describe(expected.position) + &at,
                 index: (0..shape.len()).map(along).collect(),
                 expected: expected.values.show(index),
                 found: found.show(index),
-            })
-        }))
+            });
+        }
+        Ok(evidence)
     }
 }
 
@@ -155,7 +257,7 @@ fn unscheduled_object(payload: &Payload) -> Result<Object, Diagnostic> {
     isolate(Duration::MAX, || {
         let module = payload.unscheduled();
         cache_friendly_order(&module)?;
-        compile(module, &payload.signature, &Target::host(Numerics::Strict))
+        compile(module, &payload.signature, &Target { literal: true, ..Target::host(Numerics::Strict) })
     })?
 }
 
@@ -169,7 +271,7 @@ fn expected_results(
     silence();
     let (signature, kernel) = (object.signature(), Kernel::load(object)?);
     watch("the unscheduled payload", signature.place.clone(), workload.longest_call() * (1 + NOISE_RUNS as u32));
-    let few = signature.outputs().any(|(_, parameter)| parameter.ty.count() < ENOUGH_ELEMENTS);
+    let few = signature.outputs().any(|(position, _)| arrays[position].ty().count() < ENOUGH_ELEMENTS);
     let rounds = numerics != Numerics::Strict && workload.epsilon > 0.0;
     let mut shaken = Vec::new();
     for seed in
@@ -187,7 +289,7 @@ fn expected_results(
         let slack = (rounds && values.ty().element.epsilon().is_some())
             .then(|| slack(values, &others, magnitude, workload))
             .transpose()?;
-        Ok(Expected { position, values: values.try_clone()?, slack, finite })
+        Ok(Expected { position, values: values.try_clone()?, slack, finite, magnitude })
     };
     signature.outputs().map(describe).collect()
 }
@@ -242,8 +344,10 @@ fn slack(values: &Array, shaken: &[&Array], magnitude: f64, workload: &Workload)
     Ok(slack)
 }
 
-fn first_difference(expected: &Expected, found: &Array) -> Option<usize> {
-    let element = found.ty().element;
+/// Also adds to `evidence` how close the elements before it came.
+fn first_difference(expected: &Expected, found: &Array, evidence: &mut Evidence) -> Option<usize> {
+    let (element, magnitude) = (found.ty().element, expected.magnitude.max(f64::MIN_POSITIVE));
+    evidence.elements += found.ty().count();
     if element.epsilon().is_none() {
         // Only the lowest bit of an `i1` counts.
         let differs = |(a, b): (&u8, &u8)| (a ^ b) & if element == Element::I1 { 1 } else { 0xff } != 0;
@@ -259,6 +363,22 @@ fn first_difference(expected: &Expected, found: &Array) -> Option<usize> {
         found.read(chunk.clone(), &mut got);
         expected.slack.iter().for_each(|all| all.read(chunk.clone(), &mut slack));
         let triples = || wanted.iter().zip(&got).zip(&slack);
+        if expected.slack.is_some() {
+            // A comparison with NaN is false, so elements that are not finite count for nothing.
+            let larger = |a: f64, b: f64| if b > a { b } else { a };
+            let (error, share, allowed) =
+                triples().fold((0.0, 0.0, 0.0), |(error, share, allowed), ((want, got), slack)| {
+                    let off = (want - got).abs();
+                    (
+                        larger(error, off),
+                        if off > share * slack { off / slack } else { share },
+                        if want.abs() <= magnitude { larger(allowed, *slack) } else { allowed },
+                    )
+                });
+            evidence.worst_error = evidence.worst_error.max(error / magnitude);
+            evidence.worst_share_of_tolerance = evidence.worst_share_of_tolerance.max(share);
+            evidence.tolerance = evidence.tolerance.max((allowed / magnitude).min(f64::MAX));
+        }
         // Counting has no early exit, so it vectorizes.
         (triples().filter(|triple| agree(*triple)).count() < chunk.len())
             .then(|| chunk.start + triples().take_while(|triple| agree(*triple)).count())

@@ -168,7 +168,11 @@ impl FunctionCheck<'_> {
             silence();
             let module = Module::around(function);
             prepare(&module)?;
-            compile(module, signature, &Target { poison: Some(poison), ..Target::host(Numerics::Strict) })
+            compile(
+                module,
+                signature,
+                &Target { poison: Some(poison), literal: true, ..Target::host(Numerics::Strict) },
+            )
         });
         built.unwrap_or_else(|death| Err(death.into())).map_err(cannot_run)
     }

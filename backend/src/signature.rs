@@ -1,8 +1,9 @@
 //! The function that a payload offers, and the arrays that it takes and gives.
 
+use crate::array::Array;
 use crate::lower::aliases;
 use sched_interpreter::ir::{Attr, Module, Op, Type};
-use sched_interpreter::{Diagnostic, Place, Sizes};
+use sched_interpreter::{Diagnostic, Dim, Dimensions, Place, SizeRule, Sizes};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -108,10 +109,12 @@ pub enum Role {
 /// One pointer that a compiled kernel takes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameter {
-    /// What it points to.
+    /// What it points to, at the largest sizes.
     pub ty: ArrayType,
     /// Whether it is read or written.
     pub role: Role,
+    /// How the size of each axis follows from the independent ones. Empty if none depends on them.
+    pub rules: Vec<SizeRule>,
 }
 
 /// The interface of a payload's function.
@@ -123,31 +126,71 @@ pub struct Signature {
     pub place: Option<Place>,
     /// Its arguments, then its results.
     pub parameters: Vec<Parameter>,
+    /// The independent sizes, which it takes after those.
+    pub sizes: Vec<Dim>,
+}
+
+impl Parameter {
+    /// Its type, with dynamic sizes as in `size0 x 128 x f32`.
+    pub fn describe(&self) -> String {
+        let sizes: String = self.rules.iter().map(|rule| format!("{rule} x ")).collect();
+        if sizes.is_empty() { self.ty.to_string() } else { format!("{sizes}{}", self.ty.element) }
+    }
 }
 
 impl Signature {
-    /// Describes the one function in `module` that no other calls.
-    pub fn of(module: &Module) -> Result<Signature, Diagnostic> {
-        Signature::describe_function(entry_function(module)?, None)
+    /// Describes a function whose sizes have been worked out.
+    pub(crate) fn of(function: Op, dimensions: &mut Dimensions) -> Result<Signature, Diagnostic> {
+        let exits = function.find_all("func.return");
+        let results = if let [exit] = exits[..] { exit.operands() } else { Vec::new() };
+        let values = [function.body().map(|body| body.args()).unwrap_or_default(), results].concat();
+        let (sizes, mut all_rules) = (dimensions.sizes.clone(), Vec::new());
+        let largest: Vec<_> = sizes.iter().map(|dim| dim.high).collect();
+        let mut signature = Signature::describe_function(function, |position, ty| {
+            let rules = (0..ty.shape().len()).map(|axis| dimensions.rule(*values.get(position)?, axis));
+            let rules: Option<Vec<_>> = rules.collect();
+            all_rules.push(rules.clone().filter(|rules| !rules.iter().all(SizeRule::is_constant)).unwrap_or_default());
+            rules.map(|rules| rules.iter().map(|rule| rule.at(&largest)).collect()).or_else(|| ty.static_shape())
+        })?;
+        signature.parameters.iter_mut().zip(all_rules).for_each(|(parameter, rules)| parameter.rules = rules);
+        Ok(Signature { sizes, ..signature })
     }
 
     /// Describes a function whose dynamic sizes have been chosen.
     pub(crate) fn with_sizes(function: Op, sizes: &Sizes) -> Result<Signature, Diagnostic> {
-        Signature::describe_function(function, Some(sizes))
+        Signature::describe_function(function, |position, ty| {
+            sizes.shapes.get(position).cloned().or_else(|| ty.static_shape())
+        })
     }
 
-    fn describe_function(function: Op, sizes: Option<&Sizes>) -> Result<Signature, Diagnostic> {
+    fn describe_function(
+        function: Op,
+        mut shape_of: impl FnMut(usize, Type) -> Option<Vec<i64>>,
+    ) -> Result<Signature, Diagnostic> {
         let arguments = function.body().map(|body| body.args()).unwrap_or_default().into_iter().map(|argument| {
             let written = argument.ty().is_memref() && aliases::may_be_written(argument);
             (argument.ty(), argument.place(), if written { Role::InOut } else { Role::Input })
         });
         let results = result_types(function).into_iter().map(|ty| (ty, function.place(), Role::Output));
         let parameters = arguments.chain(results).enumerate().map(|(position, (ty, place, role))| {
-            let shape = sizes.and_then(|sizes| sizes.shapes.get(position).cloned()).or_else(|| ty.static_shape());
-            Ok(Parameter { ty: array_type(ty, shape, place)?, role })
+            Ok(Parameter { ty: array_type(ty, shape_of(position, ty), place)?, role, rules: Vec::new() })
         });
-        let name = function.text("sym_name").unwrap_or_default().to_owned();
-        Ok(Signature { name, place: function.place(), parameters: parameters.collect::<Result<_, Diagnostic>>()? })
+        let (name, place) = (function.text("sym_name").unwrap_or_default().to_owned(), function.place());
+        Ok(Signature { name, place, parameters: parameters.collect::<Result<_, Diagnostic>>()?, sizes: Vec::new() })
+    }
+
+    /// The independent sizes in a call with these arrays.
+    pub(crate) fn sizes_of(&self, arrays: &[Array]) -> Vec<i64> {
+        self.sizes.iter().map(|dim| arrays[dim.argument].ty().shape[dim.axis]).collect()
+    }
+
+    /// The signature for one value of each independent size.
+    pub fn at(&self, sizes: &[i64]) -> Signature {
+        let mut fixed = Signature { sizes: Vec::new(), ..self.clone() };
+        for parameter in fixed.parameters.iter_mut().filter(|parameter| !parameter.rules.is_empty()) {
+            parameter.ty.shape = std::mem::take(&mut parameter.rules).iter().map(|rule| rule.at(sizes)).collect();
+        }
+        fixed
     }
 
     /// The function in `module`, which a schedule may have rewritten since.
@@ -220,7 +263,12 @@ fn array_type(ty: Type, shape: Option<Vec<i64>>, place: Option<Place>) -> Result
         refuse(&format!("its elements must be one of {}", names.join(", ")))
     })?;
     let ranked = ty.is_tensor() || ty.is_memref() || (ty.is_vector() && !ty.is_scalable()) || ty == ty.element();
-    let shape = shape.filter(|_| ranked).ok_or_else(|| refuse("its sizes must be static"))?;
+    let shape = shape
+        .filter(|_| ranked)
+        .ok_or_else(|| refuse("it must have a rank, and each size must be a sum of sizes of the arguments"))?;
+    if shape.iter().any(|size| *size < 0) {
+        return Err(refuse("one of its sizes would be negative"));
+    }
     if ty.is_memref() && !(accepts_dense(ty, &shape) && ty.in_default_memory_space()) {
         return Err(refuse("it must be dense, row-major and in the default memory space"));
     }

@@ -176,12 +176,14 @@ pub struct Target {
     pub poison: Option<i64>,
     /// Whether an `scf.forall` runs on the calling thread alone.
     pub serial: bool,
+    /// Whether boundary checks stay even if they can be proved needless, as in code that others are checked against.
+    pub literal: bool,
 }
 
 impl Target {
     /// Code for `cpu` that only computes.
     pub fn new(cpu: Cpu, numerics: Numerics) -> Target {
-        Target { cpu, numerics, poison: None, serial: false }
+        Target { cpu, numerics, poison: None, serial: false, literal: false }
     }
 
     /// This target if the host can run its code, and otherwise the host with the same arithmetic.

@@ -1,7 +1,7 @@
 //! How much arithmetic a payload does.
 
 use crate::signature::Element;
-use sched_interpreter::ir::Op;
+use sched_interpreter::ir::{Op, Value};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -28,8 +28,13 @@ pub struct Workload {
 impl Workload {
     /// Counts what `function` does, with the functions that it calls.
     pub fn of(function: Op) -> Workload {
+        Workload::with_sizes(function, &mut |_, _| None)
+    }
+
+    /// The same, where `size_of` knows dynamic sizes of values by their axis.
+    pub(crate) fn with_sizes(function: Op, size_of: &mut dyn FnMut(Value, usize) -> Option<i64>) -> Workload {
         let mut counter =
-            Counter { by_element: Vec::new(), known: true, depth: 1.0, epsilon: 0.0, callers: Vec::new() };
+            Counter { by_element: Vec::new(), known: true, depth: 1.0, epsilon: 0.0, callers: Vec::new(), size_of };
         counter.inside(function, 1.0);
         let most = counter.by_element.iter().max_by(|a, b| a.1.total_cmp(&b.1));
         Workload {
@@ -46,7 +51,8 @@ impl Workload {
     }
 }
 
-struct Counter {
+struct Counter<'a> {
+    size_of: &'a mut dyn FnMut(Value, usize) -> Option<i64>,
     by_element: Vec<(Element, f64)>,
     known: bool,
     depth: f64,
@@ -54,7 +60,12 @@ struct Counter {
     callers: Vec<Op>,
 }
 
-impl Counter {
+impl Counter<'_> {
+    fn shape(&mut self, value: Value) -> Vec<Option<i64>> {
+        let sizes = value.ty().shape().into_iter().enumerate();
+        sizes.map(|(axis, size)| size.or_else(|| (self.size_of)(value, axis))).collect()
+    }
+
     fn inside(&mut self, parent: Op, times: f64) {
         for op in parent.blocks().into_iter().flat_map(|block| block.ops()) {
             self.op(op, times);
@@ -63,7 +74,8 @@ impl Counter {
 
     fn op(&mut self, op: Op, times: f64) {
         if let Some(structure) = op.structure() {
-            let extents = structure.extents();
+            let extent = |dim| structure.axes_of(dim).find_map(|(operand, axis)| self.shape(operand)[axis]);
+            let extents: Vec<_> = (0..structure.reductions.len()).map(extent).collect();
             let reduced = extents.iter().zip(&structure.reductions).filter(|(_, reduces)| **reduces);
             self.depth += self.product(reduced.map(|(extent, _)| *extent));
             let trips = self.product(extents);
@@ -71,17 +83,17 @@ impl Counter {
         }
         match op.name() {
             "linalg.softmax" => {
-                let shape = op.operand(0).ty().shape();
+                let shape = self.shape(op.operand(0));
                 self.depth += self.product([shape[op.int("dimension").unwrap_or(0) as usize]]);
-                self.arithmetic(op, op.operand(0).ty(), times * SOFTMAX_OPERATIONS);
+                self.arithmetic(op, op.operand(0), times * SOFTMAX_OPERATIONS);
             }
-            "vector.fma" | "math.fma" | "vector.outerproduct" => self.arithmetic(op, op.result(0).ty(), times * 2.0),
+            "vector.fma" | "math.fma" | "vector.outerproduct" => self.arithmetic(op, op.result(0), times * 2.0),
             "vector.reduction" | "vector.multi_reduction" | "vector.contract" => {
-                let (input, result) = (op.operand(0).ty(), op.result(0).ty());
-                let length = self.product(input.shape());
+                let length = self.product(op.operand(0).ty().shape());
                 self.depth += length;
                 self.known &= !op.is("vector.contract");
-                self.arithmetic(op, result.element(), times * length);
+                let results = self.product(op.result(0).ty().shape());
+                self.arithmetic(op, op.result(0), times * length / results);
             }
             "func.call" => match op.attr("callee").and_then(|callee| op.lookup(callee)) {
                 Some(callee) if !self.callers.contains(&callee) => {
@@ -100,18 +112,19 @@ impl Counter {
             _ if matches!(op.dialect(), "arith" | "math") => {
                 // A constant has no operand, and a cast has one.
                 let computes = op.dialect() == "math" || op.operands().len() > 1 || op.is("arith.negf");
-                self.arithmetic(op, op.result(0).ty(), if computes { times } else { 0.0 });
+                self.arithmetic(op, op.result(0), if computes { times } else { 0.0 });
             }
             _ => self.inside(op, times),
         }
     }
 
-    fn arithmetic(&mut self, op: Op, ty: sched_interpreter::ir::Type, times: f64) {
-        let Some(element) = Element::of(ty).filter(|element| *element != Element::Index) else { return };
+    fn arithmetic(&mut self, op: Op, like: Value, times: f64) {
+        let Some(element) = Element::of(like.ty()).filter(|element| *element != Element::Index) else { return };
         if !op.is("arith.constant") && !op.is("arith.extf") {
             self.epsilon = self.epsilon.max(element.epsilon().unwrap_or(0.0));
         }
-        let count = times * self.product(ty.shape());
+        let shape = self.shape(like);
+        let count = times * self.product(shape);
         match self.by_element.iter_mut().find(|(other, _)| *other == element) {
             Some((_, total)) => *total += count,
             None => self.by_element.push((element, count)),

@@ -4,7 +4,7 @@ use crate::loading::Loading;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use sched_backend::{Cpu, Numerics, Target, allowed_cores, compiler_version};
-use sched_interpreter::{Diagnostic, Program};
+use sched_interpreter::{Diagnostic, Dim, Program};
 use sched_tuner::{Caches, TunedFor};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -159,6 +159,10 @@ pub enum Listing {
     Loops,
     /// The machine's instructions
     Assembly,
+    /// The boundary checks that remain, each with the fact that would remove it
+    Checks,
+    /// The IR once the other boundary checks are gone
+    Proved,
 }
 
 #[derive(Args)]
@@ -270,9 +274,17 @@ pub struct Compiling {
     /// LLVM's name of the CPU to compile for, as in x86-64-v3 [default: what the schedule was tuned for, or this one]
     #[arg(long, value_name = "NAME")]
     pub cpu: Option<Cpu>,
+    /// The value or the range of a dynamic size, as in 0.0=64, 0.0=1..512, or 0.0=8..512%8 for multiples of 8
+    #[arg(long = "dim", value_name = "ARG.AXIS=LO..HI")]
+    dims: Vec<Dim>,
 }
 
 impl Compiling {
+    /// The program with these ranges for its dynamic sizes.
+    pub fn sized(&self, program: Program) -> Program {
+        Program { dims: self.dims.clone(), ..program }
+    }
+
     /// The target for these programs. Call it in a child process.
     pub fn target_for(&self, programs: &[Program]) -> Target {
         let tuned: Vec<_> =

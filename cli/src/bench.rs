@@ -2,6 +2,7 @@
 
 use crate::arguments::{Bench, Listing};
 use crate::output::{Reported, contained, print};
+use sched_backend::BoundaryCheck;
 use sched_interpreter::{Program, Source};
 use sched_tuner::{BenchOptions, Benchmark, Caches, Entry, HARDWARE_COUNTERS, SimulatedCaches, duration, rounded};
 
@@ -10,8 +11,9 @@ pub fn run(arguments: &Bench) -> Result<(), Reported> {
     let mut schedules =
         arguments.schedules.iter().map(|path| Source::read(path).map(Some)).collect::<Result<Vec<_>, _>>()?;
     schedules.extend(schedules.is_empty().then_some(None));
-    let programs =
-        schedules.into_iter().map(|schedule| loading.with_knobs_set(loading.program(payload.clone(), schedule)?));
+    let programs = schedules
+        .into_iter()
+        .map(|schedule| loading.with_knobs_set(arguments.compiling.sized(loading.program(payload.clone(), schedule)?)));
     let programs = programs.collect::<Result<Vec<_>, _>>()?;
     let options = BenchOptions {
         threads: arguments.threads.count,
@@ -22,6 +24,8 @@ pub fn run(arguments: &Bench) -> Result<(), Reported> {
             .then(|| SimulatedCaches::of_host(arguments.simulated_llc.map(|size| size << 10))),
         loops: arguments.show.contains(&Listing::Loops),
         assembly: arguments.show.contains(&Listing::Assembly),
+        checks: arguments.show.contains(&Listing::Checks),
+        proved: arguments.show.contains(&Listing::Proved),
     };
     let sources: Vec<_> = programs.iter().flat_map(Program::sources).collect();
     let benchmark = contained(&sources, |on_remark| {
@@ -70,6 +74,10 @@ fn table(benchmark: &Benchmark) -> String {
         });
         lines.push(cells.collect::<Vec<_>>().join("   "));
     }
+    if benchmark.sizes.iter().any(|sizes| !sizes.is_empty()) {
+        let sizes = benchmark.sizes.iter().map(|sizes| Vec::from_iter(sizes.iter().map(i64::to_string)).join("x"));
+        lines.push(format!("Times are means over the sizes {}.", sizes.collect::<Vec<_>>().join(", ")));
+    }
     if let Some(reason) = &benchmark.counters_absent {
         let counted =
             |name: &&str| benchmark.entries.iter().all(|entry| entry.measurement.counters.contains_key(*name));
@@ -96,10 +104,19 @@ fn table(benchmark: &Benchmark) -> String {
     );
     for entry in &benchmark.entries {
         let without = entry.without.map(|technique| format!(" without {technique}")).unwrap_or_default();
-        let listings = [&entry.loops, &entry.assembly].into_iter().flatten();
+        let checks = entry.checks.as_deref().map(list_checks);
+        let listings = [&entry.loops, &entry.proved, &checks, &entry.assembly].into_iter().flatten();
         lines.extend(listings.map(|listing| format!("\n{}{without}:\n{}", title(entry), listing.trim_end())));
     }
     lines.join("\n") + "\n"
+}
+
+fn list_checks(checks: &[BoundaryCheck]) -> String {
+    let line = |BoundaryCheck { place, check, depth, needs }: &BoundaryCheck| {
+        let place = place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
+        format!("{place}{check}, at loop depth {depth}, would go if {needs}\n")
+    };
+    if checks.is_empty() { "No boundary check remains.".to_owned() } else { checks.iter().map(line).collect() }
 }
 
 fn title(entry: &Entry) -> String {

@@ -3,15 +3,17 @@
 use crate::arguments::Run;
 use crate::output::{Reported, contained};
 use sched_backend::{
-    Array, Kernel, Parameter, Payload, Reference, Signature, read_npy, set_threads, to_npy, write_atomically,
+    Array, Kernel, Parameter, Payload, Reference, Signature, npy_shape, read_npy, set_threads, to_npy, write_atomically,
 };
-use sched_interpreter::Diagnostic;
+use sched_interpreter::{Diagnostic, Dim, Place, Program};
 use std::path::PathBuf;
 
 pub fn run(arguments: &Run) -> Result<(), Reported> {
     let program = arguments.loading.read(&arguments.payload, arguments.schedule.as_deref())?;
     contained(&program.sources(), |on_remark| {
         set_threads(arguments.threads.count);
+        let mut program = arguments.compiling.sized(program.clone());
+        program.dims.extend(sizes_in_files(&program, &arguments.input)?);
         let payload = Payload::load(&program)?;
         let signature = &payload.signature;
         check_count(signature, "--input", signature.inputs(), &arguments.input)?;
@@ -39,6 +41,22 @@ pub fn run(arguments: &Run) -> Result<(), Reported> {
             &arguments.output.iter().zip(&files).map(|(path, file)| (&**path, &**file)).collect::<Vec<_>>(),
         )
     })
+}
+
+/// The dynamic sizes of the arguments, as their files have them.
+fn sizes_in_files(program: &Program, files: &[PathBuf]) -> Result<Vec<Dim>, Diagnostic> {
+    let size = |(argument, axis): (usize, usize)| {
+        // A file that is missing or has too few axes is reported when it is read.
+        let shape = files.get(argument).map(|path| npy_shape(path)).transpose()?.unwrap_or_default();
+        match shape.get(axis) {
+            Some(0) => Err(Diagnostic::error(
+                Place::start_of(files[argument].display()),
+                format!("axis {axis} is empty, and a dynamic size is at least 1"),
+            )),
+            size => Ok(size.map(|size| Dim::fixed(argument, axis, *size))),
+        }
+    };
+    Payload::dynamic_axes(program)?.into_iter().filter_map(|axis| size(axis).transpose()).collect()
 }
 
 fn check_count<'a>(

@@ -2,7 +2,7 @@
 
 use crate::arguments::{StrategyName, Tune};
 use crate::loading::read_all;
-use crate::output::{Reported, note, print, show};
+use crate::output::{Reported, contained, note, print, show};
 use indicatif::{ProgressBar, ProgressStyle};
 use sched_interpreter::{Diagnostic, Program, Source};
 use sched_tuner::{Event, Settings, Stop, Strategy, Summary, duration, rounded};
@@ -21,7 +21,13 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
     let template = arguments.template.as_deref().map(Source::read).transpose()?;
     let programs =
         read_all(&arguments.payloads)?.into_iter().map(|payload| arguments.loading.program(payload, template.clone()));
-    let programs = programs.collect::<Result<Vec<_>, _>>()?;
+    let programs: Vec<_> =
+        programs.map(|read| read.map(|one| arguments.compiling.sized(one))).collect::<Result<_, _>>()?;
+    let bands = |program: &Program| match program.dims.is_empty() {
+        true => Ok(Vec::new()),
+        false => contained(&program.sources(), |_| sched_tuner::bands(program)),
+    };
+    let bands = programs.iter().map(bands).collect::<Result<Vec<_>, _>>()?;
     let own_path = std::env::current_exe().map_err(|error| Diagnostic::io("find", Path::new("sched"), &error))?;
     let settings = Settings {
         budget: arguments.budget,
@@ -39,7 +45,7 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
         worker: vec![own_path.into(), "worker".into()],
     };
     let (bar, mut bests, mut outcome) = (progress_bar(arguments.budget), HashMap::new(), Ok(()));
-    let tuned = sched_tuner::tune(&programs, &settings, &mut |event| match event {
+    let tuned = sched_tuner::tune(&programs, &bands, &settings, &mut |event| match event {
         Event::Working(payload) => {
             bar.set_prefix(payload.name().to_owned());
             bar.set_message(if bests.contains_key(payload.name()) { "" } else { "running the unscheduled payload" });
@@ -86,6 +92,15 @@ fn speed(summary: &Summary) -> String {
 }
 
 fn verdict(summary: &Summary, path: &Path) -> String {
+    if !summary.schedules.is_empty() {
+        let ends: Vec<_> = summary.schedules.iter().map(|share| share.up_to.to_string()).collect();
+        return format!(
+            "{}: {} on average, with schedules up to {}\n",
+            path.display(),
+            speed(summary),
+            ends.join(", ")
+        );
+    }
     let why = match summary.stop {
         Stop::Budget => "",
         Stop::Exhausted => ", all that there are",

@@ -1,5 +1,6 @@
 //! A payload with its schedule: loading the files, finding the entry point, and applying it.
 
+use crate::analysis::ranges::Dim;
 use crate::describe::Step;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::ir::state::Entity;
@@ -13,6 +14,10 @@ use std::ops::ControlFlow;
 
 const DEFAULT_ENTRY_POINT: &str = "__transform_main";
 pub(crate) const HOLDS_SEQUENCES: &str = "transform.with_named_sequence";
+/// The attribute of a schedule's module that lists the ranges which it was made for.
+pub const DIMS: &str = "sched.dims";
+/// The attribute of a named sequence that takes the entry point's place while the product of those sizes is at most this.
+pub const UP_TO: &str = "sched.up_to";
 const TARGET_TAG: &str = "transform.target_tag";
 
 /// How much is checked while a schedule is applied.
@@ -45,6 +50,8 @@ pub struct Program {
     pub trailing_arguments: Vec<String>,
     /// How much is checked.
     pub checks: Checks,
+    /// The ranges of dynamic sizes. Those that the schedule records stand in for any that are missing.
+    pub dims: Vec<Dim>,
 }
 
 impl Program {
@@ -59,6 +66,7 @@ impl Program {
             root_tag: None,
             trailing_arguments: Vec::new(),
             checks: Checks::Static,
+            dims: Vec::new(),
         }
     }
 
@@ -79,6 +87,26 @@ impl Program {
         let module = Module::parse(self.schedule_file())?;
         let entry = self.entry_in(module.op());
         Ok((module, entry))
+    }
+
+    /// The ranges that the schedule records.
+    pub fn recorded_dims(&self) -> Result<Vec<Dim>, Diagnostic> {
+        let (_module, entry) = self.parse_schedule()?;
+        let Some(home) = entry.and_then(Op::parent) else { return Ok(Vec::new()) };
+        let dim = |text: &str| text.parse().map_err(|why| home.error(format!("`{DIMS}` has {text:?}: {why}")));
+        home.text(DIMS).unwrap_or_default().split_whitespace().map(dim).collect()
+    }
+
+    /// The program for each run of sizes, with its [`UP_TO`], smallest first. The last is for all that remain.
+    pub fn variants(&self) -> Result<Vec<(Program, i64)>, Diagnostic> {
+        let (_module, entry) = self.parse_schedule()?;
+        let home = entry.filter(|_| self.entry_point == DEFAULT_ENTRY_POINT).and_then(Op::block);
+        let variant =
+            |op: Op| Some((Program { entry_point: op.text("sym_name")?.to_owned(), ..self.clone() }, op.int(UP_TO)?));
+        let mut variants: Vec<_> = home.into_iter().flat_map(|home| home.ops()).filter_map(variant).collect();
+        variants.sort_by_key(|(_, most)| *most);
+        variants.push((self.clone(), i64::MAX));
+        Ok(variants)
     }
 
     /// Whether there is a schedule to apply to `payload`.

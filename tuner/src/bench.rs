@@ -5,8 +5,11 @@ use crate::measure::{
 };
 use crate::records::{FORMAT, TunedFor};
 use crate::space::{Blueprint, Space};
-use sched_backend::{Element, Object, Payload, Reference, Target, VECTOR_SIZES, assembly, isolate, pin_threads, watch};
-use sched_interpreter::{Diagnostic, Program, Technique, loop_nest};
+use sched_backend::{
+    BoundaryCheck, Element, Object, Part, Payload, Reference, Target, VECTOR_SIZES, assembly, isolate, pin_threads,
+    watch,
+};
+use sched_interpreter::{Diagnostic, Dim, Program, Technique, loop_nest};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -31,6 +34,10 @@ pub struct BenchOptions {
     pub loops: bool,
     /// Whether to list its instructions.
     pub assembly: bool,
+    /// Whether to list the boundary checks that remain in it.
+    pub checks: bool,
+    /// Whether to print it as it is once the others are gone.
+    pub proved: bool,
 }
 
 /// The result of [`bench`].
@@ -44,6 +51,8 @@ pub struct Benchmark {
     pub cpu: String,
     /// The number of threads.
     pub threads: usize,
+    /// The values of the independent sizes over which times and operations are means.
+    pub sizes: Vec<Vec<i64>>,
     /// The arithmetic operations in one call, if they can be counted.
     pub operations: Option<f64>,
     /// The type in which most of them are done.
@@ -81,6 +90,10 @@ pub struct Entry {
     pub loops: Option<String>,
     /// Its instructions.
     pub assembly: Option<String>,
+    /// The boundary checks that could not be proved needless.
+    pub checks: Option<Vec<BoundaryCheck>>,
+    /// Its IR without the others.
+    pub proved: Option<String>,
     /// The speed at the median time.
     pub operations_per_second: Option<f64>,
     /// That speed over the peak.
@@ -139,16 +152,22 @@ pub fn bench(
     pin_threads(options.threads);
     let counters = Counters::hardware();
     let (counters_absent, mut timer) = (counters.absent.clone(), Timer::new(counters, options.caches));
+    let mut evidence = Vec::new();
     for Variant { program, object, .. } in &variants {
         timer.add(reference.admit(&payload, program, object)?, Some(reference.last_call));
+        evidence.push(reference.evidence.clone());
     }
     payload.watch_calls("timing", 2 * (EFFORT.rounds * variants.len()) as u32);
-    let measurements = timer.run(reference.arrays(), EFFORT, |_, _| false)?;
+    let mut measurements = timer.run(reference.arrays(), EFFORT, |_, _| false)?;
+    measurements.iter_mut().zip(evidence).for_each(|(measurement, check)| measurement.check = Some(check));
     let (operations, element) = (payload.workload.operations, payload.workload.element);
     let peak = element.map(|element| peak_operations(element, target, options.threads)).transpose()?.flatten();
     let (mut entries, mut whole) = (Vec::new(), &measurements[0]);
     for ((variant, measurement), simulated) in variants.into_iter().zip(&measurements).zip(simulated) {
-        let (seconds, scheduled) = (measurement.seconds(), || payload.scheduled(&variant.program, &drop));
+        let (seconds, parts) = (measurement.seconds(), || payload.parts(&variant.program, &drop));
+        let listed = if options.checks || options.proved { parts()? } else { Vec::new() };
+        let (proved, checks): (String, Vec<_>) =
+            listed.into_iter().map(Part::after_proofs).collect::<Result<_, _>>()?;
         let speed = operations.filter(|count| *count > 0.0).map(|count| count / seconds.median);
         whole = if variant.without.is_some() { whole } else { measurement };
         entries.push(Entry {
@@ -157,11 +176,16 @@ pub fn bench(
             ratio: measurement.over(if variant.without.is_some() { whole } else { &measurements[0] }),
             noise: measurement.noise(),
             simulated,
-            loops: options.loops.then(|| scheduled().map(|module| loop_nest(module.op()))).transpose()?,
+            loops: options
+                .loops
+                .then(|| parts().map(|parts| parts.iter().map(|part| loop_nest(part.module.op())).collect()))
+                .transpose()?,
             assembly: options
                 .assembly
-                .then(|| assembly(scheduled()?, &payload.signature, variant.object.target()))
+                .then(|| assembly(parts()?, &payload.signature, variant.object.target()))
                 .transpose()?,
+            checks: options.checks.then(|| checks.concat()),
+            proved: options.proved.then_some(proved),
             operations_per_second: speed,
             share_of_peak: speed.zip(peak).map(|(speed, peak)| speed / peak),
             measurement: measurement.clone(),
@@ -173,6 +197,7 @@ pub fn bench(
         function: payload.signature.name.clone(),
         cpu: target.cpu.name.clone(),
         threads: options.threads,
+        sizes: payload.signature.timed_sizes(),
         operations,
         element,
         peak_operations_per_second: peak,
@@ -211,7 +236,8 @@ fn regenerated(payload: &Payload, whole: &Variant, technique: Technique) -> Opti
     let schedule = whole.program.schedule.as_ref().filter(|_| technique != Technique::Unroll)?;
     let TunedFor { numerics, cpu, threads, choices } = TunedFor::of(schedule);
     let target = Target::new(cpu?, numerics?);
-    let mut space = Space::new(Blueprint::of_payload(payload, &whole.program).ok()?, target, threads?);
+    let mut space = Space::new(Blueprint::of_payload(payload, &whole.program).ok()?, target, threads?)
+        .with_dims(payload.dims.clone());
     let written = |space: &Space| space.schedule(&space.candidate(&choices));
     written(&space).text().split_whitespace().eq(schedule.text().split_whitespace()).then_some(())?;
     space.forgo(technique);
@@ -228,7 +254,9 @@ impl Variant {
     ) -> Result<SimulatedMisses, Diagnostic> {
         let cpu = SIMULATED_CPU.parse().expect("LLVM knows it");
         let target = Target { serial: true, ..Target::new(cpu, self.object.target().numerics) };
-        let object = payload.compile(&self.program, &target, &drop)?;
+        let largest = payload.dims.iter().map(|dim| Dim::fixed(dim.argument, dim.axis, dim.high)).collect();
+        let program = Program { dims: largest, ..self.program.clone() };
+        let object = Payload::load(&program)?.compile(&program, &target, &drop)?;
         payload.watch_calls("the simulation", 100);
         simulate(&object, reference.arrays(), shapes, caches).map_err(|error| {
             payload

@@ -5,7 +5,7 @@ use crate::graph::{Composite, Graph, inner_reshapes};
 use crate::records::{Digest, TunedFor, digest};
 use crate::schedule::{self, plan::Plan};
 use sched_backend::{Payload, Target};
-use sched_interpreter::{Diagnostic, Program, Selection, Source, Technique, Template};
+use sched_interpreter::{Diagnostic, Dim, Dimensions, Program, Selection, Source, Technique, Template};
 use serde::{Deserialize, Serialize};
 
 /// What candidates are made from. Working it out takes MLIR; using it does not.
@@ -23,7 +23,8 @@ impl Blueprint {
             let prologue = Source::new("<candidate>", schedule::prologue(&payload.signature.name, &composites));
             let module = payload.scheduled(&Program::new(program.payload.clone(), Some(prologue)), &drop)?;
             let function = payload.signature.function(&module)?;
-            Ok::<_, Diagnostic>((inner_reshapes(function), Graph::of(function, composites)))
+            let graph = Graph::of(function, composites, &mut Dimensions::infer(function, &payload.dims)?);
+            Ok::<_, Diagnostic>((inner_reshapes(function), graph))
         };
         let composites = Composite::all_in(payload.function());
         let mut forms = vec![form(composites.clone())?];
@@ -39,6 +40,7 @@ pub struct Space {
     kind: Kind,
     target: Target,
     threads: usize,
+    dims: Vec<Dim>,
 }
 
 enum Kind {
@@ -65,6 +67,11 @@ impl Candidate {
         Candidate { decisions, digest: digest(&(&plan.composites, &plan.nests)), draft: Draft::Plan(plan) }
     }
 
+    /// Its plan, unless it is a member of a template.
+    pub fn into_plan(self) -> Option<Plan> {
+        if let Draft::Plan(plan) = self.draft { Some(plan) } else { None }
+    }
+
     /// The value of every decision.
     pub fn choices(&self) -> Choices {
         self.decisions
@@ -85,7 +92,18 @@ impl Space {
             ),
             Blueprint::Template(template) => Kind::Template(template),
         };
-        Space { kind, target, threads }
+        Space { kind, target, threads, dims: Vec::new() }
+    }
+
+    /// The space whose schedules record that they are for these sizes.
+    pub fn with_dims(self, dims: Vec<Dim>) -> Space {
+        Space { dims, ..self }
+    }
+
+    /// One schedule of several plans, each for products of the sizes up to some number.
+    pub fn combine(&self, plans: &[(i64, &Plan)]) -> Source {
+        let attributes = TunedFor::attributes(&self.target, self.threads, &Choices::new(), &self.dims);
+        Source::new("<candidate>", schedule::print_each(plans, &attributes))
     }
 
     /// Makes the generator do without tiling, fusion, packing or vectors from now on.
@@ -133,7 +151,7 @@ impl Space {
 
     /// The text of a candidate, which says what it was made for.
     pub fn schedule(&self, candidate: &Candidate) -> Source {
-        let attributes = TunedFor::attributes(&self.target, self.threads, &candidate.choices());
+        let attributes = TunedFor::attributes(&self.target, self.threads, &candidate.choices(), &self.dims);
         match (&self.kind, &candidate.draft) {
             (Kind::Template(template), Draft::Selection(selection)) => template.write(selection, &attributes),
             (_, Draft::Plan(plan)) => Source::new("<candidate>", schedule::print(plan, &attributes)),

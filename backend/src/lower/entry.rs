@@ -3,15 +3,46 @@
 use super::prepare::assign;
 use super::transfers::Window;
 use super::{aliases, llvm};
-use crate::signature::{Role, Signature, memref_type, result_types};
-use sched_interpreter::Diagnostic;
+use crate::signature::{Parameter, Role, Signature, memref_type, result_types};
 use sched_interpreter::ir::{Attr, Block, Builder, Module, Op, Type, Value};
+use sched_interpreter::memory::buffer_of;
+use sched_interpreter::{Diagnostic, Dim, SizeRule};
 
-/// The wrapper's name. It takes one pointer for each parameter, and one to scratch memory.
+/// The wrapper's name. It takes one pointer for each parameter, the independent sizes, and a pointer to scratch memory.
 pub(crate) const KERNEL: &str = "sched.kernel";
 
 pub(super) fn find(module: &Module) -> Op {
     module.op().lookup(Attr::symbol(KERNEL)).expect("the kernel is public, so no pass removes it")
+}
+
+/// The kernel's arguments that are sizes, with their ranges.
+pub(super) fn ranges(kernel: Op, signature: &Signature) -> Vec<(Value, Dim)> {
+    let arguments = kernel.body().expect("the kernel has a body").args().into_iter();
+    arguments.skip(signature.parameters.len()).zip(signature.sizes.iter().copied()).collect()
+}
+
+/// The array of a parameter, for these independent sizes.
+fn buffer_at(builder: Builder, pointer: Value, parameter: &Parameter, sizes: &[Value]) -> Value {
+    if parameter.rules.is_empty() {
+        return llvm::memref_at(builder, pointer, memref_type(&parameter.ty));
+    }
+    let size = |rule: &SizeRule| {
+        let term = |(size, factor): (usize, i64)| builder.apply("arith.muli", &[sizes[size], builder.index(factor)]);
+        let sum = rule
+            .terms()
+            .map(term)
+            .fold(builder.index(rule.sum.offset), |sum, term| builder.apply("arith.addi", &[sum, term]));
+        builder.apply("arith.divui", &[sum, builder.index(rule.divisor)])
+    };
+    let shape: Vec<_> = parameter.rules.iter().map(|rule| rule.is_constant().then(|| rule.at(&[]))).collect();
+    let bytes = llvm::memref_at(
+        builder,
+        pointer,
+        Type::int(8).memref(&[Some(parameter.ty.bytes().min(i64::MAX as usize) as i64)]),
+    );
+    let dynamic = parameter.rules.iter().filter(|rule| !rule.is_constant()).map(size);
+    let operands: Vec<_> = [bytes, builder.index(0)].into_iter().chain(dynamic).collect();
+    builder.value("memref.view", &operands, parameter.ty.element.ty().memref(&shape), &[])
 }
 
 /// Makes the wrapper, and inlines the payload into it.
@@ -24,10 +55,12 @@ pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnos
     for symbol in module.body().ops().into_iter().filter(|op| op.is("func.func") || op.is("memref.global")) {
         symbol.set_attr("sym_visibility", Attr::string("private"));
     }
-    let body = empty_kernel(function, signature.parameters.len() + 1);
+    let body = empty_kernel(function, signature);
     let builder = Builder::at_end(body);
+    let known = |(size, dim): (Value, Dim)| if dim.low == dim.high { builder.index(dim.low) } else { size };
+    let sizes: Vec<_> = ranges(find(module), signature).into_iter().map(known).collect();
     let buffers: Vec<_> = (signature.parameters.iter().zip(body.args()))
-        .map(|(parameter, pointer)| llvm::memref_at(builder, pointer, memref_type(&parameter.ty)))
+        .map(|(parameter, pointer)| buffer_at(builder, pointer, parameter, &sizes))
         .collect();
     let operands = arguments.iter().zip(&buffers).zip(&signature.parameters).map(|((argument, buffer), parameter)| {
         // A schedule that bufferizes the function's boundary lets it write to what was a tensor.
@@ -54,7 +87,10 @@ pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnos
 /// alive. But the analysis does not see such a write, and may leave another result in that buffer.
 pub(super) fn outputs_as_tensors(kernel: Op) {
     let is_output = |op: &Op| {
-        op.attr("restrict").is_some() && op.operand(1).def_named("builtin.unrealized_conversion_cast").is_some()
+        op.attr("restrict").is_some()
+            && buffer_of(op.operand(1))
+                .and_then(Value::def)
+                .is_some_and(|def| def.is("builtin.unrealized_conversion_cast"))
     };
     let stores: Vec<_> =
         kernel.find_all("bufferization.materialize_in_destination").into_iter().filter(is_output).collect();
@@ -65,8 +101,8 @@ pub(super) fn outputs_as_tensors(kernel: Op) {
         .collect();
     for store in stores.iter().filter(|store| continued.contains(&store.operand(0))) {
         let (result, builder) = (store.operand(0), store.operand(0).def().map(Builder::after));
-        if let Some(builder) = builder.filter(|_| result.ty().static_shape().is_some()) {
-            let empty = builder.value("tensor.empty", &[], result.ty(), &[]);
+        if let Some(builder) = builder {
+            let empty = builder.value("tensor.empty", &dynamic_sizes(builder, result), result.ty(), &[]);
             store.set_operand(0, assign(builder, "linalg.copy", result, empty).result(0));
         }
     }
@@ -78,13 +114,15 @@ pub(super) fn outputs_as_tensors(kernel: Op) {
                 value.def().filter(|op| matches!(op.name(), "tensor.collapse_shape" | "tensor.expand_shape"))?;
             reshape.operand(0).ty().static_shape().map(|_| reshape.operand(0))
         };
-        while let Some(source) = reshaped(result) {
+        while let Some(source) =
+            reshaped(result).filter(|_| buffer.def_named("builtin.unrealized_conversion_cast").is_some())
+        {
             let (builder, ty) = (Builder::after(buffer.def().expect("it is a cast")), source.ty());
             let pointer = llvm::pointer_in(builder, buffer.def().expect("it is a cast").operand(0));
             (result, buffer) = (source, llvm::memref_at(builder, pointer, ty.element().memref(&ty.shape())));
         }
         let attrs = [("restrict", Attr::unit()), ("writable", Attr::unit())];
-        let output = Builder::after(buffer.def().expect("it is a cast")).value(
+        let output = Builder::after(buffer.def().expect("it is a cast or a view")).value(
             "bufferization.to_tensor",
             &[buffer],
             result.ty(),
@@ -95,22 +133,32 @@ pub(super) fn outputs_as_tensors(kernel: Op) {
     }
 }
 
-fn empty_kernel(beside: Op, pointers: usize) -> Block {
-    let ty = Type::parse(&format!("({}) -> ()", vec!["!llvm.ptr"; pointers].join(", ")));
+fn empty_kernel(beside: Op, signature: &Signature) -> Block {
+    let (pointer, size) = ((llvm::pointer_type(), "{llvm.noalias}"), (Type::index(), "{}"));
+    let arguments =
+        [vec![pointer; signature.parameters.len()], vec![size; signature.sizes.len()], vec![pointer]].concat();
+    let types: Vec<_> = arguments.iter().map(|(ty, _)| ty.to_string()).collect();
     let attrs = [
         ("sym_name", Attr::string(KERNEL)),
-        ("function_type", Attr::of_type(ty)),
-        ("arg_attrs", Attr::array(&vec![Attr::parse("{llvm.noalias}"); pointers])),
+        ("function_type", Attr::parse(&format!("({}) -> ()", types.join(", ")))),
+        ("arg_attrs", Attr::array(&Vec::from_iter(arguments.iter().map(|(_, attrs)| Attr::parse(attrs))))),
     ];
     let (_, body) = Builder::after(beside).op_with_body("func.func", &[], &[], &attrs);
-    for _ in 0..pointers {
-        body.add_arg(llvm::pointer_type());
+    for (ty, _) in arguments {
+        body.add_arg(ty);
     }
     body
 }
 
+fn dynamic_sizes(builder: Builder, shaped: Value) -> Vec<Value> {
+    let axes = shaped.ty().shape().into_iter().enumerate().filter(|(_, size)| size.is_none());
+    axes.map(|(axis, _)| builder.size(shaped, axis).materialize(builder)).collect()
+}
+
 fn private_copy(builder: Builder, buffer: Value) -> Value {
-    let copy = builder.value("memref.alloc", &[], buffer.ty(), &[("operandSegmentSizes", Attr::i32s(&[0, 0]))]);
+    let sizes = dynamic_sizes(builder, buffer);
+    let groups = [("operandSegmentSizes", Attr::i32s(&[sizes.len() as i32, 0]))];
+    let copy = builder.value("memref.alloc", &sizes, buffer.ty(), &groups);
     builder.op("memref.copy", &[buffer, copy], &[], &[]);
     copy
 }

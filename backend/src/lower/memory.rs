@@ -3,10 +3,11 @@
 //! Small buffers go on the stack. The others share one block of scratch memory, with a part for each
 //! thread, in which buffers that are never live together overlap.
 
+use super::proofs::Ranges;
 use super::{llvm, threads};
 use rustc_hash::FxHashMap;
-use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::{Attr, Builder, Module, Op, Type, Value};
+use sched_interpreter::{Diagnostic, Prover};
 
 /// The attribute that holds the most bytes that an allocation can need.
 const BYTES: &str = "sched.bytes";
@@ -37,7 +38,7 @@ impl Scratch {
 }
 
 /// Bounds the size of every allocation. If one has no bound or outlives its block, all stay on the heap.
-pub(super) fn decide(module: &Module, kernel: Op) -> Result<(), Diagnostic> {
+pub(super) fn decide(module: &Module, kernel: Op, ranges: &Ranges) -> Result<(), Diagnostic> {
     module.op().find_all("memref.dealloc").into_iter().for_each(Op::erase);
     // The payload's own stack buffers are planned like all others, since a caller's stack may be small.
     for alloca in module.op().find_all("memref.alloca") {
@@ -45,7 +46,8 @@ pub(super) fn decide(module: &Module, kernel: Op) -> Result<(), Diagnostic> {
         alloca.replace_with(&[Builder::before(alloca).value("memref.alloc", &operands, ty, &alloca.attrs())]);
     }
     let allocations = module.op().find_all("memref.alloc");
-    let plan = |alloc: &Op| bounded_bytes(*alloc).filter(|_| kernel.contains(*alloc) && last_user(*alloc).is_some());
+    let plan =
+        |alloc: &Op| bounded_bytes(*alloc, ranges).filter(|_| kernel.contains(*alloc) && last_user(*alloc).is_some());
     match allocations.iter().map(plan).collect::<Option<Vec<_>>>() {
         Some(sizes) => {
             allocations
@@ -58,15 +60,16 @@ pub(super) fn decide(module: &Module, kernel: Op) -> Result<(), Diagnostic> {
     }
 }
 
-fn bounded_bytes(alloc: Op) -> Option<i64> {
+fn bounded_bytes(alloc: Op, ranges: &Ranges) -> Option<i64> {
     let ty = alloc.result(0).ty();
     if ty != ty.element().memref(&ty.shape()) || alloc.int("alignment").unwrap_or(0) > ALIGNMENT {
         return None;
     }
+    let most = |size: Value| size.upper_bound().or_else(|| Prover::at(alloc, ranges).most(size));
     let mut dynamic = alloc.operands().into_iter();
     let element_bytes = i64::from(ty.element().bits()?.div_ceil(8).next_power_of_two());
     let bytes = ty.shape().into_iter().try_fold(element_bytes, |bytes, size| {
-        bytes.checked_mul(size.or_else(|| dynamic.next()?.upper_bound())?.max(0))
+        bytes.checked_mul(size.or_else(|| dynamic.next().and_then(most))?.max(0))
     });
     bytes.filter(|bytes| *bytes <= LARGEST_BUFFER).map(|bytes| round_up(bytes, ALIGNMENT))
 }

@@ -14,6 +14,7 @@ mod offsets;
 mod outline;
 mod prefetch;
 mod prepare;
+mod proofs;
 mod threads;
 mod tiles;
 mod transfers;
@@ -24,6 +25,7 @@ pub(crate) use memory::Scratch;
 pub use prefetch::PREFETCH;
 pub use prepare::is_tensor_arithmetic;
 pub(crate) use prepare::{cache_friendly_order, poison_empty_tensors};
+pub use proofs::BoundaryCheck;
 pub use tiles::{VECTOR_SIZES, is_lanewise};
 
 use crate::signature::Signature;
@@ -36,6 +38,8 @@ pub(crate) struct Lowered {
     pub scratch: Scratch,
     /// Whether the schedule vectorized all of the arithmetic, so that LLVM need not try.
     pub vectorized: bool,
+    /// See [`crate::Evidence::freedoms`].
+    pub freedoms: Vec<&'static str>,
 }
 
 const BUFFERIZE: &str = "eliminate-empty-tensors,
@@ -49,7 +53,8 @@ const TO_LLVM: &str = "expand-strided-metadata,func.func(affine-expand-index-ops
     convert-vector-to-llvm{force-32bit-vector-indices=false},convert-complex-to-standard,convert-arith-to-llvm,
     convert-to-llvm,reconcile-unrealized-casts";
 
-pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> Result<Lowered, Diagnostic> {
+/// Makes the kernel, and returns it.
+fn begin(module: &Module, signature: &Signature) -> Result<Op, Diagnostic> {
     load_dialects(&[
         "arith",
         "bufferization",
@@ -65,6 +70,22 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
         "vector",
     ]);
     entry::wrap(module, signature)?;
+    Ok(entry::find(module))
+}
+
+/// The kernel once the needless boundary checks are gone, and those that remain.
+pub(crate) fn after_proofs(module: &Module, signature: &Signature) -> Result<(String, Vec<BoundaryCheck>), Diagnostic> {
+    let kernel = begin(module, signature)?;
+    let ranges = entry::ranges(kernel, signature);
+    proofs::simplify(module, kernel, &ranges)?;
+    Ok((kernel.print_alone(), proofs::remaining(kernel, &ranges)))
+}
+
+pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> Result<Lowered, Diagnostic> {
+    let kernel = begin(module, signature)?;
+    if !target.literal {
+        proofs::simplify(module, kernel, &entry::ranges(kernel, signature))?;
+    }
     tiles::vectorize(module)?;
     prepare::decompose(module)?;
     if vector::has_mixed_bytes(&target.cpu, 8 * target.cpu.vector_bytes()) {
@@ -76,7 +97,7 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
 
     refuse_leftovers(module, |op| op.operands().iter().chain(&op.results()).any(|value| value.ty().is_tensor()))?;
     target.poison.into_iter().for_each(|poison| prepare::poison_fresh_memory(module, poison));
-    memory::decide(module, kernel)?;
+    memory::decide(module, kernel, &entry::ranges(kernel, signature))?;
     copies::lower_copies(module, target);
     let scalar_loops = module.op().walk().into_iter().any(|op| op.dialect() == "linalg" || op.is("memref.load"));
     module.run_passes("convert-linalg-to-loops")?;
@@ -92,7 +113,7 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
     let general = if selection.complete { "" } else { GENERAL_VECTORS };
     module.run_passes(&format!("scf-forall-to-for,{general}{TO_LLVM}"))?;
     refuse_leftovers(module, |op| !matches!(op.dialect(), "llvm" | "omp") && !op.is("builtin.module"))?;
-    Ok(Lowered { scratch, vectorized: selection.any && !scalar_loops })
+    Ok(Lowered { scratch, vectorized: selection.any && !scalar_loops, freedoms: Vec::new() })
 }
 
 /// Refuses the first op that a stage should have removed. Glue is blamed only if nothing else is left.

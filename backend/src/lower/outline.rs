@@ -31,7 +31,8 @@ pub(super) fn regions(kernel: Op) {
         let types: Vec<_> = passed.iter().map(|value| value.ty().to_string()).collect();
         function.set_attr("function_type", Attr::parse(&format!("({}) -> ()", types.join(", "))));
         // Any other buffer may be a part of one of the kernel's.
-        let is_own = |value: &Value| value.def().is_none() && Some(value.block()) == kernel.body();
+        let is_own =
+            |value: &Value| value.def().is_none() && Some(value.block()) == kernel.body() && !value.ty().is_index();
         let is_apart =
             |value: &Value| is_own(value) || value.ty().bits().is_some() || value.def_named("memref.alloca").is_some();
         if passed.iter().all(is_apart) {

@@ -173,7 +173,7 @@ pub(crate) fn cache_friendly_order(module: &Module) -> Result<(), Diagnostic> {
 
 /// Tile sizes for a block of results, if the op is large and of the plain kind that MLIR tiles soundly.
 fn result_block(structure: &Structure) -> Option<Vec<i64>> {
-    let extents: Vec<i64> = structure.extents().into_iter().collect::<Option<_>>()?;
+    let extents: Vec<_> = structure.extents().into_iter().map(|extent| extent.unwrap_or(BLOCK_ROWS)).collect();
     let maps: Vec<_> = structure.maps.iter().map(|map| map.linear()).collect::<Option<_>>()?;
     let plain = maps.iter().flatten().all(|index| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0));
     let output: Vec<_> = maps.last()?.iter().map(|index| index.as_input()).collect::<Option<_>>()?;

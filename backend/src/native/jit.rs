@@ -10,10 +10,10 @@ use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use llvm_sys::orc2::lljit::*;
 use llvm_sys::orc2::{LLVMOrcCreateDynamicLibrarySearchGeneratorForPath, LLVMOrcJITDylibAddGenerator};
 use sched_interpreter::Diagnostic;
-use std::marker::PhantomData;
+use std::collections::BTreeSet;
 use std::ptr::null_mut;
 
-type PackedEntry = unsafe extern "C" fn(*const *mut u8) -> i32;
+type PackedEntry = unsafe extern "C" fn(*const usize) -> i32;
 
 /// Sets how many threads kernels use. Call it in a child process, before the first kernel is loaded.
 pub fn set_threads(threads: usize) {
@@ -42,9 +42,12 @@ pub fn pin_threads(threads: usize) {
 }
 
 /// A kernel that is ready to be called. Its code stays loaded for the life of the process.
+#[derive(Clone)]
 pub struct Kernel {
     entry: PackedEntry,
-    signature: Signature,
+    /// What it takes and gives.
+    pub signature: Signature,
+    pub(crate) freedoms: BTreeSet<String>,
 }
 
 impl Kernel {
@@ -53,32 +56,49 @@ impl Kernel {
         initialize();
         let cannot = |error: Diagnostic| error.context("cannot load the kernel").or_at(object.signature.place.clone());
         let entry = link(object).map_err(cannot)?;
-        Ok(Kernel { entry, signature: object.signature.clone() })
+        Ok(Kernel { entry, signature: object.signature.clone(), freedoms: object.freedoms.clone() })
     }
 
-    /// Prepares calls on `arrays`, one for each parameter of the signature.
+    /// Prepares calls on `arrays`, one for each parameter of the signature. They give the dynamic sizes.
     pub fn bind<'a>(&'a self, arrays: &'a mut [Array]) -> Call<'a> {
-        let types = self.signature.parameters.iter().map(|parameter| &parameter.ty);
-        assert!(types.eq(arrays.iter().map(Array::ty)), "the arrays do not fit the kernel");
-        let pointers = arrays.iter_mut().map(|array| array.bytes_mut().as_mut_ptr()).collect();
-        Call { kernel: self, pointers, arrays: PhantomData }
+        let sizes: Vec<_> = self.signature.sizes_of(arrays);
+        let types = self.signature.at(&sizes).parameters.into_iter().map(|parameter| parameter.ty);
+        assert!(types.eq(arrays.iter().map(|array| array.ty().clone())), "the arrays do not fit the kernel");
+        let pointers = arrays.iter_mut().map(|array| array.bytes_mut().as_mut_ptr().expose_provenance()).collect();
+        Call { kernel: self, arrays, pointers, turns: Vec::new(), largest: sizes.clone() }.at_sizes(&[sizes])
     }
 }
 
 /// A kernel with its arguments.
 pub struct Call<'a> {
     kernel: &'a Kernel,
-    pointers: Vec<*mut u8>,
-    arrays: PhantomData<&'a mut [Array]>,
+    arrays: &'a mut [Array],
+    pointers: Vec<usize>,
+    /// The sizes of the arrays.
+    largest: Vec<i64>,
+    /// The pointers and the sizes for each call of a run.
+    turns: Vec<Vec<usize>>,
 }
 
 impl Call<'_> {
+    /// Makes a run call the kernel once for each of these sizes, on the start of each array.
+    pub fn at_sizes(mut self, all: &[Vec<i64>]) -> Self {
+        let fits = |sizes: &Vec<i64>| {
+            sizes.len() == self.largest.len() && sizes.iter().zip(&self.largest).all(|(size, most)| size <= most)
+        };
+        assert!(all.iter().all(fits), "the arrays are too small for these sizes");
+        let turn =
+            |sizes: &Vec<i64>| self.pointers.iter().copied().chain(sizes.iter().map(|size| *size as usize)).collect();
+        self.turns = all.iter().map(turn).collect();
+        self
+    }
+
     /// Removes the arrays from the caches of all cores.
     pub fn evict(&mut self) {
         #[cfg(target_arch = "x86_64")]
         let is_quick = std::arch::x86_64::__cpuid_count(7, 0).ebx & (1 << 23) != 0;
-        for (start, parameter) in self.pointers.iter().zip(&self.kernel.signature.parameters) {
-            for line in (0..parameter.ty.bytes()).step_by(64).map(|offset| start.wrapping_add(offset)) {
+        for array in &*self.arrays {
+            for line in array.bytes().chunks(64).map(<[u8]>::as_ptr) {
                 // SAFETY: the line lies in a borrowed array, whose contents these instructions keep.
                 unsafe {
                     #[cfg(target_arch = "x86_64")]
@@ -94,15 +114,18 @@ impl Call<'_> {
         std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
     }
 
-    /// Runs the kernel once.
+    /// Runs the kernel once at each of its sizes.
     pub fn run(&mut self) -> Result<(), Diagnostic> {
-        // SAFETY: the arrays are borrowed for the life of `self`, and have the types that the code was
-        // compiled for. A payload can still index out of bounds, which is why this runs in a child process.
-        match unsafe { (self.kernel.entry)(self.pointers.as_ptr()) } {
-            0 => Ok(()),
-            1 => Err(self.kernel.signature.error("the kernel cannot allocate its scratch memory")),
-            _ => Err(self.kernel.signature.error("this CPU lacks instructions that the kernel needs")),
-        }
+        // SAFETY: the arrays are borrowed for the life of `self`, and are as large as the code expects at these
+        // sizes. A payload can still index out of bounds, which is why this runs in a child process.
+        let mut statuses = self.turns.iter().map(|arguments| unsafe { (self.kernel.entry)(arguments.as_ptr()) });
+        let why = match statuses.find(|status| *status != 0) {
+            None => return Ok(()),
+            Some(1) => "the kernel cannot allocate its scratch memory",
+            Some(2) => "this CPU lacks instructions that the kernel needs",
+            Some(_) => "a size is outside the kernel's range",
+        };
+        Err(self.kernel.signature.error(why))
     }
 }
 

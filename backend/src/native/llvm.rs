@@ -1,6 +1,8 @@
 //! LLVM's optimizer and code generator.
 #![allow(unsafe_code)]
 
+use super::kernel_name;
+use crate::lower::KERNEL;
 use crate::target::Cpu;
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
@@ -149,9 +151,9 @@ extern "C" fn note_large_frame(diagnostic: LLVMDiagnosticInfoRef, flag: *mut c_v
     }
 }
 
-/// Links `module` with the LLVM IR in `wrapper`, and compiles both.
+/// Links the kernel of each of `modules` with the LLVM IR in `wrapper`, and compiles all.
 pub(super) fn emit_object(
-    module: &Module,
+    modules: &[&Module],
     wrapper: &str,
     entries: &[&str],
     cpu: &Cpu,
@@ -159,14 +161,23 @@ pub(super) fn emit_object(
     output: Output,
 ) -> Result<Emitted, Diagnostic> {
     let (mut deep_stack, session) = (false, Session::new(cpu)?);
-    // SAFETY: the session owns the context, which owns both modules, until this function returns.
+    // SAFETY: the session owns the context, which owns all modules, until this function returns.
     unsafe {
-        let kernel: LLVMModuleRef = module.translate(session.context.cast())?.cast();
         let linked = session.parse(wrapper);
-        session.adopt(kernel, cpu);
         session.adopt(linked, cpu);
-        if linker::LLVMLinkModules2(linked, kernel) != 0 {
-            return Err(Diagnostic::error(None, "a symbol of the payload clashes with one of the runtime"));
+        for (part, module) in modules.iter().enumerate() {
+            let (kernel, name): (LLVMModuleRef, _) =
+                (module.translate(session.context.cast())?.cast(), kernel_name(part));
+            session.adopt(kernel, cpu);
+            LLVMSetValueName2(
+                LLVMGetNamedFunction(kernel, c_string(KERNEL).as_ptr()),
+                name.as_ptr().cast(),
+                name.len(),
+            );
+            session.seal(kernel, &[&name], cpu);
+            if linker::LLVMLinkModules2(linked, kernel) != 0 {
+                return Err(Diagnostic::error(None, "a symbol of the payload clashes with one of the runtime"));
+            }
         }
         let imports = session.seal(linked, entries, cpu);
         let options = LLVMCreatePassBuilderOptions();

@@ -8,14 +8,16 @@ mod wrapper;
 pub use jit::{Call, Kernel, pin_threads, set_threads};
 pub use llvm::compiler_version;
 pub(crate) use llvm::{Output, describe_cpu, describe_host};
+pub(crate) use wrapper::kernel_name;
 
 use crate::isolate::watch;
-use crate::lower;
+use crate::lower::{self, BoundaryCheck};
 use crate::signature::Signature;
 use crate::target::Target;
+use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::Module;
-use sched_interpreter::{Diagnostic, Source};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -37,14 +39,18 @@ pub struct Object {
     imports: Vec<String>,
     /// Whether a function's frame is too large for a small stack.
     pub(crate) deep_stack: bool,
+    /// The products of the independent sizes after which other code takes over.
+    pub(crate) thresholds: Vec<i64>,
+    /// See [`crate::Evidence::freedoms`].
+    pub(crate) freedoms: BTreeSet<String>,
     /// An object file from other tools, which defines the kernel.
     foreign: Option<Vec<u8>>,
 }
 
 impl Object {
-    /// The symbol that takes one pointer for each parameter and returns a status.
+    /// The symbol that takes one pointer for each parameter, then the independent sizes, and returns a status.
     pub(crate) const ENTRY: &str = "sched_entry";
-    /// The symbol that takes those pointers in an array.
+    /// The symbol that takes those in an array.
     const PACKED_ENTRY: &str = "sched_packed_entry";
 
     /// The contents of the object file.
@@ -73,33 +79,65 @@ impl Object {
     }
 }
 
-/// Compiles the function of `module` that `signature` describes.
-pub fn compile(module: Module, signature: &Signature, target: &Target) -> Result<Object, Diagnostic> {
-    compile_with_entries(module, signature, target, &[Object::ENTRY, Object::PACKED_ENTRY], Output::Object)
+/// A scheduled payload, and the sizes that it is for.
+pub struct Part {
+    /// The payload.
+    pub module: Module,
+    /// Its interface, with the ranges narrowed to its own.
+    pub signature: Signature,
+    /// The greatest product of the independent sizes that it serves.
+    pub up_to: i64,
 }
 
-/// The code that [`compile`] gives, as text.
-pub fn assembly(module: Module, signature: &Signature, target: &Target) -> Result<String, Diagnostic> {
-    let listing = compile_with_entries(module, signature, target, &[Object::ENTRY], Output::Assembly)?;
+impl Part {
+    /// The payload once the needless boundary checks are gone, and those that remain.
+    pub fn after_proofs(self) -> Result<(String, Vec<BoundaryCheck>), Diagnostic> {
+        lower::after_proofs(&self.module, &self.signature)
+    }
+}
+
+/// Compiles the function of `module` that `signature` describes.
+pub fn compile(module: Module, signature: &Signature, target: &Target) -> Result<Object, Diagnostic> {
+    compile_parts(vec![Part { module, signature: signature.clone(), up_to: i64::MAX }], signature, target)
+}
+
+pub(crate) fn compile_parts(parts: Vec<Part>, signature: &Signature, target: &Target) -> Result<Object, Diagnostic> {
+    compile_with_entries(parts, signature, target, &[Object::ENTRY, Object::PACKED_ENTRY], Output::Object)
+}
+
+/// The code for some parts, as text.
+pub fn assembly(parts: Vec<Part>, signature: &Signature, target: &Target) -> Result<String, Diagnostic> {
+    let listing = compile_with_entries(parts, signature, target, &[Object::ENTRY], Output::Assembly)?;
     Ok(String::from_utf8_lossy(&listing.bytes).into_owned())
 }
 
-/// Like [`compile`], with only these symbols visible. The first takes a pointer for each parameter.
+/// Like [`compile`], with only these symbols visible. The first takes each parameter and each independent size.
 pub(crate) fn compile_with_entries(
-    module: Module,
+    parts: Vec<Part>,
     signature: &Signature,
     target: &Target,
     entries: &[&str],
     output: Output,
 ) -> Result<Object, Diagnostic> {
-    let allowed = COMPILE_ALLOWANCE + COMPILE_ALLOWANCE_PER_OP * module.op().walk().len() as u32;
-    watch("compiling this function", signature.place.clone(), allowed);
+    let ops: usize = parts.iter().map(|part| part.module.op().walk().len()).sum();
+    watch(
+        "compiling this function",
+        signature.place.clone(),
+        COMPILE_ALLOWANCE + COMPILE_ALLOWANCE_PER_OP * ops as u32,
+    );
     let cannot = |error: Diagnostic| error.context("cannot compile this").or_at(signature.place.clone());
-    let lowered = lower::lower(&module, signature, target).map_err(cannot)?;
-    let wrapper = wrapper::source(entries[0], signature.parameters.len(), &lowered.scratch, &target.cpu);
+    let lower = |part: &Part| lower::lower(&part.module, &part.signature, target).map_err(cannot);
+    let lowered = parts.iter().map(lower).collect::<Result<Vec<_>, _>>()?;
+    let kernels: Vec<_> = parts.iter().zip(&lowered).map(|(part, lowered)| (part.up_to, &lowered.scratch)).collect();
+    let wrapper = wrapper::source(entries[0], signature, &kernels, &target.cpu);
+    let modules: Vec<_> = parts.iter().map(|part| &part.module).collect();
+    let vectorized = lowered.iter().all(|lowered| lowered.vectorized);
     let llvm::Emitted { bytes, imports, deep_stack } =
-        llvm::emit_object(&module, &wrapper, entries, &target.cpu, lowered.vectorized, output).map_err(cannot)?;
-    Ok(Object { bytes, signature: signature.clone(), target: target.clone(), imports, deep_stack, foreign: None })
+        llvm::emit_object(&modules, &wrapper, entries, &target.cpu, vectorized, output).map_err(cannot)?;
+    let thresholds = parts.iter().rev().skip(1).rev().map(|part| part.up_to).collect();
+    let freedoms = lowered.into_iter().flat_map(|lowered| lowered.freedoms).map(str::to_owned).collect();
+    let (signature, target) = (signature.clone(), target.clone());
+    Ok(Object { bytes, signature, target, imports, deep_stack, thresholds, freedoms, foreign: None })
 }
 
 /// Gives entry points to the kernel in another tool's object file.
@@ -109,12 +147,13 @@ pub(crate) fn around_foreign(
     signature: &Signature,
     target: &Target,
 ) -> Result<Object, Diagnostic> {
-    let wrapper = wrapper::source(Object::ENTRY, signature.parameters.len(), &Default::default(), &target.cpu);
-    let (empty, entries) = (Module::parse(&Source::new("", "module {}"))?, [Object::ENTRY, Object::PACKED_ENTRY]);
-    let bytes = llvm::emit_object(&empty, &wrapper, &entries, &target.cpu, true, Output::Object)?.bytes;
+    let wrapper = wrapper::source(Object::ENTRY, signature, &[(i64::MAX, &Default::default())], &target.cpu);
+    let entries = [Object::ENTRY, Object::PACKED_ENTRY];
+    let bytes = llvm::emit_object(&[], &wrapper, &entries, &target.cpu, true, Output::Object)?.bytes;
     let imports = Vec::from_iter(uses_threads.then(|| THREAD_NUMBER.to_owned()));
     let (signature, target) = (signature.clone(), target.clone());
-    Ok(Object { bytes, signature, target, imports, deep_stack: false, foreign: Some(foreign) })
+    let (thresholds, freedoms) = Default::default();
+    Ok(Object { bytes, signature, target, imports, thresholds, freedoms, deep_stack: false, foreign: Some(foreign) })
 }
 
 /// LLVM's OpenMP runtime: the one in sched's archive, the one beside the LLVM that sched was built with, or the system's.

@@ -1,63 +1,112 @@
-//! The functions through which a lowered kernel is called, as LLVM IR.
+//! The functions through which lowered kernels are called, as LLVM IR.
 
 use super::{Object, guard};
 use crate::lower::{KERNEL, Scratch};
+use crate::signature::Signature;
 use crate::target::Cpu;
+use sched_interpreter::Dim;
 
-/// The entry points for a kernel of `count` parameters, with the runtime if it needs scratch memory.
-pub(super) fn source(entry: &str, count: usize, scratch: &Scratch, cpu: &Cpu) -> String {
-    let pointers: Vec<_> = (0..count).map(|position| format!("ptr %p{position}")).collect();
-    let parameters = pointers.join(", ");
-    let arguments = |last: &str| [&pointers[..], &[format!("ptr {last}")]].concat().join(", ");
-    let (runtime, body) = if scratch.is_empty() {
-        ("", format!("call void @{KERNEL}({})", arguments("null")))
-    } else {
-        let Scratch { shared, per_thread } = scratch;
-        let threads = if *per_thread > 0 { "call i32 @omp_get_max_threads()" } else { "add i32 0, 0" };
-        let body = format!(
-            "%threads = {threads}
-             %wide = zext i32 %threads to i64
-             %private = mul i64 %wide, {per_thread}
-             %bytes = add i64 %private, {shared}
-             %scratch = call ptr @sched.acquire(i64 %bytes)
-             %failed = icmp eq ptr %scratch, null
-             br i1 %failed, label %fail, label %run
-           fail:
-             ret i32 1
-           run:
-             call void @{KERNEL}({})
-             call void @sched.release(ptr %scratch)",
-            arguments("%scratch")
-        );
-        (include_str!("runtime.ll"), body)
+/// The symbol of the kernel for one run of sizes.
+pub(crate) fn kernel_name(part: usize) -> String {
+    format!("{KERNEL}{part}")
+}
+
+/// The entry points for kernels that each serve up to a product of the sizes, with the runtime if any needs scratch memory.
+pub(super) fn source(entry: &str, signature: &Signature, kernels: &[(i64, &Scratch)], cpu: &Cpu) -> String {
+    let pointers = (0..signature.parameters.len()).map(|position| format!("ptr %p{position}"));
+    let list: Vec<_> =
+        pointers.chain((0..signature.sizes.len()).map(|position| format!("i64 %size{position}"))).collect();
+    let arguments = |last: &str| [&list[..], &[format!("ptr {last}")]].concat().join(", ");
+    let (mut declarations, mut calls) = (String::new(), String::new());
+    for (part, (up_to, scratch)) in kernels.iter().enumerate() {
+        declarations += &format!("declare void @{}({})\n", kernel_name(part), arguments("%scratch"));
+        let call = call(&kernel_name(part), scratch, &arguments);
+        let choice = match part + 1 < kernels.len() {
+            true => format!(
+                "%small# = icmp sle i64 %product{}, {up_to}
+                 br i1 %small#, label %part#, label %larger#
+               part#:
+                 {call}
+               larger#:\n",
+                signature.sizes.len()
+            ),
+            false => call,
+        };
+        calls += &choice.replace('#', &part.to_string());
+    }
+    let load = |(position, parameter): (usize, &String)| {
+        let (ty, name) = parameter.split_once(' ').expect("it has a type and a name");
+        format!("%at{position} = getelementptr i64, ptr %all, i64 {position}\n{name} = load {ty}, ptr %at{position}\n")
     };
-    let loads = (0..count).map(|position| {
-        format!(
-            "%at{position} = getelementptr ptr, ptr %all, i64 {position}\n%p{position} = load ptr, ptr %at{position}\n"
-        )
-    });
+    let runtime = if kernels.iter().all(|(_, scratch)| scratch.is_empty()) { "" } else { include_str!("runtime.ll") };
     format!(
         "{runtime}
-         declare void @{KERNEL}({})
+         {declarations}
          {guard}
          define i32 @{entry}({parameters}) noinline {baseline} {{
            %supported = call i1 @sched.supported()
            br i1 %supported, label %start, label %refuse
          refuse:
            ret i32 2
+         outside:
+           ret i32 3
          start:
-           {body}
-           ret i32 0
+           %product0 = add i64 0, 1
+           {ranges}
+           {calls}
          }}
          define i32 @{packed}(ptr %all) {{
-           {}
+           {loads}
            %status = call i32 @{entry}({parameters})
            ret i32 %status
          }}",
-        arguments("%scratch"),
-        loads.collect::<String>(),
+        parameters = list.join(", "),
+        ranges = signature.sizes.iter().enumerate().map(check_range).collect::<String>(),
+        loads = list.iter().enumerate().map(load).collect::<String>(),
         guard = guard::source(cpu),
         baseline = guard::baseline(cpu),
         packed = Object::PACKED_ENTRY,
+    )
+}
+
+/// Leaves unless a size is in its range, and takes it into the product of all.
+fn check_range((position, Dim { low, high, multiple, .. }): (usize, &Dim)) -> String {
+    let text = format!(
+        "%above# = sub i64 %size#, {low}
+         %within# = icmp ule i64 %above#, {}
+         %rest# = urem i64 %size#, {multiple}
+         %divides# = icmp eq i64 %rest#, 0
+         %valid# = and i1 %within#, %divides#
+         br i1 %valid#, label %inside#, label %outside
+       inside#:
+         %product{} = mul i64 %product#, %size#\n",
+        high - low,
+        position + 1
+    );
+    text.replace('#', &position.to_string())
+}
+
+/// Calls a kernel and returns. Each `#` in the text stands for a number that makes names distinct.
+fn call(kernel: &str, scratch: &Scratch, arguments: &dyn Fn(&str) -> String) -> String {
+    if scratch.is_empty() {
+        return format!("call void @{kernel}({})\nret i32 0\n", arguments("null"));
+    }
+    let Scratch { shared, per_thread } = scratch;
+    let threads = if *per_thread > 0 { "call i32 @omp_get_max_threads()" } else { "add i32 0, 0" };
+    format!(
+        "%threads# = {threads}
+         %wide# = zext i32 %threads# to i64
+         %private# = mul i64 %wide#, {per_thread}
+         %bytes# = add i64 %private#, {shared}
+         %scratch# = call ptr @sched.acquire(i64 %bytes#)
+         %failed# = icmp eq ptr %scratch#, null
+         br i1 %failed#, label %fail#, label %run#
+       fail#:
+         ret i32 1
+       run#:
+         call void @{kernel}({})
+         call void @sched.release(ptr %scratch#)
+         ret i32 0\n",
+        arguments("%scratch#")
     )
 }

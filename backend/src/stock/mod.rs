@@ -1,11 +1,11 @@
 //! The lowering that goes with an exported pass. It uses LLVM's own tools, and nothing of sched.
 
-use crate::lower::{KERNEL, VECTOR_SIZES};
-use crate::native::{Object, around_foreign};
+use crate::lower::VECTOR_SIZES;
+use crate::native::{Object, around_foreign, kernel_name};
 use crate::signature::Signature;
 use crate::target::{Numerics, Target};
 use sched_interpreter::Diagnostic;
-use sched_interpreter::ir::{Attr, Module, Op};
+use sched_interpreter::ir::{Attr, Module, Op, Value};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -79,14 +79,14 @@ impl StockLowering {
         target: &Target,
         options: &[&str],
     ) -> Result<Object, Diagnostic> {
+        let is_static_array =
+            |value: Value| (value.ty().is_tensor() || value.ty().is_memref()) && value.ty().static_shape().is_some();
         let module = scheduled.clone();
         let function = signature.function(&module)?;
-        if !function.body().is_some_and(|body| {
-            body.args().into_iter().chain(body.yielded()).all(|value| value.ty().is_tensor() || value.ty().is_memref())
-        }) {
-            return Err(signature.error("the function passes more than arrays"));
+        if !function.body().is_some_and(|body| body.args().into_iter().chain(body.yielded()).all(is_static_array)) {
+            return Err(signature.error("the function passes more than arrays of static sizes"));
         }
-        function.set_attr("sym_name", Attr::string(KERNEL));
+        function.set_attr("sym_name", Attr::string(&kernel_name(0)));
         function.remove_attr("sym_visibility");
         let bytes =
             self.run(&module.to_string(), target, options).map_err(|error| signature.error(error.to_string()))?;

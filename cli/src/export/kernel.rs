@@ -19,13 +19,13 @@ pub fn run(arguments: &Export, program: &Program) -> Result<(), Reported> {
         let (object, name) =
             (payload.compile(program, &target, on_remark)?, arguments.name.as_ref().unwrap_or(&payload.signature.name));
         let files = match arguments.format {
-            Format::Object => object_file(payload.scheduled(program, &drop)?, &object, name)?,
+            Format::Object => object_file(payload.parts(program, &drop)?, &object, name)?,
             _ => shared_library(&object, name)?,
         };
         // Code that cannot run here is checked by its twin for this machine.
         let runnable =
             if target.cpu.runs_here() { object } else { payload.compile(program, &target.or_host(), &drop)? };
-        Reference::compute(&payload, target.numerics, 0)?.admit(&payload, program, &runnable)?;
+        Reference::verify(&payload, program, &runnable, 0, super::PATIENCE)?;
         Ok(files)
     })?;
     Ok(write_atomically(&[(path, &files.code), (&header_path, files.header.as_bytes())])?)

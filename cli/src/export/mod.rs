@@ -7,7 +7,10 @@ use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
 use sched_backend::{Payload, Reference, allowed_cores, apply, entry_function, set_threads, write_atomically};
 use sched_interpreter::{Case, Diagnostic, Place, Program, transform_library};
+use std::time::Duration;
 
+/// How long further sizes are checked, beyond those that must be.
+const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_OPS: usize = 1000;
 
 pub fn run(arguments: &Export) -> Result<(), Reported> {
@@ -20,6 +23,7 @@ pub fn run(arguments: &Export) -> Result<(), Reported> {
         }
         (_, payload) => vec![arguments.loading.read_schedule_first(&arguments.schedule, payload.as_deref())?],
     };
+    let programs: Vec<_> = programs.into_iter().map(|program| arguments.compiling.sized(program)).collect();
     match (arguments.format, &programs[..]) {
         (Format::CppPass, _) => pass::run(arguments, &programs),
         (Format::TransformLibrary, _) => {
@@ -60,7 +64,7 @@ fn with_cases<T: serde::Serialize + serde::de::DeserializeOwned>(
                 runnable(program).and_then(|payload| Ok((payload.compile(program, &target, &drop)?, payload)));
             match compiled {
                 Ok((object, payload)) => {
-                    Reference::compute(&payload, target.numerics, 0)?.admit(&payload, program, &object)?;
+                    Reference::verify(&payload, program, &object, 0, PATIENCE)?;
                 }
                 // A pass may well serve a payload that sched cannot run.
                 Err(_) => drop(apply(program, &Default::default(), on_remark)?),

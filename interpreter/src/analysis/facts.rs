@@ -21,6 +21,12 @@ pub struct Form {
 }
 
 impl Form {
+    /// Whether its numbers are so small that sums and products of them stay exact.
+    pub(super) fn is_modest(&self) -> bool {
+        self.terms.values().chain([&self.constant]).all(|number| number.unsigned_abs() < 1 << 31)
+    }
+
+    /// The number, if it has no unknowns.
     pub fn as_constant(&self) -> Option<i64> {
         self.terms.is_empty().then_some(self.constant)
     }
@@ -106,6 +112,8 @@ pub struct Facts {
     pub instance: usize,
     /// Whether something was met that is not understood, and so was allowed any value.
     pub inexact: bool,
+    /// Whether integers may be negative and wrap around, as a payload's may. A schedule's indices do not.
+    pub(super) wraps: bool,
     /// The arguments of functions that were met.
     pub arguments: Vec<(Quantity, Form)>,
 }
@@ -125,6 +133,31 @@ impl Facts {
 
     pub fn assume(&mut self, conditions: impl IntoIterator<Item = Form>) {
         self.conditions.extend(conditions);
+    }
+
+    /// Assumes those of `conditions` that say anything new. Returns whether there were any.
+    pub(super) fn assume_new(&mut self, conditions: Vec<Form>) -> bool {
+        let known = self.conditions.len();
+        for condition in conditions {
+            if condition.as_constant().is_none_or(|constant| constant < 0) && !self.conditions.contains(&condition) {
+                self.conditions.push(condition);
+            }
+        }
+        self.conditions.len() > known
+    }
+
+    pub(super) fn assume_one_of(&mut self, conditions: Vec<Form>) {
+        self.cases.push(conditions);
+        self.inexact |= self.cases.len() > MOST_CASES;
+    }
+
+    pub(super) fn define(&mut self, value: Value, form: Form) {
+        self.known.insert(((value, None), 0), form);
+    }
+
+    /// Whether a condition follows from all that is known.
+    pub fn proves(&self, condition: Form) -> bool {
+        !self.allow([above(0, condition)])
     }
 
     /// Whether these conditions can hold beside all that is known.
@@ -178,19 +211,23 @@ impl Facts {
         self.once("least", forms.clone(), |facts| {
             let least = facts.unknown();
             facts.assume(forms.iter().map(|form| at_least(form, &least)));
-            facts.cases.push(forms.iter().map(|form| at_least(&least, form)).collect());
-            facts.inexact |= facts.cases.len() > MOST_CASES;
+            facts.assume_one_of(forms.iter().map(|form| at_least(&least, form)).collect());
             least
         })
     }
 
-    fn once(&mut self, operation: &'static str, operands: Vec<Form>, derive: impl FnOnce(&mut Facts) -> Form) -> Form {
+    pub(super) fn once(
+        &mut self,
+        operation: &'static str,
+        operands: Vec<Form>,
+        derive: impl FnOnce(&mut Facts) -> Form,
+    ) -> Form {
         let key = (operation, operands);
         let form = self.derived.remove(&key).unwrap_or_else(|| derive(self));
         self.derived.entry(key).or_insert(form).clone()
     }
 
-    fn greatest(&mut self, forms: Vec<Form>) -> Form {
+    pub(super) fn greatest(&mut self, forms: Vec<Form>) -> Form {
         self.least(forms.into_iter().map(|form| form * -1).collect()) * -1
     }
 
@@ -212,12 +249,12 @@ impl Facts {
         if let Some(constant) = dividend.as_constant() {
             return constant.div_euclid(divisor).into();
         }
-        let quotient = self.unknown();
-        self.assume([
-            at_least(&dividend, quotient.clone() * divisor),
-            above(quotient.clone() * divisor + divisor, dividend),
-        ]);
-        quotient
+        self.once("floordiv", vec![dividend.clone(), divisor.into()], |facts| {
+            let quotient = facts.unknown();
+            let whole = quotient.clone() * divisor;
+            facts.assume([at_least(&dividend, &whole), above(whole + divisor, dividend)]);
+            quotient
+        })
     }
 
     pub fn modulo(&mut self, dividend: Form, divisor: Form) -> Form {
@@ -276,7 +313,11 @@ impl Facts {
             return known.clone();
         }
         let is_argument = quantity.0.def().is_none() && owner.is_some_and(|owner| owner.is("func.func"));
-        let form = if is_argument { self.unknown() } else { derive(self) };
+        let form = match (is_argument, self.wraps) {
+            (true, true) => self.any_of(quantity.0, quantity.1.is_some()),
+            (true, false) => self.unknown(),
+            (false, _) => derive(self),
+        };
         if is_argument {
             self.assume(quantity.1.map(|_| above(&form, 0)));
             self.arguments.push((quantity, form.clone()));
@@ -286,10 +327,14 @@ impl Facts {
     }
 
     pub fn index(&mut self, value: Value) -> Form {
-        if let Some(constant) = value.constant_int() {
-            return constant.into();
+        if let Some(constant) = value.constant_int().map(Form::from).filter(|form| !self.wraps || form.is_modest()) {
+            return constant;
         }
         self.remember((value, None), |facts| match value.def() {
+            Some(op) if facts.wraps && op.dialect() != "affine" && !op.name().ends_with(".dim") => {
+                facts.wrapping(op).unwrap_or_else(|| facts.any_of(value, false))
+            }
+            None if facts.wraps && !facts.is_counted(value) => facts.any_of(value, false),
             Some(op) => facts.computed(op),
             None => facts.loop_variable(value),
         })
@@ -336,6 +381,12 @@ impl Facts {
             return Some([self.greatest(lower), self.least(upper), op.int("step")?.into()]);
         }
         Some(op.loop_ranges().get(position)?.map(|bound| self.mixed(bound)))
+    }
+
+    /// Whether this is the variable of a loop with signed bounds.
+    fn is_counted(&mut self, variable: Value) -> bool {
+        let counting = variable.block().parent().filter(|op| op.attr("unsignedCmp").is_none());
+        counting.and_then(|op| self.loop_range(op, variable.position())).is_some()
     }
 
     fn loop_variable(&mut self, variable: Value) -> Form {

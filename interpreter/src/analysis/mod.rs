@@ -1,6 +1,9 @@
 //! What can be known of a payload without running it. The legality checks are built on this.
 
 pub mod body;
+pub mod dimensions;
 pub mod facts;
 pub mod memory;
+pub mod prover;
+pub mod ranges;
 pub mod sizes;

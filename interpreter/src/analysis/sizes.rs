@@ -1,7 +1,7 @@
 //! Where dynamic sizes come from, and a choice of them on which a function can run.
 
 use super::facts::{Facts, Form, above, at_least, equal};
-use crate::ir::{Attr, Op, Value};
+use crate::ir::{Attr, Mixed, Op, Value};
 use serde::{Deserialize, Serialize};
 
 /// Sizes to try in turn: small, odd and different, so that tiles leave edges and swapped axes show.
@@ -15,7 +15,7 @@ impl Facts {
             Some(size) => size.into(),
             None => self.remember((shaped, Some(axis)), |facts| {
                 facts.derived_size(shaped, axis).unwrap_or_else(|| {
-                    let size = facts.anything();
+                    let size = if facts.wraps { facts.any_of(shaped, true) } else { facts.anything() };
                     facts.assume(
                         [size.clone()].into_iter().chain(shaped.size_bound(axis).map(|bound| at_least(bound, &size))),
                     );
@@ -27,6 +27,7 @@ impl Facts {
 
     fn derived_size(&mut self, shaped: Value, axis: usize) -> Option<Form> {
         if let Some(initial) = shaped.initial() {
+            (!self.wraps || super::prover::keeps_its_sizes(shaped)).then_some(())?;
             return Some(self.size(initial, axis));
         }
         let op = shaped.def()?;
@@ -52,6 +53,10 @@ impl Facts {
                 let sizes: Vec<_> = group.into_iter().map(|axis| self.size(op.operand(0), axis as usize)).collect();
                 sizes.into_iter().reduce(|product, size| self.product(product, size))
             }
+            "tensor.concat" => {
+                let mut sizes = op.operands().into_iter().map(|part| self.size(part, axis));
+                if op.int("dim") == Some(axis as i64) { sizes.reduce(|sum, size| sum + size) } else { sizes.next() }
+            }
             _ if matches!(op.dialect(), "arith" | "math") => op
                 .operands()
                 .into_iter()
@@ -61,34 +66,46 @@ impl Facts {
         }
     }
 
-    /// Assumes that the operands of `op` have sizes that fit each other.
-    fn assume_well_formed(&mut self, op: Op) {
+    /// The conditions under which the operands of `op` have sizes that fit each other.
+    pub(super) fn requirements(&mut self, op: Op) -> Vec<Form> {
+        let mut needed = Vec::new();
         if let Some(structure) = op.structure() {
-            let extents: Vec<_> = (0..structure.reductions.len()).map(|dim| self.extent(&structure, dim)).collect();
-            let last: Vec<_> = extents.iter().map(|extent| extent.clone() - 1).collect();
+            let last: Vec<_> = (0..structure.reductions.len()).map(|dim| self.extent(&structure, dim) - 1).collect();
             for (operand, map) in structure.operands.iter().zip(&structure.maps) {
                 for (axis, index) in map.results.iter().enumerate() {
                     let (size, reach) = (self.size(*operand, axis), self.affine(index, &last) + 1);
-                    self.assume(equal(size, reach).into_iter().take(if index.as_input().is_some() { 2 } else { 1 }));
+                    needed.extend(equal(size, reach).into_iter().take(if index.as_input().is_some() { 2 } else { 1 }));
                 }
             }
         }
-        let (source, destination) = match op.name() {
-            "tensor.extract_slice" | "memref.subview" => return self.assume_within(op, op.operand(0)),
+        let mut alike = Vec::new();
+        match op.name() {
+            "tensor.extract_slice" | "memref.subview" => return self.within(op, op.operand(0)),
             "tensor.insert_slice" => {
-                self.assume_within(op, op.operand(1));
+                needed = self.within(op, op.operand(1));
                 let dynamic = op.operand(0).ty().shape().into_iter().enumerate().filter(|(_, size)| size.is_none());
                 for ((axis, _), size) in dynamic.zip(op.operand_group(3)) {
-                    let same = equal(self.size(op.operand(0), axis), self.index(size));
-                    self.assume(same);
+                    needed.extend(equal(self.size(op.operand(0), axis), self.index(size)));
                 }
-                return;
             }
-            "linalg.pack" => return self.assume_packed(op, op.operand(0), op.operand(1), &op.operand_group(3)),
-            "linalg.unpack" => return self.assume_packed(op, op.operand(1), op.operand(0), &op.operands()[2..]),
-            "tensor.cast" | "memref.cast" => (op.operand(0), op.result(0)),
-            "linalg.softmax" | "memref.copy" | "bufferization.materialize_in_destination" => {
-                (op.operand(0), op.operand(1))
+            "linalg.pack" => return self.packed(op, op.operand(0), op.operand(1), &op.operand_group(3)),
+            "linalg.unpack" => return self.packed(op, op.operand(1), op.operand(0), &op.operands()[2..]),
+            "tensor.cast" | "memref.cast" => alike = vec![op.operand(0), op.result(0)],
+            "linalg.softmax" | "memref.copy" | "bufferization.materialize_in_destination" | "tensor.concat" => {
+                alike = op.operands();
+            }
+            "tensor.expand_shape" | "memref.expand_shape" => {
+                for (axis, group) in op.attr("reassociation").and_then(Attr::as_list).into_iter().flatten().enumerate()
+                {
+                    let parts: Vec<_> = group
+                        .as_ints()
+                        .into_iter()
+                        .flatten()
+                        .map(|axis| self.size(op.result(0), axis as usize))
+                        .collect();
+                    let product = parts.into_iter().fold(1.into(), |product, part| self.product(product, part));
+                    needed.extend(equal(self.size(op.operand(0), axis), product));
+                }
             }
             "tensor.pad" => {
                 let [low, high] = [("static_low", 1), ("static_high", 2)]
@@ -96,21 +113,25 @@ impl Facts {
                 for (axis, (low, high)) in low.into_iter().zip(high).enumerate() {
                     let (low, high) = (self.mixed(low), self.mixed(high));
                     let same = equal(self.size(op.operand(0), axis) + &low + &high, self.size(op.result(0), axis));
-                    self.assume(same.into_iter().chain([low, high]));
+                    needed.extend(same.into_iter().chain([low, high]));
                 }
-                return;
             }
-            _ => return,
-        };
-        for axis in 0..source.ty().shape().len().min(destination.ty().shape().len()) {
-            let same = equal(self.size(source, axis), self.size(destination, axis));
-            self.assume(same);
+            _ if matches!(op.dialect(), "arith" | "math") => alike = op.operands(),
+            _ => {}
         }
+        let joined = op.int("dim").filter(|_| op.is("tensor.concat"));
+        for pair in alike.windows(2) {
+            let rank = pair[0].ty().shape().len().min(pair[1].ty().shape().len());
+            for axis in (0..rank).filter(|axis| Some(*axis as i64) != joined && !pair[0].ty().is_vector()) {
+                needed.extend(equal(self.size(pair[0], axis), self.size(pair[1], axis)));
+            }
+        }
+        needed
     }
 
-    /// Assumes that whole tiles cover `plain`.
-    fn assume_packed(&mut self, op: Op, plain: Value, packed: Value, dynamic_tiles: &[Value]) {
-        let (rank, order) = (plain.ty().shape().len(), op.ints("outer_dims_perm"));
+    /// The conditions under which whole tiles cover `plain`.
+    fn packed(&mut self, op: Op, plain: Value, packed: Value, dynamic_tiles: &[Value]) -> Vec<Form> {
+        let (rank, order, mut needed) = (plain.ty().shape().len(), op.ints("outer_dims_perm"), Vec::new());
         let tiles: Vec<_> =
             op.ints("inner_dims_pos").into_iter().zip(op.mixed("static_inner_tiles", dynamic_tiles)).collect();
         for outer in 0..rank {
@@ -118,24 +139,24 @@ impl Facts {
             let (size, mut covered) = (self.size(plain, axis as usize), self.size(packed, outer));
             if let Some(inner) = tiles.iter().position(|(tiled, _)| *tiled == axis) {
                 let tile = self.mixed(tiles[inner].1);
-                let same = equal(self.size(packed, rank + inner), &tile);
-                self.assume(same);
+                needed.extend(equal(self.size(packed, rank + inner), &tile));
                 covered = self.product(covered, tile);
             }
             // A static size may end in a partial tile, and is for the verifier to check.
             if size.as_constant().is_none() || covered.as_constant().is_none() {
-                self.assume(equal(size, covered));
+                needed.extend(equal(size, covered));
             }
         }
+        needed
     }
 
-    fn assume_within(&mut self, slice: Op, whole: Value) {
-        for (axis, range) in slice.slice_ranges().into_iter().enumerate() {
+    fn within(&mut self, slice: Op, whole: Value) -> Vec<Form> {
+        let axis = |(axis, range): (usize, [Mixed; 3])| {
             let [offset, size, stride] = range.map(|index| self.mixed(index));
             let last = offset.clone() + self.product(size.clone() - 1, stride);
-            let fits = above(self.size(whole, axis), last);
-            self.assume([offset, size - 1, fits]);
-        }
+            [offset, size - 1, above(self.size(whole, axis), last)]
+        };
+        slice.slice_ranges().into_iter().enumerate().flat_map(axis).collect()
     }
 }
 
@@ -184,7 +205,10 @@ impl Sizes {
                 .collect::<Option<_>>()?;
             return Some(Sizes { shapes, indices: Vec::new() });
         }
-        body.ops().into_iter().for_each(|op| facts.assume_well_formed(op));
+        for op in body.ops() {
+            let requirements = facts.requirements(op);
+            facts.assume_new(requirements);
+        }
         for Assumption { argument, axis, range, .. } in
             assumptions.iter().filter(|assumed| function.text("sym_name") == Some(&assumed.function))
         {

@@ -9,7 +9,7 @@ use super::groups::{Group, MOST_PATHS, Member};
 use super::loops::dim_name;
 use super::site::Extent;
 use super::{Generator, nest};
-use crate::graph::{Node, NodeId, Support};
+use crate::graph::{Length, Node, NodeId, Support};
 use crate::schedule::plan::{Action, Fused, Loop, LoopKind, Nest};
 use sched_interpreter::Technique;
 use sched_interpreter::ir::Linear;
@@ -21,8 +21,6 @@ pub struct Scope {
     pub groups: Vec<Group>,
     /// All nodes of the graph, with the extents that they have here.
     pub nodes: Vec<Node>,
-    /// For each node, the loops whose extent MLIR sees as dynamic.
-    pub dynamic: Vec<Vec<bool>>,
     /// For each node, the loops that the innermost serial loop around it moves along.
     pub moving: Vec<Vec<usize>>,
     pub threads: usize,
@@ -59,12 +57,10 @@ pub type Cut = (Vec<i64>, Cluster);
 impl Scope {
     pub fn whole(generator: &Generator, groups: Vec<Group>, merges: bool) -> Scope {
         let nodes = generator.graph.nodes.clone();
-        let dynamic = nodes.iter().map(|node| vec![false; node.extents.len()]).collect();
         Scope {
             groups,
             moving: vec![Vec::new(); nodes.len()],
             nodes,
-            dynamic,
             threads: generator.threads,
             cut: Vec::new(),
             depth: 0,
@@ -171,9 +167,11 @@ impl Scope {
         let (our_axes, their_axes) = (ours.output().dims()?, theirs.output().dims()?);
         let twin = |dim: &usize| {
             let same_axis = our_axes.iter().position(|other| other == dim).and_then(|axis| their_axes.get(axis));
-            let others = their_axes.iter().filter(|_| !self.dynamic[first][*dim]);
+            let others = their_axes.iter().filter(|_| ours.lengths[*dim] == Length::Static);
             let fits = |own: &usize| {
-                (theirs.extents[*own], self.dynamic[second][*own]) == (ours.extents[*dim], self.dynamic[first][*dim])
+                // Loops merge only if their bounds are the same values, which sizes of different arguments are not.
+                let [theirs, ours] = [Extent::all_of(theirs)[*own], Extent::all_of(ours)[*dim]];
+                theirs == ours && !ours.is_given()
             };
             same_axis.into_iter().chain(others).copied().find(fits)
         };
@@ -243,7 +241,9 @@ impl Scope {
             for (dim, index) in reach.loops.iter().enumerate() {
                 let extent = Extent::spanned(index, extents);
                 inner.nodes[*id].extents[dim] = extent.most + index.offset;
-                inner.dynamic[*id][dim] = if moves(index) { extent.dynamic } else { self.dynamic[*id][dim] };
+                if moves(index) {
+                    inner.nodes[*id].lengths[dim] = extent.length;
+                }
             }
             if kind == LoopKind::Shared {
                 inner.moving[*id] = (0..reach.loops.len()).filter(|dim| moves(&reach.loops[*dim])).collect();
@@ -272,24 +272,17 @@ impl Scope {
     ) -> Loop {
         let (id, root) = (self.groups[cluster.groups[0]].root(), self.root(cluster.groups[0]));
         let cut: Vec<_> = (0..sizes.len()).filter(|dim| sizes[*dim] < root.extents[*dim]).collect();
-        let mut extents: Vec<_> = root
-            .extents
-            .iter()
-            .zip(&self.dynamic[id])
-            .map(|(most, dynamic)| Extent { most: *most, dynamic: *dynamic })
-            .collect();
-        let rest = extents[cut[0]].rest(sizes[cut[0]]).filter(|_| kind == LoopKind::Shared);
+        let (whole, mut extents) = (Extent::all_of(root), Extent::all_of(root));
         for dim in &cut {
-            extents[*dim] = Extent {
-                most: sizes[*dim],
-                dynamic: kind == LoopKind::Threads && extents[*dim].rest(sizes[*dim]).is_some(),
-            };
+            extents[*dim] =
+                if kind == LoopKind::Threads { whole[*dim].share(sizes[*dim]) } else { Extent::fixed(sizes[*dim]) };
         }
         let body = self.inside(cluster, &extents, &cut, kind).build(generator, chooser, names);
-        let remainder = rest.map(|rest| {
+        let edge = |rest| {
             extents[cut[0]] = rest;
             self.inside(cluster, &extents, &cut, kind).build(generator, &mut chooser.follower(), names)
-        });
+        };
+        let remainder = if kind == LoopKind::Shared { whole[cut[0]].remainder(sizes[cut[0]], edge) } else { None };
         let members: Vec<_> = cluster.reach.keys().map(|id| (*id, &self.nodes[*id])).collect();
         let own_sizes = |root: NodeId| {
             cluster.reach[&root].loops.iter().map(|index| index.as_input().map_or(0, |dim| sizes[dim])).collect()

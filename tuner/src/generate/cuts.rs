@@ -4,7 +4,7 @@ use super::choices::Chooser;
 use super::clusters::{Cluster, Cut, Reach, Scope};
 use super::loops::{SHORT_ROW, describe_sizes};
 use super::{Generator, threads};
-use crate::graph::{Node, NodeId, Support};
+use crate::graph::{Length, Node, NodeId, Support};
 
 /// The sizes that a cut may have.
 const SIZES: [i64; 17] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512];
@@ -61,7 +61,9 @@ impl Scope {
         cuts.sort_by(|a, b| loss(a).total_cmp(&loss(b)));
         let best = cuts.first()?;
         let pays = loss(best) < 0.0 && self.work(&best.1, &root.extents) >= threads::WORTH_THREADS * lanes;
-        let mut options: Vec<_> = cuts.into_iter().take(3).map(Some).collect();
+        let chunked =
+            |(sizes, cluster): Cut| Some((threads::in_chunks(root, &self.grains(generator, root), &sizes), cluster));
+        let mut options: Vec<_> = cuts.into_iter().take(3).map(chunked).collect();
         options.insert(if pays { options.len() } else { 0 }, None);
         self.choose("region", left, options, chooser)
     }
@@ -92,7 +94,7 @@ impl Scope {
             if self.has_pad(&cluster) {
                 // After peeling, a pad's size is constant but its type is not. MLIR corrupts memory on rewriting that.
                 sizes = (grain..extent).filter(|size| extent % size == 0 && size % grain == 0).collect();
-                sizes.retain(|_| !self.dynamic[self.groups[last].root()][dim]);
+                sizes.retain(|_| root.lengths[dim] == Length::Static);
             }
             sizes.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
             options.extend(sizes.into_iter().take(KEPT[rank.min(1)]).map(|size| Some((with(size), cluster.clone()))));

@@ -4,9 +4,10 @@ use super::Generator;
 use super::choices::Chooser;
 use super::clusters::Scope;
 use super::groups::Group;
+use super::site::Extent;
 use super::threads::even_share;
 use super::tiles::{Model, Tile, ceil_div};
-use crate::graph::{Access, Node, Support};
+use crate::graph::{Access, Length, Node, Support};
 use crate::schedule::plan::Prefetch;
 use sched_interpreter::Technique;
 
@@ -47,13 +48,22 @@ pub struct Packing {
     pub terms: i64,
 }
 
+/// What becomes of a partial tile.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Edges {
+    /// It is peeled. One of unknown size is covered by tiles of half the size, a quarter, and so on.
+    Peel,
+    Mask,
+    /// One of unknown size gets a tile of each size that it may have.
+    Each,
+}
+
 /// All that is decided about a group.
 #[derive(Clone, Debug)]
 pub struct Recipe {
     pub levels: Vec<Level>,
     pub tile: Tile,
-    /// Whether partial tiles are masked. Otherwise they are peeled.
-    pub masked: bool,
+    pub edges: Edges,
     /// The unroll factor of the innermost reduction loop.
     pub unroll: i64,
     /// What one loop prefetches, and how many levels follow it.
@@ -90,7 +100,7 @@ pub fn plain_recipe(generator: &Generator, node: &Node) -> Recipe {
     Recipe {
         levels: tile_loops(node.output().dims().unwrap_or_default()),
         tile,
-        masked: false,
+        edges: Edges::Peel,
         prefetch: (Prefetch::None, 0),
         unroll: 1,
     }
@@ -119,7 +129,12 @@ pub fn recipe(generator: &Generator, scope: &Scope, group: &Group, chooser: &mut
             .for_each(|(dim, size)| *size = if dim == lanes { width.min(*size) } else { 1 });
     }
     let ragged = node.extents.iter().zip(&recipe.tile.sizes).any(|(extent, size)| extent % size != 0);
-    recipe.masked = ragged && decider.chooser.pick_plain(decider.name("edges"), ["peel", "mask"]) == "mask";
+    let is_open =
+        |(extent, size): (Extent, &i64)| matches!(extent.length, Length::Open(_)) && extent.rest(*size).is_some();
+    let open = Extent::all_of(node).into_iter().zip(&recipe.tile.sizes).any(is_open);
+    let options =
+        [Edges::Peel, Edges::Mask, Edges::Each].into_iter().take(if open { 3 } else { 1 + usize::from(ragged) });
+    recipe.edges = decider.chooser.pick(decider.name("edges"), options, |edges| format!("{edges:?}").to_lowercase());
     recipe.prefetch = decider.prefetch(&recipe);
     if let Some(sizes) = decider.threads(&recipe) {
         recipe.levels.insert(0, Level::Threads(sizes));
@@ -192,7 +207,7 @@ impl Decider<'_, '_> {
             }
         }
         levels.extend(tile_loops(order));
-        Recipe { levels, tile, masked: false, prefetch: (Prefetch::None, 0), unroll: 1 }
+        Recipe { levels, tile, edges: Edges::Peel, prefetch: (Prefetch::None, 0), unroll: 1 }
     }
 
     fn reduction(&mut self) -> Recipe {
@@ -226,7 +241,7 @@ impl Decider<'_, '_> {
         levels.extend(tile_loops(summed));
         let factors = if is_unrolled { vec![1, 2] } else { vec![2, 1, 4, 8] };
         let unroll = if has_loop { self.chooser.pick_plain(self.name("unroll"), factors) } else { 1 };
-        Recipe { levels, tile, masked: false, prefetch: (Prefetch::None, 0), unroll }
+        Recipe { levels, tile, edges: Edges::Peel, prefetch: (Prefetch::None, 0), unroll }
     }
 
     /// The order of the reduction loops: as an input lies, first one that is not packed, or the longest innermost.

@@ -4,10 +4,10 @@ use super::Generator;
 use super::choices::Chooser;
 use super::clusters::Scope;
 use super::groups::{Group, Side};
-use super::loops::{Level, Recipe, dim_name, plain_recipe, recipe};
+use super::loops::{Edges, Level, Recipe, dim_name, plain_recipe, recipe};
 use super::site::{Extent, Pending, Site, masked};
 use super::tiles::{Model, ceil_div};
-use crate::graph::{Node, Support};
+use crate::graph::{Length, Node, Support};
 use crate::schedule::plan::{Action, Loop, LoopKind, Nest, OpId, PartialSums, Prefetch};
 use sched_interpreter::Technique;
 use sched_interpreter::ir::Linear;
@@ -35,13 +35,8 @@ pub fn build(
         loops: Linear::inputs(&member.dims, node.extents.len()),
         side: member.side,
     });
-    let extents = node
-        .extents
-        .iter()
-        .zip(&scope.dynamic[group.anchor])
-        .map(|(most, dynamic)| Extent { most: *most, dynamic: *dynamic });
     let site =
-        Site { ops: pending.collect(), anchor: group.anchor, extents: extents.collect(), tile: recipe.tile.clone() };
+        Site { ops: pending.collect(), anchor: group.anchor, extents: Extent::all_of(node), tile: recipe.tile.clone() };
     let mut nester = Nester { generator, recipe: &recipe, names };
     let mut nests = nester.descend(site.clone(), &recipe.levels);
     // Only a loop makes copies of shared ops, and only a loop or vector ops keep later loops from taking in the root.
@@ -82,8 +77,7 @@ impl Nester<'_> {
     pub fn descend(&mut self, site: Site, levels: &[Level]) -> Vec<Nest> {
         let Some((level, inner)) = levels.split_first() else { return self.vectorize(&site) };
         let reduces = |dim: &usize| site.anchor().node.reductions[*dim];
-        let is_loop =
-            |level: &Level| matches!(level, Level::Tiles { dim } if site.extents[*dim].most > site.tile.sizes[*dim]);
+        let is_loop = |level: &Level| matches!(level, Level::Tiles { dim } if site.extents[*dim].needs_loop(site.tile.sizes[*dim]));
         let has_others = site.ops.iter().any(|op| op.side != Side::Inside);
         let splits_terms =
             |sizes: &[i64]| sizes.iter().enumerate().any(|(dim, size)| reduces(&dim) && *size < site.extents[dim].most);
@@ -115,7 +109,7 @@ impl Nester<'_> {
         let mut inner = site.clone();
         let cut: Vec<_> = (0..sizes.len()).filter(|dim| sizes[*dim] < site.extents[*dim].most).collect();
         for dim in &cut {
-            inner.extents[*dim] = Extent { most: sizes[*dim], dynamic: site.extents[*dim].rest(sizes[*dim]).is_some() };
+            inner.extents[*dim] = site.extents[*dim].share(sizes[*dim]);
         }
         let (node, op) = (&site.anchor().node, site.root().op);
         let partial = cut.iter().any(|dim| node.reductions[*dim]).then(|| self.new_op(format!("{}_share", node.name)));
@@ -142,18 +136,28 @@ impl Nester<'_> {
     }
 
     fn tile(&mut self, site: &Site, dim: usize, size: i64, kind: LoopKind, levels: &[Level]) -> Vec<Nest> {
-        if site.extents[dim].most <= size {
+        let extent = site.extents[dim];
+        if !extent.needs_loop(size) {
             return self.descend(site.clone(), levels);
         }
+        let size = if extent.length == Length::Known { size.min(extent.most) } else { size };
         vec![Nest { op: site.root().op, action: Action::Loop(self.loop_over(site, dim, size, kind, levels)) }]
     }
 
     /// A loop with `levels` in its full tiles, and in a peeled last one.
     fn loop_over(&mut self, site: &Site, dim: usize, size: i64, kind: LoopKind, levels: &[Level]) -> Loop {
-        let rest = site.extents[dim].rest(size);
+        let extent = site.extents[dim];
         // Blocks are always peeled, so that the tiles in them have static sizes. So are unrolled terms.
-        let masks =
-            self.recipe.masked && size <= site.tile.sizes[dim] && (kind == LoopKind::Serial || dim == site.tile.lanes);
+        let can_mask = size <= site.tile.sizes[dim] && (kind == LoopKind::Serial || dim == site.tile.lanes);
+        let masks = can_mask && self.recipe.edges == Edges::Mask && !extent.is_given();
+        let body =
+            self.descend(site.with_extent(dim, if masks { extent.share(size) } else { Extent::fixed(size) }), levels);
+        let has_more = levels.iter().any(|level| matches!(level, Level::Tiles { dim: other } if *other == dim));
+        let edge = |rest: Extent| match rest.is_given() && !has_more {
+            true => self.shrink(site.with_extent(dim, rest), dim, kind, can_mask, levels),
+            false => self.descend(self.refit(site.with_extent(dim, rest), dim), levels),
+        };
+        let remainder = if masks { None } else { extent.remainder(size, edge) };
         Loop {
             label: dim_name(&site.anchor().node, dim),
             sizes: site.sizes(|other| if other == dim { size } else { 0 }),
@@ -161,11 +165,26 @@ impl Nester<'_> {
             prefetch: if levels.len() == self.recipe.prefetch.1 { self.recipe.prefetch.0 } else { Prefetch::None },
             fused: site.fused(),
             siblings: Vec::new(),
-            body: self.descend(site.with_extent(dim, Extent { most: size, dynamic: masks && rest.is_some() }), levels),
-            remainder: rest
-                .filter(|_| !masks)
-                .map(|rest| self.descend(self.refit(site.with_extent(dim, rest), dim), levels)),
+            body,
+            remainder,
         }
+    }
+
+    /// Covers a last tile whose size is known only at run time with ever smaller static ones. Lanes end in a mask.
+    fn shrink(&mut self, site: Site, dim: usize, kind: LoopKind, can_mask: bool, levels: &[Level]) -> Vec<Nest> {
+        let (rest, is_lanes) = (site.extents[dim], dim == site.tile.lanes);
+        let grain = if is_lanes && can_mask { Model::new(self.generator, &site.anchor().node).width() } else { 1 };
+        let masks = can_mask && (self.recipe.edges == Edges::Mask || kind != LoopKind::Serial || rest.most < grain);
+        let size = match (rest.length, self.recipe.edges) {
+            (Length::Known, _) => rest.most,
+            _ if masks => {
+                return self.descend(site.with_extent(dim, Extent { length: Length::AtMost, ..rest }), levels);
+            }
+            (_, Edges::Each) => rest.most / grain * grain,
+            _ => grain << (rest.most / grain).ilog2(),
+        };
+        let kind = if kind == LoopKind::Serial { kind } else { LoopKind::Accumulate { unroll: 1 } };
+        self.tile(&site, dim, size, kind, levels)
     }
 
     /// At an edge that needs fewer vectors, gives the registers that come free to more rows.

@@ -13,7 +13,7 @@ impl Nester<'_> {
     pub fn pack(&mut self, mut site: Site, packing: &Packing, levels: &[Level]) -> Vec<Nest> {
         let Packing { operand, order, dim, terms } = packing;
         let (op, mut node, added) = (site.anchor, site.anchor().node.clone(), site.extents.len());
-        let terms = if site.extents[*dim].most % terms == 0 { *terms } else { 1 };
+        let terms = if site.extents[*dim].most % terms == 0 && !site.extents[*dim].is_given() { *terms } else { 1 };
         let sizes = (0..added).map(|other| if other == *dim { terms } else { 0 }).collect();
         // A view from an earlier pack will be behind a reshape, where fusion cannot reach it.
         let is_view = |pending: &Pending| pending.side == Side::Inside && pending.op != op;

@@ -2,42 +2,86 @@
 
 use super::groups::Side;
 use super::tiles::Tile;
-use crate::graph::Node;
-use crate::schedule::plan::{Fused, OpId};
+use crate::graph::{Length, Node};
+use crate::schedule::plan::{Fused, Nest, OpId};
+use num_integer::Integer;
 use sched_interpreter::ir::Linear;
 
 /// The trip count of a loop inside the current tile.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Extent {
     pub most: i64,
-    /// Whether MLIR sees it as a dynamic size, which may be less.
-    pub dynamic: bool,
+    pub length: Length,
 }
 
 impl Extent {
     pub fn fixed(most: i64) -> Extent {
-        Extent { most, dynamic: false }
+        Extent { most, length: Length::Static }
+    }
+
+    pub fn all_of(node: &Node) -> Vec<Extent> {
+        node.extents.iter().zip(&node.lengths).map(|(most, length)| Extent { most: *most, length: *length }).collect()
     }
 
     /// How far an index ranges over loops of these extents.
     pub fn spanned(index: &Linear, extents: &[Extent]) -> Extent {
         let most = index.span(&extents.iter().map(|extent| extent.most).collect::<Vec<_>>());
-        Extent {
-            most,
-            dynamic: extents.iter().enumerate().any(|(dim, extent)| extent.dynamic && index.factor(dim) != 0),
-        }
+        let moving =
+            || extents.iter().enumerate().filter(|(dim, _)| index.factor(*dim) != 0).map(|(_, own)| own.length);
+        let length = match index.as_input() {
+            Some(dim) => extents[dim].length,
+            None if moving().any(|length| matches!(length, Length::Open(_))) => Length::Open(1),
+            None => [Length::AtMost, Length::Known]
+                .into_iter()
+                .find(|kind| moving().any(|own| own == *kind))
+                .unwrap_or(Length::Static),
+        };
+        Extent { most, length }
+    }
+
+    /// Whether it depends on the function's arguments, so that only a peeled loop gives static tiles.
+    pub fn is_given(self) -> bool {
+        matches!(self.length, Length::Known | Length::Open(_))
+    }
+
+    /// Whether it takes a loop to get tiles of this size.
+    pub fn needs_loop(self, size: i64) -> bool {
+        self.most > size || self.is_given()
     }
 
     /// The last tile, if tiles of this size may leave a partial one.
     pub fn rest(self, size: i64) -> Option<Extent> {
-        let most = if self.dynamic { size - 1 } else { self.most % size };
-        (most > 0).then_some(Extent { most, ..self })
+        let (most, length) = match self.length {
+            Length::Static | Length::Known => (self.most % size, self.length),
+            Length::AtMost => (size - 1, self.length),
+            Length::Open(multiple) => (size - multiple.gcd(&size), Length::Open(multiple.gcd(&size))),
+        };
+        (most > 0).then_some(Extent { most, length })
+    }
+
+    /// The nests of a peeled last tile. One that the sizes never leave is peeled all the same, and stays as it is.
+    pub fn remainder(self, size: i64, nests: impl FnOnce(Extent) -> Vec<Nest>) -> Option<Vec<Nest>> {
+        self.rest(size).map(nests).or_else(|| (self.is_given() && size > 1).then(Vec::new))
+    }
+
+    /// A tile of this size in a loop that is not peeled.
+    pub fn share(self, size: i64) -> Extent {
+        let length = match (self.length, self.rest(size)) {
+            _ if size == 1 => Length::Static,
+            (Length::Static, None) => Length::Static,
+            (Length::Static | Length::AtMost, _) => Length::AtMost,
+            (Length::Known | Length::Open(_), None) => Length::Known,
+            (Length::Known, Some(rest)) => Length::Open(rest.most.gcd(&size)),
+            (Length::Open(_), Some(rest)) => rest.length,
+        };
+        Extent { most: size, length }
     }
 }
 
 /// The bounds of some extents, if any is dynamic.
 pub fn masked(extents: &[Extent]) -> Option<Vec<i64>> {
-    extents.iter().any(|extent| extent.dynamic).then(|| extents.iter().map(|extent| extent.most).collect())
+    let is_dynamic = extents.iter().any(|extent| extent.length != Length::Static);
+    is_dynamic.then(|| extents.iter().map(|extent| extent.most).collect())
 }
 
 /// An op that has no loops of its own yet.

@@ -2,12 +2,15 @@
 
 use super::loops::{Decider, Level, Recipe, SHORT_ROW, describe_sizes};
 use super::tiles::ceil_div;
-use crate::graph::{Node, Support};
+use crate::graph::{Length, Node, Support};
 
 /// Below this many instructions, starting the threads takes longer than they save.
 pub const WORTH_THREADS: f64 = 8_000.0;
 /// Up to this many results, each thread may keep partial sums of all.
 const FEW_RESULTS: i64 = 1024;
+/// How many chunks a thread gets of the longest loop, and the fewest iterations in one.
+const CHUNKS: i64 = 8;
+const SHORTEST_CHUNK: i64 = 4;
 
 /// Tile sizes, in whole `grains`, that cut one or two parallel loops into at most `threads` parts.
 pub fn splits(node: &Node, grains: &[i64], threads: usize) -> Vec<Vec<i64>> {
@@ -31,6 +34,17 @@ pub fn splits(node: &Node, grains: &[i64], threads: usize) -> Vec<Vec<i64>> {
         }
     }
     splits
+}
+
+/// Equal parts of a loop whose length is known only at run time are runs of several smaller chunks.
+pub fn in_chunks(node: &Node, grains: &[i64], sizes: &[i64]) -> Vec<i64> {
+    let chunk = |(dim, size): (usize, &i64)| match node.lengths[dim] {
+        Length::Open(_) if *size < node.extents[dim] => {
+            even_share(*size, grains[dim], (size / SHORTEST_CHUNK).clamp(1, CHUNKS))
+        }
+        _ => *size,
+    };
+    sizes.iter().enumerate().map(chunk).collect()
 }
 
 /// The size, in whole grains, of the largest of `parts` nearly equal parts of a loop.
@@ -62,8 +76,10 @@ impl Decider<'_, '_> {
             let shares_rows = node
                 .contiguous(node.output())
                 .is_some_and(|dim| sizes[dim] < node.extents[dim] && sizes[dim] < SHORT_ROW);
-            whole_tiles.product::<i64>() + bytes * if shares_rows { 4 } else { 1 }
+            let cost = whole_tiles.product::<i64>() + bytes * if shares_rows { 4 } else { 1 };
+            (in_chunks(node, &grains, sizes) != *sizes, cost)
         });
+        let mut splits: Vec<_> = splits.iter().map(|sizes| in_chunks(node, &grains, sizes)).collect();
         splits.truncate(5);
         // A few results of long sums leave too little to share, so each thread takes some of the terms.
         let (results, parts) =
@@ -73,7 +89,7 @@ impl Decider<'_, '_> {
             && node.support == Support::Vectorize
             && !node.on_buffers
             && !self.model.in_order()
-            && !self.scope.dynamic[self.group.anchor].contains(&true)
+            && node.lengths.iter().all(|length| *length == Length::Static)
             && !self.group.copies;
         if let Some(dim) = node.dims(true).into_iter().find(|dim| can_split && node.extents[*dim] % parts == 0) {
             let sizes = [&node.extents[..dim], &[node.extents[dim] / parts], &node.extents[dim + 1..]].concat();

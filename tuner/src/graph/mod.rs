@@ -37,8 +37,10 @@ pub enum Composite {
 pub struct Node {
     /// A short name that no other node has, as in `matmul`.
     pub name: String,
-    /// The trip count of each loop.
+    /// The trip count of each loop, at the largest sizes.
     pub extents: Vec<i64>,
+    /// What is known of each.
+    pub lengths: Vec<Length>,
     /// For each loop, whether it is a reduction.
     pub reductions: Vec<bool>,
     pub inputs: Vec<Access>,
@@ -61,6 +63,18 @@ pub struct Node {
     pub support: Support,
     /// Whether it works on memrefs, which cannot be packed or given partial sums.
     pub on_buffers: bool,
+}
+
+/// What is known of a loop's trip count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Length {
+    Static,
+    /// MLIR sees a dynamic size, but the user has fixed it.
+    Known,
+    /// MLIR sees a dynamic size, which a loop around it bounds.
+    AtMost,
+    /// It is some multiple of this. The extent is only a hint: the schedule must be right for longer loops too.
+    Open(i64),
 }
 
 /// What can soundly be done with an op.

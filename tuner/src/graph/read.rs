@@ -1,7 +1,8 @@
 //! Reads a graph from a function.
 
-use super::{Access, Composite, Graph, Node, Source, Support};
+use super::{Access, Composite, Graph, Length, Node, Source, Support};
 use sched_backend::{Element, is_lanewise, is_tensor_arithmetic};
+use sched_interpreter::Dimensions;
 use sched_interpreter::body::combiner;
 use sched_interpreter::ir::{AffineMap, Linear, Op, Structure, Value};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -36,7 +37,7 @@ pub fn inner_reshapes(function: Op) -> usize {
 }
 
 impl Graph {
-    pub fn of(function: Op, composites: Vec<Composite>) -> Graph {
+    pub fn of(function: Op, composites: Vec<Composite>, dimensions: &mut Dimensions) -> Graph {
         let is_node = |op: &Op| op.is("tensor.pad") || op.structure().is_some();
         let ops: Vec<_> = function.walk_inside_out().into_iter().filter(is_node).collect();
         let ids: HashMap<_, _> = ops.iter().copied().zip(0..).collect();
@@ -50,7 +51,7 @@ impl Graph {
             let name = if *count == 1 { stem(*op).to_owned() } else { format!("{}_{count}", stem(*op)) };
             let described = match op.structure() {
                 _ if op.parent() != Some(function) || is_background(*op) => None,
-                Some(structure) => describe(*op, &structure, &source_of),
+                Some(structure) => describe(*op, &structure, &source_of, dimensions),
                 None => describe_pad(*op).filter(|_| source_of(op.operand(0)).is_none()),
             };
             let unknown = || Node { padding: op.is("tensor.pad").then(Vec::new), ..Node::default() };
@@ -120,14 +121,33 @@ fn stem(op: Op) -> &'static str {
     last.unwrap_or(op).name().rsplit('.').next().unwrap_or_default()
 }
 
-fn describe(op: Op, structure: &Structure, source_of: &dyn Fn(Value) -> Option<Source>) -> Option<Node> {
+fn describe(
+    op: Op,
+    structure: &Structure,
+    source_of: &dyn Fn(Value) -> Option<Source>,
+    dimensions: &mut Dimensions,
+) -> Option<Node> {
+    let dims = dimensions.sizes.clone();
+    let largest: Vec<_> = dims.iter().map(|dim| dim.high).collect();
+    let mut size = |operand: Value, axis: usize| match operand.ty().shape()[axis] {
+        Some(size) => Some((size, Length::Static)),
+        None => dimensions.rule(operand, axis).map(|rule| {
+            (rule.at(&largest), if rule.is_constant() { Length::Known } else { Length::Open(rule.multiple(&dims)) })
+        }),
+    };
     let access = |(operand, map): (&Value, &AffineMap)| {
-        let (shape, element) = (operand.ty().static_shape()?, Element::of(operand.ty())?);
+        let shape = (0..operand.ty().shape().len()).map(|axis| Some(size(*operand, axis)?.0));
+        let (shape, element) = (shape.collect::<Option<_>>()?, Element::of(operand.ty())?);
         Some(Access { indices: map.linear()?, shape, element, source: source_of(*operand) })
     };
     let mut inputs = structure.operands.iter().zip(&structure.maps).map(access).collect::<Option<Vec<_>>>()?;
     let outputs = inputs.split_off(structure.input_count);
-    let extents: Vec<i64> = structure.extents().into_iter().collect::<Option<_>>()?;
+    let length = |(dim, extent): (usize, Option<i64>)| {
+        let dynamic = || structure.axes_of(dim).find_map(|(operand, axis)| size(operand, axis));
+        extent.map(|extent| (extent, Length::Static)).or_else(dynamic)
+    };
+    let (extents, lengths): (Vec<i64>, _) =
+        structure.extents().into_iter().enumerate().map(length).collect::<Option<_>>()?;
     // MLIR takes the slice for a tile from the indices at its corners, which needs them to grow from zero.
     let grows = |index: &Linear| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0);
     let is_consistent = |output: &Access| {
@@ -156,6 +176,7 @@ fn describe(op: Op, structure: &Structure, source_of: &dyn Fn(Value) -> Option<S
     let (reductions, cost) = (structure.reductions.clone(), cost(op));
     Some(Node {
         extents,
+        lengths,
         reductions,
         inputs,
         outputs,
@@ -181,6 +202,7 @@ fn describe_pad(op: Op) -> Option<Node> {
         && borders.clone().all(|(low, high)| low >= 0 && high >= 0);
     is_plain.then(|| Node {
         reductions: vec![false; rank],
+        lengths: vec![Length::Static; rank],
         inputs: vec![access(&inner)],
         outputs: vec![access(&extents)],
         padding: Some(borders.map(|(low, high)| low.max(high)).collect()),

@@ -12,6 +12,7 @@ pub use simulate::{SimulatedCaches, SimulatedMisses, simulate};
 pub use statistics::{Estimate, chance_of_wins};
 pub use timer::{Effort, Timer};
 
+use sched_backend::Evidence;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -41,6 +42,8 @@ pub struct Measurement {
     pub turns_seconds: Vec<f64>,
     /// Events for one call, on all threads together. A counter that the machine lacks has no entry.
     pub counters: BTreeMap<String, f64>,
+    /// How its results were checked.
+    pub check: Option<Evidence>,
 }
 
 impl Measurement {

@@ -33,7 +33,7 @@ pub struct Timer {
 
 struct Entrant {
     kernel: Kernel,
-    /// How long its last call took, if it has run in this process.
+    /// How long its last run over its sizes took, if it has run in this process.
     call: Option<Duration>,
     measurement: Measurement,
     /// For each counter, its events and the calls that it saw.
@@ -48,7 +48,7 @@ impl Timer {
     /// The measurement that is a single call.
     pub fn single(call: Duration) -> Measurement {
         let seconds = vec![call.as_secs_f64()];
-        Measurement { samples_seconds: seconds.clone(), turns_seconds: seconds, counters: BTreeMap::new() }
+        Measurement { samples_seconds: seconds.clone(), turns_seconds: seconds, ..Measurement::default() }
     }
 
     /// Adds a kernel, with the time of its first call if it has had one.
@@ -111,7 +111,8 @@ impl Entrant {
         counters: &mut Counters,
         caches: Caches,
     ) -> Result<(), Diagnostic> {
-        let (mut call, start) = (self.kernel.bind(arrays), Instant::now());
+        let sizes = self.kernel.signature.timed_sizes();
+        let (mut call, start) = (self.kernel.bind(arrays).at_sizes(&sizes), Instant::now());
         // A quick kernel warms the caches and the predictors again. A slow one does not notice them.
         while self.call.is_none_or(|call| call < 4 * turn && start.elapsed() < turn / 4) {
             let begin = Instant::now();
@@ -123,7 +124,7 @@ impl Entrant {
             Caches::Warm => SHORTEST_SAMPLE.max(turn / SAMPLES_PER_TURN).div_duration_f64(once).ceil(),
             Caches::Cold => 1.0,
         };
-        let (mut samples, start) = (Vec::new(), Instant::now());
+        let (mut samples, start, calls) = (Vec::new(), Instant::now(), batch * sizes.len() as f64);
         while samples.is_empty() || (start.elapsed() < turn && samples.len() < 4 * SAMPLES_PER_TURN as usize) {
             if caches == Caches::Cold {
                 call.evict();
@@ -131,16 +132,16 @@ impl Entrant {
             let counts = counters.count(|| {
                 let begin = Instant::now();
                 (0..batch as u64).try_for_each(|_| call.run())?;
-                samples.push(begin.elapsed().as_secs_f64() / batch);
+                samples.push(begin.elapsed().as_secs_f64() / calls);
                 Ok(())
             })?;
             for (name, events) in counts {
                 let total = self.counts.entry(name).or_default();
-                *total = (total.0 + events, total.1 + batch);
+                *total = (total.0 + events, total.1 + calls);
             }
         }
         let median = Estimate::of(&samples).median;
-        self.call = Some(Duration::from_secs_f64(median));
+        self.call = Some(Duration::from_secs_f64(median * sizes.len() as f64));
         self.measurement.turns_seconds.push(median);
         self.measurement.samples_seconds.extend(samples);
         Ok(())

@@ -2,8 +2,8 @@
 
 use crate::generate::Choices;
 use sched_backend::{Cpu, Numerics, Payload, Target};
-use sched_interpreter::Source;
 use sched_interpreter::ir::Module;
+use sched_interpreter::{DIMS, Dim, Source};
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 
@@ -49,7 +49,9 @@ impl Shape {
         let kinds: Vec<_> = types.clone().map(|ty| (ty.element, ty.shape.len())).collect();
         let ops: Vec<_> = payload.function().walk().into_iter().map(|op| op.name()).collect();
         let sizes = types.flat_map(|ty| ty.shape.clone()).collect();
-        Shape { family: digest(&(kinds, ops, template)), sizes, bytes: payload.signature.bytes() }
+        let timed = payload.signature.timed_sizes();
+        let bytes = timed.iter().map(|sizes| payload.signature.at(sizes).bytes() / timed.len()).sum();
+        Shape { family: digest(&(kinds, ops, template)), sizes, bytes }
     }
 
     pub(crate) fn distance(&self, other: &Shape) -> Option<f64> {
@@ -88,9 +90,15 @@ impl TunedFor {
         }
     }
 
-    pub(crate) fn attributes(target: &Target, threads: usize, choices: &Choices) -> Vec<(&'static str, String)> {
+    pub(crate) fn attributes(
+        target: &Target,
+        threads: usize,
+        choices: &Choices,
+        dims: &[Dim],
+    ) -> Vec<(&'static str, String)> {
         let choices: Vec<_> = choices.iter().map(|(name, value)| format!("{name}: {value}")).collect();
         let values = [target.numerics.to_string(), target.cpu.name.clone(), threads.to_string(), choices.join("; ")];
-        ATTRIBUTES.into_iter().zip(values).collect()
+        let dims: Vec<_> = dims.iter().map(Dim::to_string).collect();
+        ATTRIBUTES.into_iter().zip(values).chain((!dims.is_empty()).then(|| (DIMS, dims.join(" ")))).collect()
     }
 }

@@ -9,6 +9,7 @@ pub use store::{BEST, Records, SUMMARY, payload_folders, read_summary, read_tria
 use crate::generate::Choices;
 use crate::measure::{Caches, Estimate, Measurement, Roofs};
 use sched_backend::Numerics;
+use sched_interpreter::Dim;
 use serde::{Deserialize, Serialize};
 
 /// The version of every JSON form that sched stores or prints. Within one, fields are only ever added.
@@ -121,12 +122,29 @@ pub struct Summary {
     pub runner_up: Option<RunnerUp>,
     /// The payload's family and sizes.
     pub shape: Option<Shape>,
+    /// The ranges that it was tuned for. Its time is then a mean over a few sizes in them.
+    #[serde(default)]
+    pub dims: Vec<Dim>,
+    /// If the winner has several schedules: each, for ever larger sizes.
+    #[serde(default)]
+    pub schedules: Vec<Share>,
     /// The limits of this machine.
     #[serde(default)]
     pub roofs: Roofs,
     /// Its samples and counters.
     #[serde(flatten)]
     pub measurement: Measurement,
+}
+
+/// One of several schedules over a range of sizes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Share {
+    /// The greatest product of the independent sizes that it serves.
+    pub up_to: i64,
+    /// The folder of the search that found it, inside the payload's.
+    pub folder: String,
+    /// Its choices.
+    pub choices: Choices,
 }
 
 /// How the winner did against the next best, on samples that had no part in choosing the two.

@@ -100,7 +100,9 @@ pub fn winners(folder: &Path) -> Result<Vec<[PathBuf; 2]>, Diagnostic> {
         )
         .with_help(format!("copy the payload that was tuned there as {PAYLOAD}"))),
     };
-    payload_folders(folder, BEST)?.into_iter().map(files).collect()
+    // The folders inside a winner's are those of its bands.
+    let found = payload_folders(folder, BEST)?;
+    found.iter().filter(|one| *one == folder || !found.contains(folder)).cloned().map(files).collect()
 }
 
 /// The summary in a folder, if there is one.

@@ -7,4 +7,4 @@ pub mod plan;
 mod script;
 mod steps;
 
-pub use steps::{print, prologue};
+pub use steps::{print, print_each, prologue};

@@ -1,6 +1,6 @@
 //! Transform ops as typed data, and the one printer for them.
 
-use sched_interpreter::{Quoted, unused_name};
+use sched_interpreter::{Quoted, UP_TO, unused_name};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 
@@ -95,6 +95,7 @@ pub enum Transform {
     Licm,
     HoistSubsets,
     HoistTransfers,
+    Include(String),
 }
 
 enum Line {
@@ -102,7 +103,7 @@ enum Line {
     Step { transform: Transform, operands: Vec<Handle>, results: Vec<Handle> },
 }
 
-/// The body of a `@__transform_main`.
+/// The body of a named sequence.
 pub struct Script {
     handles: Vec<(String, Kind)>,
     lines: Vec<Line>,
@@ -155,8 +156,8 @@ impl Script {
         live
     }
 
-    /// The script as an MLIR file, whose module has these string attributes.
-    pub fn print(&self, attributes: &[(&str, String)]) -> String {
+    /// The steps, and the types that they use.
+    fn print(&self) -> (String, BTreeSet<Kind>) {
         let (mut names, mut kinds) = (vec![String::new(); self.handles.len()], BTreeSet::from([Kind::Any]));
         names[0] = "%root".to_owned();
         let (mut body, mut taken) = (String::new(), BTreeSet::from([names[0].clone()]));
@@ -177,15 +178,43 @@ impl Script {
                 }
             };
         }
-        let aliases = kinds.into_iter().map(Kind::alias_and_type).map(|(alias, ty)| format!("{alias} = {ty}\n"));
-        let attributes = attributes.iter().map(|(name, value)| format!(", {name} = {}", Quoted(value)));
-        format!(
-            "{}module attributes {{transform.with_named_sequence{}}} {{\n  \
-             transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{\n{body}    transform.yield\n  }}\n}}\n",
-            aliases.collect::<String>(),
-            attributes.collect::<String>(),
-        )
+        (body, kinds)
     }
+}
+
+/// A named sequence.
+pub struct Sequence {
+    pub name: String,
+    /// Its [`UP_TO`].
+    pub up_to: Option<i64>,
+    pub script: Script,
+}
+
+impl Sequence {
+    pub fn main(script: Script) -> Sequence {
+        Sequence { name: "__transform_main".to_owned(), up_to: None, script }
+    }
+}
+
+/// An MLIR file, whose module has these string attributes.
+pub fn print(sequences: &[Sequence], attributes: &[(&str, String)]) -> String {
+    let (mut texts, mut kinds) = (Vec::new(), BTreeSet::new());
+    for Sequence { name, up_to, script } in sequences {
+        let ((body, own), limit) = (script.print(), up_to.map(|most| format!(" attributes {{{UP_TO} = {most}}}")));
+        kinds.extend(own);
+        texts.push(format!(
+            "  transform.named_sequence @{name}(%root: !op {{transform.readonly}}){} {{\n{body}    transform.yield\n  }}\n",
+            limit.unwrap_or_default()
+        ));
+    }
+    let aliases = kinds.into_iter().map(Kind::alias_and_type).map(|(alias, ty)| format!("{alias} = {ty}\n"));
+    let attributes = attributes.iter().map(|(name, value)| format!(", {name} = {}", Quoted(value)));
+    format!(
+        "{}module attributes {{transform.with_named_sequence{}}} {{\n{}}}\n",
+        aliases.collect::<String>(),
+        attributes.collect::<String>(),
+        texts.join("\n")
+    )
 }
 
 struct Step<'a> {
@@ -208,7 +237,9 @@ impl Display for Step<'_> {
         }
         write!(formatter, "transform.{} : ", self.syntax())?;
         match self.results.len() {
-            0 if matches!(self.transform, Transform::TakeElseBranch) => write!(formatter, "({operands}) -> ()"),
+            0 if matches!(self.transform, Transform::TakeElseBranch | Transform::Include(_)) => {
+                write!(formatter, "({operands}) -> ()")
+            }
             0 => formatter.write_str(&operands),
             _ if matches!(self.transform, Transform::Promote) => formatter.write_str(&operands),
             1 => write!(formatter, "({operands}) -> {results}"),
@@ -267,6 +298,7 @@ impl Step<'_> {
                 )
             }
             Transform::HoistTransfers => format!("structured.hoist_redundant_vector_transfers {target}"),
+            Transform::Include(name) => format!("include @{name} failures(propagate) ({target})"),
             Transform::Peel => format!("loop.peel {target}"),
             Transform::Unroll(factor) => format!("loop.unroll {target} {{factor = {factor}}}"),
             Transform::Pack(sizes) => format!("structured.pack {target} packed_sizes = {sizes:?}"),

@@ -4,7 +4,7 @@
 //! first, and found again by that tag in the loop that it has moved to.
 
 use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
-use super::script::{Handle, Kind, Patterns, Script, Transform};
+use super::script::{self, Handle, Kind, Patterns, Script, Sequence, Transform};
 use crate::graph::Composite;
 use sched_backend::{PREFETCH, VECTOR_SIZES};
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +19,7 @@ const SHARED: &str = "shared";
 pub fn prologue(function: &str, composites: &[Composite]) -> String {
     let mut script = Script::new();
     normalize(&mut script, function, composites);
-    script.print(&[])
+    script::print(&[Sequence::main(script)], &[])
 }
 
 /// Leaves only structured ops for fusion to take in, and only those that cleaning up will not remove.
@@ -54,10 +54,28 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
 
 /// The plan as an MLIR file, whose module has these string attributes.
 pub fn print(plan: &Plan, attributes: &[(&str, String)]) -> String {
+    script::print(&[Sequence::main(script_of(plan))], attributes)
+}
+
+/// Plans as one file, each for products of the sizes up to some number. Its entry point applies the last.
+pub fn print_each(plans: &[(i64, &Plan)], attributes: &[(&str, String)]) -> String {
+    let sequence = |(most, plan): &(i64, &Plan)| Sequence {
+        name: format!("up_to_{most}"),
+        up_to: Some(*most),
+        script: script_of(plan),
+    };
+    let (mut sequences, mut main) = (Vec::from_iter(plans.iter().map(sequence)), Script::new());
+    main.comment("Each sequence is right at every size. This one suits the largest.".to_owned());
+    main.push(Transform::Include(sequences.last().expect("there is a plan").name.clone()), &[Script::ROOT], []);
+    sequences.push(Sequence::main(main));
+    script::print(&sequences, attributes)
+}
+
+fn script_of(plan: &Plan) -> Script {
     let mut script = Script::new();
     let function = normalize(&mut script, &plan.function, &plan.composites);
     if plan.nests.is_empty() {
-        return script.print(attributes);
+        return script;
     }
     let mut handles = Handles::new();
     let (pads, structured): (Vec<_>, Vec<_>) = (0..plan.node_count).partition(|op| plan.pads.contains(op));
@@ -82,7 +100,7 @@ pub fn print(plan: &Plan, attributes: &[(&str, String)]) -> String {
     handles.iter().for_each(|(op, handle)| writer.tag(*op, *handle));
     writer.nests(&plan.nests, &mut handles);
     writer.finish();
-    writer.script.print(attributes)
+    writer.script
 }
 
 /// The handle to each op, in one loop body.

@@ -21,7 +21,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use strategy::Proposer;
 
-const RACE: Effort = Effort { rounds: 5, turn: Duration::from_millis(2), limit: Duration::from_secs(3) };
+pub const RACE: Effort = Effort { rounds: 5, turn: Duration::from_millis(2), limit: Duration::from_secs(3) };
 /// The most that a new leader's time is of the last one's.
 const LEAST_GAIN: f64 = 0.9999;
 /// How many of the fastest are kept for the finals.
@@ -46,12 +46,13 @@ pub struct Leader {
     pub built: Built,
     pub measurement: Measurement,
     /// See [`Trial::adjusted_seconds`].
-    seconds: f64,
+    pub seconds: f64,
 }
 
 /// A trial that has just ended.
-pub struct Ended<'a> {
-    pub candidate: &'a Candidate,
+pub struct Ended {
+    pub choices: Choices,
+    pub schedule: Digest,
     pub code: Option<Digest>,
     pub outcome: Outcome,
     pub reason: Option<String>,
@@ -75,7 +76,7 @@ pub struct Slot {
 }
 
 pub struct Search {
-    space: Space,
+    pub space: Space,
     proposer: Proposer,
     cores: usize,
     /// The fastest few, fastest first.
@@ -275,7 +276,8 @@ impl Search {
         for (candidate, built) in batch.iter().zip(self.build(batch, slot, runner).await?) {
             let code = built.as_ref().ok().map(|built| built.code);
             let mut trial = Ended {
-                candidate,
+                choices: candidate.choices(),
+                schedule: candidate.digest,
                 code,
                 outcome: Outcome::Timed,
                 reason: None,

@@ -87,7 +87,7 @@ impl<F: Fn(&str, bool) -> Option<f64>> Runner for Fake<F> {
 
 impl Log for Vec<(Choices, Outcome, Option<f64>)> {
     fn trial(&mut self, trial: Ended) -> Result<(), Diagnostic> {
-        self.push((trial.candidate.choices(), trial.outcome, trial.adjusted_seconds));
+        self.push((trial.choices, trial.outcome, trial.adjusted_seconds));
         Ok(())
     }
 

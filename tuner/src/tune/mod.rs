@@ -1,12 +1,16 @@
 //! A whole tuning run: how the payloads share the budget, and Ctrl-C.
 
+mod range;
 mod task;
+
+pub use range::bands;
 
 use crate::measure::Caches;
 use crate::records::{Stop, Summary, Trial};
 use crate::search::{Slot, Strategy};
+use range::Winner;
 use sched_backend::{Cpu, Numerics};
-use sched_interpreter::{Diagnostic, Place, Program, Source};
+use sched_interpreter::{Diagnostic, Dim, Place, Program, Source};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -23,6 +27,9 @@ const FINAL_SHARE: f64 = 0.12;
 const FINAL_LIMIT: Duration = Duration::from_secs(15);
 /// The most that is spent on them when a search has ended early.
 const EARLY_FINAL_LIMIT: Duration = Duration::from_secs(2);
+/// The share of the budget for making one schedule of the winners of bands, and the most time for one payload.
+const COMBINING_SHARE: f64 = 0.1;
+const COMBINING_LIMIT: Duration = Duration::from_secs(20);
 /// From this budget on, a template's candidates are cut off even if none has worked yet.
 const STRICT_FROM: Duration = Duration::from_secs(5);
 
@@ -64,22 +71,67 @@ pub enum Event<'a> {
     Failed(Diagnostic),
 }
 
-/// Tunes the payload of each program. A program's schedule is its template. SIGINT and SIGTERM end the run, and
-/// keep the best so far.
-pub fn tune(programs: &[Program], settings: &Settings, report: &mut dyn FnMut(Event)) -> Result<(), Diagnostic> {
-    let end = Instant::now() + settings.budget.min(Duration::from_secs(u32::MAX.into()));
-    let all: Vec<_> = programs.iter().zip(folders(programs, &settings.out)?).collect();
+/// Tunes the payload of each program, in its [`bands`] if it has any. A program's schedule is its template.
+/// SIGINT and SIGTERM end the run, and keep the best so far.
+pub fn tune(
+    programs: &[Program],
+    bands: &[Vec<Vec<Dim>>],
+    settings: &Settings,
+    report: &mut dyn FnMut(Event),
+) -> Result<(), Diagnostic> {
+    let budget = settings.budget.min(Duration::from_secs(u32::MAX.into()));
+    let (end, folders) = (Instant::now() + budget, folders(programs, &settings.out)?);
+    let ranged: Vec<_> = (0..programs.len()).filter(|payload| !bands[*payload].is_empty()).collect();
+    let searches_end = end - budget.mul_f64(COMBINING_SHARE).min(COMBINING_LIMIT * ranged.len() as u32);
+    let mut all = Vec::new();
+    for (payload, (program, folder)) in programs.iter().zip(&folders).enumerate() {
+        let of_band = |band: &Vec<Dim>| Subject {
+            program: Program { dims: [&program.dims[..], band].concat(), ..program.clone() },
+            folder: folder.join(range::folder_name(band)),
+            band: Some((payload, band.clone())),
+        };
+        all.extend(bands[payload].iter().map(of_band));
+        all.extend(bands[payload].is_empty().then(|| Subject {
+            program: program.clone(),
+            folder: folder.clone(),
+            band: None,
+        }));
+    }
     let cannot = |error| Diagnostic::error(None, format!("cannot start the tuner: {error}"));
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot)?.block_on(async {
         let signals =
             [signal(SignalKind::interrupt()).map_err(cannot)?, signal(SignalKind::terminate()).map_err(cannot)?];
-        let mut run = Run { settings, signals: Signals(signals, false), report };
+        let winners = programs.iter().map(|_| Vec::new()).collect();
+        let mut run = Run { settings, signals: Signals(signals, false), report, winners };
         for (before, group) in (0..).step_by(OPEN_AT_ONCE).zip(all.chunks(OPEN_AT_ONCE)) {
-            let allowed = until(end).mul_f64(group.len() as f64 / (all.len() - before) as f64);
+            let allowed = until(searches_end).mul_f64(group.len() as f64 / (all.len() - before) as f64);
             run.tune_in_turns(group, Instant::now() + allowed).await;
+        }
+        let (stop, end) = if run.signals.1 { (Stop::Interrupted, Instant::now()) } else { (Stop::Budget, end) };
+        // After one signal this still gives a whole result. A second ends it.
+        run.signals.1 = false;
+        for (left, payload) in
+            (1..=ranged.len() as u32).rev().zip(ranged).filter(|(_, at)| !run.winners[*at].is_empty())
+        {
+            let end = Instant::now() + (until(end) / left).min(COMBINING_LIMIT);
+            let combine = async {
+                let task = Task::open(&programs[payload], folders[payload].clone(), settings).await?;
+                task.combine(&run.winners[payload], (stop, end), run.report).await
+            };
+            if let Some(Err(error)) = run.signals.unless_interrupted(combine).await {
+                (run.report)(Event::Failed(error));
+            }
         }
         Ok(())
     })
+}
+
+/// What one search is about.
+struct Subject {
+    program: Program,
+    folder: PathBuf,
+    /// If it is about a part of a payload's sizes: the payload's position, and that part.
+    band: Option<(usize, Vec<Dim>)>,
 }
 
 fn until(end: Instant) -> Duration {
@@ -90,17 +142,19 @@ struct Run<'a> {
     settings: &'a Settings,
     signals: Signals,
     report: &'a mut dyn FnMut(Event),
+    /// For each payload, those of its bands.
+    winners: Vec<Vec<Winner>>,
 }
 
 impl Run<'_> {
-    async fn tune_in_turns(&mut self, group: &[(&Program, PathBuf)], end: Instant) {
+    async fn tune_in_turns(&mut self, group: &[Subject], end: Instant) {
         let finals = until(end).mul_f64(FINAL_SHARE).min(FINAL_LIMIT * group.len() as u32);
         let (deadline, mut tasks) = (end - finals, Vec::new());
         let (even_end, slice) = (
             Instant::now() + until(deadline).mul_f64(EVEN_SHARE),
             until(deadline) / (SLICES_EACH * group.len() as u32),
         );
-        for (left, (program, folder)) in (1..=group.len() as u32).rev().zip(group) {
+        for (left, Subject { program, folder, .. }) in (1..=group.len() as u32).rev().zip(group) {
             if self.signals.1 {
                 break;
             }
@@ -133,6 +187,10 @@ impl Run<'_> {
             let concluded = self.signals.unless_interrupted(task.conclude((until(end) / left).min(most))).await;
             if let Err(error) = concluded.transpose().and_then(|_| task.finish(self.report)) {
                 (self.report)(Event::Failed(error));
+            }
+            let subject = group.iter().find(|subject| std::ptr::eq(&subject.program, task.program));
+            if let Some((payload, band)) = subject.and_then(|subject| subject.band.as_ref()) {
+                self.winners[*payload].extend(task.winner(band));
             }
         }
     }

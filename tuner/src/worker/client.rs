@@ -37,7 +37,7 @@ impl Worker {
         self.ask(&Request::Roofs).await
     }
 
-    async fn ask<T: DeserializeOwned>(&mut self, message: &impl Serialize) -> Result<T, Diagnostic> {
+    pub async fn ask<T: DeserializeOwned>(&mut self, message: &impl Serialize) -> Result<T, Diagnostic> {
         let exchange = async {
             self.input.write_all((serde_json::to_string(message)? + "\n").as_bytes()).await?;
             let mut line = String::new();

@@ -14,7 +14,7 @@ use crate::measure::{Caches, Effort, Measurement};
 use crate::records::{Digest, Outcome, Shape};
 use crate::space::Blueprint;
 use sched_backend::{Cpu, Numerics, Workload};
-use sched_interpreter::{Diagnostic, Program, Source};
+use sched_interpreter::{Diagnostic, Dim, Program, Source};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -39,6 +39,8 @@ pub struct Loaded {
     pub blueprint: Blueprint,
     pub workload: Workload,
     pub shape: Shape,
+    /// See [`sched_backend::Payload::dims`].
+    pub dims: Vec<Dim>,
     /// Of the payload and the template, without their names and comments.
     pub structure: Digest,
     /// What the candidates are timed for: the job's CPU, if the worker can run its code.
@@ -58,7 +60,17 @@ pub enum Request {
     Time(Time),
     /// Answered with [`crate::measure::Roofs`].
     Roofs,
+    /// Times checked code on each of some ranges of sizes. Answered with a [`Sweep`].
+    Sweep { codes: Vec<Digest>, rungs: Vec<Rung>, allowed: Duration },
+    /// Checks code at many sizes for this long. Answered with a `Result<Evidence, Diagnostic>`.
+    Verify(Digest, Duration),
 }
+
+/// A narrow range of sizes, and the positions of the codes to time on it.
+pub type Rung = (Vec<Dim>, std::ops::Range<usize>);
+
+/// For each rung, the seconds of each code that was timed there.
+pub type Sweep = Result<Vec<Vec<Option<f64>>>, Diagnostic>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Build {

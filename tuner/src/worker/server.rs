@@ -1,17 +1,17 @@
 //! The worker's side.
 
-use super::{Build, Built, Failure, Job, Loaded, Request, Time, Timings};
-use crate::measure::{Counters, Roofs, Timer};
+use super::{Build, Built, Failure, Job, Loaded, Request, Rung, Sweep, Time, Timings};
+use crate::measure::{Counters, Effort, Roofs, Timer};
 use crate::records::{Digest, Outcome, Shape, digest};
 use crate::space::Blueprint;
 use sched_backend::{
-    Cpu, Death, Kernel, Object, Payload, Reference, Target, allowed_cores, isolate, isolate_each, pin_threads, warm_up,
-    watch,
+    Cpu, Death, Evidence, Kernel, Object, Payload, Reference, Target, allowed_cores, isolate, isolate_each,
+    pin_threads, set_threads, warm_up, watch,
 };
 use sched_interpreter::{Diagnostic, Program, Source, Template};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,8 @@ const HOPELESS: f64 = 1.3;
 const FIRST_CALL: Duration = Duration::from_millis(20);
 /// A race ends if the first kernel is slower by these factors after one round, and after two.
 const LOST: [f64; 2] = [1.05, 1.005];
+
+const SWEEP: Effort = Effort { rounds: 7, turn: Duration::from_millis(2), limit: Duration::MAX };
 
 /// Answers a tuner until `input` ends. The process must have a single thread.
 pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
@@ -36,6 +38,8 @@ pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> 
             Request::Build(request) => send(&mut output, &session.build(request))?,
             Request::Time(request) => send(&mut output, &session.time(&request))?,
             Request::Roofs => send(&mut output, &session.roofs())?,
+            Request::Sweep { codes, rungs, allowed } => send(&mut output, &session.sweep(&codes, &rungs, allowed))?,
+            Request::Verify(code, allowed) => send(&mut output, &session.verify(code, allowed))?,
         }
     }
     Ok(())
@@ -58,7 +62,7 @@ struct Session {
     target: Target,
     objects: HashMap<Digest, Object>,
     /// Those of them that have given the right results.
-    checked: HashSet<Digest>,
+    checked: HashMap<Digest, Evidence>,
 }
 
 fn analyze(job: &Job) -> Result<(Payload, Blueprint), Diagnostic> {
@@ -108,17 +112,18 @@ impl Session {
             workload: payload.workload.clone(),
             shape: Shape::of(&payload, digest(&template)),
             structure: digest(&(payload.structure(), template)),
+            dims: payload.dims.clone(),
             cpu: target.cpu.clone(),
             machine: machine(),
             cores: allowed_cores(),
             blueprint,
         };
-        Ok((Session { job, payload, reference, target, objects: HashMap::new(), checked: HashSet::new() }, loaded))
+        Ok((Session { job, payload, reference, target, objects: HashMap::new(), checked: HashMap::new() }, loaded))
     }
 
     fn build(&mut self, request: Build) -> Vec<Result<Built, Failure>> {
         self.objects.retain(|code, _| request.keep.contains(code));
-        self.checked.retain(|code| request.keep.contains(code));
+        self.checked.retain(|code, _| request.keep.contains(code));
         let (start, session) = (Instant::now(), &*self);
         let tasks = request.schedules.into_iter().map(|schedule| move || session.compile(schedule));
         let limit = || request.deadline.saturating_sub(start.elapsed()).min(request.each);
@@ -145,8 +150,12 @@ impl Session {
     }
 
     fn time(&mut self, request: &Time) -> Timings {
-        let measurements = isolate(request.deadline, || self.measure(request)).map_err(of_death)??;
-        self.checked.extend(&request.codes[..measurements.len()]);
+        let measure = || self.measure(request).map(|measurements| (measurements, std::mem::take(&mut self.checked)));
+        let (mut measurements, checked) = isolate(request.deadline, measure).map_err(of_death)??;
+        self.checked = checked;
+        for (measurement, code) in measurements.iter_mut().zip(&request.codes) {
+            measurement.check = self.checked.get(code).cloned();
+        }
         Ok(measurements)
     }
 
@@ -154,18 +163,20 @@ impl Session {
     fn measure(&mut self, request: &Time) -> Timings {
         pin_threads(self.job.threads);
         let (mut timer, crashed) = (Timer::new(Counters::hardware(), self.job.caches), failure(Outcome::Crashed));
+        let calls = 2 * self.payload.signature.timed_sizes().len() as u32 - 1;
         for (position, code) in request.codes.iter().enumerate() {
             let kernel = Kernel::load(&self.objects[code]).map_err(failure(Outcome::Rejected))?;
             match request.to_beat {
-                Some(usual) => watch("the kernel", None, usual * PATIENCE.0 + PATIENCE.1),
+                Some(usual) => watch("the kernel", None, usual * calls * PATIENCE.0 + PATIENCE.1),
                 None => self.payload.watch_calls("the kernel", 1),
             }
-            let is_new = !self.checked.contains(code);
+            let is_new = !self.checked.contains_key(code);
             if let Some(mismatch) =
                 is_new.then(|| self.reference.check(&kernel)).transpose().map_err(&crashed)?.flatten()
             {
                 return Err(failure(Outcome::Wrong)(self.payload.signature.error(mismatch.to_string())));
             }
+            self.checked.entry(*code).or_insert_with(|| self.reference.evidence.clone());
             let first_call = is_new.then_some(self.reference.last_call);
             self.payload.watch_calls("the kernel", 2 * request.codes.len() as u32);
             let Some(usual) = request.to_beat.filter(|_| position == 0) else {
@@ -189,6 +200,34 @@ impl Session {
         };
         self.payload.watch_calls("the kernel", 2 * (request.effort.rounds * request.codes.len()) as u32);
         timer.run(self.reference.arrays(), request.effort, has_lost).map_err(crashed)
+    }
+
+    fn sweep(&mut self, codes: &[Digest], rungs: &[Rung], allowed: Duration) -> Sweep {
+        let effort = Effort { limit: allowed / rungs.len() as u32, ..SWEEP };
+        isolate(Duration::MAX, || {
+            pin_threads(self.job.threads);
+            let kernels = codes.iter().map(|code| Kernel::load(&self.objects[code])).collect::<Result<Vec<_>, _>>()?;
+            let time = |(sizes, players): &Rung| {
+                let mut timer = Timer::new(Counters::hardware(), self.job.caches);
+                for mut kernel in kernels[players.clone()].iter().cloned() {
+                    kernel.signature.sizes = sizes.clone();
+                    timer.add(kernel, None);
+                }
+                self.payload.watch_calls("the kernel", 100);
+                let mut times = timer.run(self.reference.arrays(), effort, |_, _| false)?.into_iter();
+                let of =
+                    |code| players.contains(&code).then(|| times.next()).flatten().map(|time| time.seconds().median);
+                Ok((0..codes.len()).map(of).collect())
+            };
+            rungs.iter().map(time).collect()
+        })?
+    }
+
+    fn verify(&self, code: Digest, allowed: Duration) -> Result<Evidence, Diagnostic> {
+        isolate(Duration::MAX, || {
+            set_threads(self.job.threads);
+            Reference::verify(&self.payload, &self.job.program, &self.objects[&code], self.job.seed, allowed)
+        })?
     }
 
     fn roofs(&self) -> Roofs {

@@ -1,0 +1,36 @@
+//! How a kernel was checked.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// What a comparison of a kernel with the unscheduled payload has shown.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Evidence {
+    /// What the inputs were.
+    pub inputs: String,
+    /// The values of the independent sizes in each call. A payload without any has one call.
+    pub sizes: Vec<Vec<i64>>,
+    /// How many elements were compared, in all calls.
+    pub elements: usize,
+    /// The most that a float of its array's usual magnitude was allowed to be off, over that magnitude.
+    pub tolerance: f64,
+    /// The largest error, over its array's usual magnitude.
+    pub worst_error: f64,
+    /// The largest share of its own tolerance that an element used.
+    pub worst_share_of_tolerance: f64,
+    /// The ways in which the code's arithmetic departs from the payload's.
+    pub freedoms: BTreeSet<String>,
+}
+
+impl Evidence {
+    /// Adds what further calls have shown.
+    pub fn extend(&mut self, more: Evidence) {
+        self.inputs = more.inputs;
+        self.sizes.extend(more.sizes);
+        self.elements += more.elements;
+        self.tolerance = self.tolerance.max(more.tolerance);
+        self.worst_error = self.worst_error.max(more.worst_error);
+        self.worst_share_of_tolerance = self.worst_share_of_tolerance.max(more.worst_share_of_tolerance);
+        self.freedoms.extend(more.freedoms);
+    }
+}
