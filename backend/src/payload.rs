@@ -97,6 +97,11 @@ impl Payload {
             .collect())
     }
 
+    /// The sizes in a rewritten copy of the function.
+    pub fn dimensions_in(&self, function: Op) -> Dimensions {
+        self.dimensions.borrow().carried_to(function)
+    }
+
     /// The size of the computation for one value of each independent size.
     pub(crate) fn workload_at(&self, sizes: &[i64]) -> Workload {
         let mut size_of = |value, axis| self.dimensions.borrow_mut().rule(value, axis).map(|rule| rule.at(sizes));

@@ -20,6 +20,8 @@ use std::time::{Duration, Instant};
 /// Floats may differ by this many times `sqrt(depth) * (epsilon * (|expected| + typical magnitude) + noise)`.
 /// That admits any order of summation, and is far below the effect of one missing term.
 const TOLERANCE: f64 = 8.0;
+/// How much coarser a rounding counts under `fast` numerics: Winograd's transforms magnify it.
+const FAST_ROUNDING: f64 = 8.0;
 /// A sum that happens to cancel, or a division by one, is far less exact than its size suggests. The
 /// *noise* of an element is how far it moves in this many runs on inputs that are off by a rounding.
 const NOISE_RUNS: u64 = 3;
@@ -273,6 +275,7 @@ fn expected_results(
     watch("the unscheduled payload", signature.place.clone(), workload.longest_call() * (1 + NOISE_RUNS as u32));
     let few = signature.outputs().any(|(position, _)| arrays[position].ty().count() < ENOUGH_ELEMENTS);
     let rounds = numerics != Numerics::Strict && workload.epsilon > 0.0;
+    let coarseness = if numerics == Numerics::Fast { FAST_ROUNDING } else { 1.0 };
     let mut shaken = Vec::new();
     for seed in
         (0..NOISE_RUNS).filter(|_| rounds && (few || workload.operations.is_none_or(|count| count <= NOISE_OPERATIONS)))
@@ -287,7 +290,14 @@ fn expected_results(
         let others: Vec<_> = shaken.iter().map(|others| &others[position]).collect();
         let (magnitude, finite) = magnitude(values);
         let slack = (rounds && values.ty().element.epsilon().is_some())
-            .then(|| slack(values, &others, magnitude, workload))
+            .then(|| {
+                slack(
+                    values,
+                    &others,
+                    magnitude,
+                    &Workload { epsilon: workload.epsilon * coarseness, ..workload.clone() },
+                )
+            })
             .transpose()?;
         Ok(Expected { position, values: values.try_clone()?, slack, finite, magnitude })
     };

@@ -15,6 +15,8 @@ pub enum Numerics {
     /// Multiply-adds may fuse, reductions may be reordered, and `math` functions are approximated.
     #[default]
     Default,
+    /// Algorithms that round differently, such as Winograd's, may be used too.
+    Fast,
 }
 
 impl fmt::Display for Numerics {
@@ -22,6 +24,7 @@ impl fmt::Display for Numerics {
         formatter.write_str(match self {
             Numerics::Strict => "strict",
             Numerics::Default => "default",
+            Numerics::Fast => "fast",
         })
     }
 }
@@ -30,8 +33,10 @@ impl std::str::FromStr for Numerics {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Numerics, String> {
-        let found = [Numerics::Strict, Numerics::Default].into_iter().find(|numerics| numerics.to_string() == text);
-        found.ok_or_else(|| "expected `strict` or `default`".to_owned())
+        let found = [Numerics::Strict, Numerics::Default, Numerics::Fast]
+            .into_iter()
+            .find(|numerics| numerics.to_string() == text);
+        found.ok_or_else(|| "expected `strict`, `default` or `fast`".to_owned())
     }
 }
 

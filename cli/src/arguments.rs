@@ -268,8 +268,8 @@ pub struct Threads {
 
 #[derive(Args)]
 pub struct Compiling {
-    /// `strict` is bit-equal to the unscheduled payload [default: what the schedule was tuned for, or `default`]
-    #[arg(long, value_name = "strict|default")]
+    /// `strict` is bit-equal to the unscheduled payload, and `fast` admits Winograd [default: what the schedule was tuned for, or `default`]
+    #[arg(long, value_name = "strict|default|fast")]
     pub numerics: Option<Numerics>,
     /// LLVM's name of the CPU to compile for, as in x86-64-v3 [default: what the schedule was tuned for, or this one]
     #[arg(long, value_name = "NAME")]

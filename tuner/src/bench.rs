@@ -236,7 +236,7 @@ fn regenerated(payload: &Payload, whole: &Variant, technique: Technique) -> Opti
     let schedule = whole.program.schedule.as_ref().filter(|_| technique != Technique::Unroll)?;
     let TunedFor { numerics, cpu, threads, choices } = TunedFor::of(schedule);
     let target = Target::new(cpu?, numerics?);
-    let mut space = Space::new(Blueprint::of_payload(payload, &whole.program).ok()?, target, threads?)
+    let mut space = Space::new(Blueprint::of_payload(payload, &whole.program, target.numerics).ok()?, target, threads?)
         .with_dims(payload.dims.clone());
     let written = |space: &Space| space.schedule(&space.candidate(&choices));
     written(&space).text().split_whitespace().eq(schedule.text().split_whitespace()).then_some(())?;

@@ -1,11 +1,12 @@
 //! The candidates of one payload: those that the generator makes, or the members of the user's template.
 
 use crate::generate::{Choices, Chooser, Decision, Generator};
+use crate::graph::winograd::{Convolution, LAYOUTS};
 use crate::graph::{Composite, Graph, inner_reshapes};
 use crate::records::{Digest, TunedFor, digest};
 use crate::schedule::{self, plan::Plan};
-use sched_backend::{Payload, Target};
-use sched_interpreter::{Diagnostic, Dim, Dimensions, Program, Selection, Source, Technique, Template};
+use sched_backend::{Numerics, Payload, Target};
+use sched_interpreter::{Diagnostic, Dim, Program, Selection, Source, Technique, Template};
 use serde::{Deserialize, Serialize};
 
 /// What candidates are made from. Working it out takes MLIR; using it does not.
@@ -18,21 +19,33 @@ pub enum Blueprint {
 
 impl Blueprint {
     /// The graphs of a payload.
-    pub fn of_payload(payload: &Payload, program: &Program) -> Result<Blueprint, Diagnostic> {
+    pub fn of_payload(payload: &Payload, program: &Program, numerics: Numerics) -> Result<Blueprint, Diagnostic> {
         let form = |composites: Vec<Composite>| {
             let prologue = Source::new("<candidate>", schedule::prologue(&payload.signature.name, &composites));
             let module = payload.scheduled(&Program::new(program.payload.clone(), Some(prologue)), &drop)?;
             let function = payload.signature.function(&module)?;
-            let graph = Graph::of(function, composites, &mut Dimensions::infer(function, &payload.dims)?);
+            let graph = Graph::of(function, composites, &mut payload.dimensions_in(function));
             Ok::<_, Diagnostic>((inner_reshapes(function), graph))
         };
-        let composites = Composite::all_in(payload.function());
-        let mut forms = vec![form(composites.clone())?];
-        let reshapes = forms[0].0;
-        let folded = (reshapes > 0).then(|| form([composites, vec![Composite::Reshapes]].concat()).ok());
-        forms.extend(folded.flatten().filter(|(left, _)| *left < reshapes));
-        forms.sort_by_key(|(left, _)| *left > 0);
-        Ok(Blueprint::Graphs(forms.into_iter().map(|(_, graph)| graph).collect()))
+        let with_reshapes = |composites: Vec<Composite>| {
+            let mut forms = vec![form(composites.clone())?];
+            let reshapes = forms[0].0;
+            let folded = (reshapes > 0).then(|| form([composites, vec![Composite::Reshapes]].concat()).ok());
+            forms.extend(folded.flatten().filter(|(left, _)| *left < reshapes));
+            forms.sort_by_key(|(left, _)| *left > 0);
+            Ok::<Vec<_>, Diagnostic>(forms.into_iter().map(|(_, graph)| graph).collect())
+        };
+        let (composites, mut ops) = (Composite::all_in(payload.function()), payload.function().walk_inside_out());
+        ops.retain(|op| LAYOUTS.iter().any(|(name, ..)| op.is(name)));
+        let mut algorithms = vec![with_reshapes(composites.clone())?];
+        for tile in [4, 2].into_iter().filter(|_| numerics == Numerics::Fast) {
+            let convolutions: Vec<_> = ops.iter().map(|op| Convolution::of(*op, tile)).collect();
+            if convolutions.iter().any(Option::is_some) {
+                algorithms.push(with_reshapes([vec![Composite::Winograd(convolutions)], composites.clone()].concat())?);
+            }
+        }
+        algorithms.sort_by(|a, b| a[0].cost().total_cmp(&b[0].cost()));
+        Ok(Blueprint::Graphs(algorithms.concat()))
     }
 }
 
@@ -127,7 +140,10 @@ impl Space {
                 let label = |form: &&Generator| {
                     if form.graph.composites.contains(&Composite::Reshapes) { "fold" } else { "keep" }.to_owned()
                 };
-                let plan = chooser.pick("function.reshapes".to_owned(), generators, label).plan(&mut chooser);
+                let algorithm = chooser
+                    .pick_plain("function.algorithm".to_owned(), generators.iter().map(|form| form.graph.algorithm()));
+                let forms = generators.iter().filter(|form| form.graph.algorithm() == algorithm);
+                let plan = chooser.pick("function.reshapes".to_owned(), forms, label).plan(&mut chooser);
                 Candidate::of_plan(chooser.finish(), plan)
             }
             Kind::Template(template) => {

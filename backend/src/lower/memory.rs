@@ -65,7 +65,11 @@ fn bounded_bytes(alloc: Op, ranges: &Ranges) -> Option<i64> {
     if ty != ty.element().memref(&ty.shape()) || alloc.int("alignment").unwrap_or(0) > ALIGNMENT {
         return None;
     }
-    let most = |size: Value| size.upper_bound().or_else(|| Prover::at(alloc, ranges).most(size));
+    let most = |size: Value| {
+        let known = size.upper_bound();
+        let proved = (known.is_none_or(|most| most > STACK_TOTAL)).then(|| Prover::at(alloc, ranges).most(size));
+        known.into_iter().chain(proved.flatten()).min()
+    };
     let mut dynamic = alloc.operands().into_iter();
     let element_bytes = i64::from(ty.element().bits()?.div_ceil(8).next_power_of_two());
     let bytes = ty.shape().into_iter().try_fold(element_bytes, |bytes, size| {

@@ -20,6 +20,8 @@ enum Proof {
     InBounds(Vec<usize>),
     /// The loop has no trip.
     Idle,
+    /// The loop has just one.
+    Once,
 }
 
 /// A boundary check that could not be proved needless.
@@ -40,22 +42,18 @@ pub(super) fn simplify(module: &Module, kernel: Op, ranges: &Ranges) -> Result<(
     if kernel.walk().iter().any(|op| matches!(op.name(), "tensor.dim" | "memref.dim")) {
         module.run_passes("resolve-ranked-shaped-type-result-dims,canonicalize,cse")?;
     }
-    if simplify_inside(kernel, ranges) { module.run_passes("canonicalize,cse") } else { Ok(()) }
-}
-
-/// Returns whether anything changed.
-fn simplify_inside(parent: Op, ranges: &Ranges) -> bool {
-    let mut changed = false;
-    for op in parent.blocks().into_iter().flat_map(|block| block.ops()) {
-        match is_open(op).then(|| prove(op, ranges)).flatten() {
-            Some(proof) => {
-                apply(op, proof);
-                changed = true;
-            }
-            None => changed |= simplify_inside(op, ranges),
+    let contents = |op: Op| op.blocks().into_iter().flat_map(|block| block.ops()).rev().collect::<Vec<_>>();
+    let (mut waiting, mut changed) = (contents(kernel), false);
+    while let Some(op) = waiting.pop() {
+        let proof = is_open(op).then(|| prove(op, ranges)).flatten();
+        match proof {
+            None => waiting.extend(contents(op)),
+            Some(Proof::Once) => waiting.extend(contents(op).into_iter().skip(1)),
+            Some(_) => {}
         }
+        changed |= proof.map(|proof| apply(op, proof)).is_some();
     }
-    changed
+    if changed { module.run_passes("canonicalize,cse") } else { Ok(()) }
 }
 
 /// Whether an op is of a kind that a proof may remove.
@@ -96,8 +94,12 @@ fn prove(op: Op, ranges: &Ranges) -> Option<Proof> {
             extreme(&prover, &forms).filter(|_| is_signed).map(|position| Proof::Value(operands[position]))
         }
         "scf.for" => {
-            let [lower, upper] = [0, 1].map(|position| prover.number(operands[position]));
-            prover.at_least(&lower, &upper).then_some(Proof::Idle)
+            let [lower, upper, step] = [0, 1, 2].map(|position| prover.number(operands[position]));
+            if prover.at_least(&lower, &upper) {
+                return Some(Proof::Idle);
+            }
+            (prover.at_least(&upper, &(lower.clone() + 1)) && prover.at_least(&(lower + step), &upper))
+                .then_some(Proof::Once)
         }
         "vector.create_mask" => {
             let shape = op.result(0).ty().static_shape().filter(|_| !op.result(0).ty().is_scalable())?;
@@ -143,6 +145,13 @@ fn apply(op: Op, proof: Proof) {
         Proof::Value(value) => op.replace_with(&[value]),
         Proof::Flag(flag) => op.replace_with(&[builder.int(op.result(0).ty(), flag.into())]),
         Proof::Idle => op.replace_with(&op.operands()[3..]),
+        Proof::Once => {
+            let (body, operands) = (op.body().expect("a loop has a body"), op.operands());
+            let starts = [&operands[..1], &operands[3..]].concat();
+            body.args().into_iter().zip(starts).for_each(|(argument, start)| argument.replace_uses(start));
+            body.ops_before_terminator().into_iter().for_each(|inner| inner.move_before(op));
+            op.replace_with(&body.yielded());
+        }
         Proof::Sum(Linear { factors, offset }) => {
             let exact = [("overflowFlags", Attr::parse("#arith.overflow<nsw>"))];
             let combine = |name, a: Value, b| builder.value(name, &[a, b], a.ty(), &exact);

@@ -23,7 +23,7 @@ fn winners(sandbox: &Sandbox, kernels: &[&str]) -> Vec<String> {
     }
     for kernel in kernels {
         let payload = repository(&format!("cli/tests/kernels/{kernel}.mlir"));
-        sandbox.sched(&["tune", &payload, "--budget", "0", "--threads", "2"]).succeeds();
+        sandbox.sched(&["tune", &payload, "--budget", "0", "--threads", "2", "--numerics", "fast"]).succeeds();
     }
     let names = (0..pairs.len()).map(|number| number.to_string()).chain(kernels.iter().map(ToString::to_string));
     names.map(|name| format!("results/{name}")).collect()
@@ -44,7 +44,10 @@ fn assert_same_ir(sandbox: &Sandbox, folder: &str, arguments: &[&str]) {
 #[test]
 fn one_pass_applies_each_winner_and_every_exported_op() {
     let sandbox = Sandbox::new();
-    let folders = winners(&sandbox, &["adam", "causal_attention", "depthwise_padded", "matmul_nt_i8", "tall_sums"]);
+    let folders = winners(
+        &sandbox,
+        &["adam", "causal_attention", "conv_channels", "depthwise_padded", "matmul_nt_i8", "tall_sums"],
+    );
     let schedules: String = folders.iter().map(|folder| sandbox.read(&format!("{folder}/best.mlir"))).collect();
     let words: Vec<_> = schedules.split([' ', '\n', '<']).collect();
     for name in sched_interpreter::exported_ops() {
@@ -78,7 +81,7 @@ fn one_pass_applies_each_winner_and_every_exported_op() {
 #[test]
 fn a_transform_library_picks_the_schedule_for_each_function() {
     let sandbox = Sandbox::new();
-    let mut folders = winners(&sandbox, &["adam", "matmul_nt_i8"]);
+    let mut folders = winners(&sandbox, &["adam", "conv_channels", "matmul_nt_i8"]);
     sandbox.sched(&["export", "results", "--format", "transform-library", "-o", "all.mlir"]).succeeds();
     let arguments = ["--transform-preload-library=transform-library-paths=all.mlir", "--transform-interpreter"];
     folders.iter().for_each(|folder| assert_same_ir(&sandbox, folder, &arguments));

@@ -85,3 +85,26 @@ fn a_bad_payload_is_reported_and_the_others_are_still_tuned() {
     sandbox.sched(&["tune", "plain.mlir", "./plain.mlir"]).refuses(&["both write to"]);
     sandbox.sched(&["tune"]).refuses(&["payloads:1:1"]);
 }
+
+#[test]
+fn winograd_is_used_in_each_layout_under_fast_numerics_only() {
+    for (op, input, filter, result) in [
+        ("nhwc_hwcf", "2x18x18x64", "3x3x64x48", "2x16x16x48"),
+        ("nhwc_fhwc", "1x25x16x64", "64x3x3x64", "1x23x14x64"),
+        ("nchw_fchw", "1x64x22x22", "64x64x3x3", "1x64x20x20"),
+    ] {
+        let payload = format!(
+            "!x = tensor<{input}xf32>\n!w = tensor<{filter}xf32>\n!y = tensor<{result}xf32>
+             func.func @conv(%x: !x, %w: !w, %start: !y) -> !y {{
+               %y = linalg.conv_2d_{op} ins(%x, %w : !x, !w) outs(%start : !y) -> !y
+               return %y : !y
+             }}"
+        );
+        let sandbox = Sandbox::with(&[("p.mlir", &payload)]);
+        for numerics in ["default", "fast"] {
+            sandbox.sched(&["tune", "p.mlir", "--budget", "0", "--numerics", numerics]).succeeds();
+            assert_eq!(sandbox.read("results/p/best.mlir").contains("algorithm: winograd"), numerics == "fast", "{op}");
+        }
+        sandbox.assert_replays("results/p/best.mlir", "p.mlir");
+    }
+}

@@ -16,11 +16,19 @@ pub struct Dimensions {
     /// The independent sizes that have more than one value, in the order of their first appearance.
     pub sizes: Vec<Dim>,
     forms: Vec<Form>,
+    /// The rule for each of the [`dynamic_axes`].
+    arguments: Vec<SizeRule>,
     facts: Facts,
     rules: FxHashMap<Form, Option<SizeRule>>,
 }
 
 impl Facts {
+    /// Whether the size that `dim` is about always equals `form`.
+    fn size_is(&mut self, function: Op, dim: Dim, form: &Form) -> bool {
+        let size = self.size(function.body().expect("it has arguments").args()[dim.argument], dim.axis);
+        equal(size, form).into_iter().all(|half| self.proves(half))
+    }
+
     pub(super) fn assume_range(&mut self, size: &Form, dim: Dim) {
         self.assume([at_least(size, dim.low), at_least(dim.high, size)]);
         if dim.multiple > 1 {
@@ -43,8 +51,8 @@ pub fn dynamic_axes(function: Op) -> Vec<(Value, usize)> {
 impl Dimensions {
     /// Works out the sizes of `function` from the ranges of some of them.
     pub fn infer(function: Op, dims: &[Dim]) -> Result<Dimensions, Diagnostic> {
-        let (sizes, forms, facts, rules) = Default::default();
-        let mut all = Dimensions { sizes, forms, facts, rules };
+        let (sizes, forms, arguments, facts, rules) = Default::default();
+        let mut all = Dimensions { sizes, forms, arguments, facts, rules };
         dims.iter().try_for_each(|dim| all.assume_given(function, *dim))?;
         let open = dynamic_axes(function);
         if open.is_empty() {
@@ -59,12 +67,19 @@ impl Dimensions {
         }
         for (argument, axis) in &open {
             let form = all.facts.size(*argument, *axis);
-            if all.fit(&form).is_none() {
-                all.sizes.push(all.range_of(&form, *argument, *axis)?);
-                all.forms.push(form);
-            }
+            let rule = match all.fit(&form) {
+                Some(rule) => rule,
+                None => {
+                    all.sizes.push(all.range_of(&form, *argument, *axis)?);
+                    all.forms.push(form.clone());
+                    SizeRule { sum: Linear::input(all.sizes.len() - 1, all.sizes.len()), divisor: 1 }
+                }
+            };
+            all.rules.insert(form, Some(rule.clone()));
+            all.arguments.push(rule);
         }
-        all.check_every_combination(&open, &ops)?;
+        dims.iter().try_for_each(|dim| all.check_all_of(function, *dim, dims))?;
+        all.check_every_combination(function, &ops)?;
         Ok(all)
     }
 
@@ -104,16 +119,37 @@ impl Dimensions {
         Ok(Dim { argument: position, axis, low, high, multiple: if facts.allow([above(rest, 0)]) { 1 } else { gap } })
     }
 
-    /// A kernel checks only each size's own range. So that must be all that the ops need.
-    fn check_every_combination(&mut self, open: &[(Value, usize)], ops: &[Op]) -> Result<(), Diagnostic> {
-        let mut facts = Facts::default();
+    /// Refuses a range of which the ops allow only a part: the user expects a kernel for all of it.
+    fn check_all_of(&mut self, function: Op, dim: Dim, dims: &[Dim]) -> Result<(), Diagnostic> {
+        let argument = function.body().expect("it has arguments").args()[dim.argument];
+        let form = self.facts.size(argument, dim.axis);
+        let found = self.range_of(&form, argument, dim.axis)?;
+        // Other ranges may narrow it, as a band or a file does.
+        let is_narrowed = dims.iter().any(|other| *other != dim && self.facts.size_is(function, *other, &form));
+        if is_narrowed
+            || (found.low, found.high) == (dim.low, dim.high) && (found.multiple == dim.multiple || dim.low == dim.high)
+        {
+            return Ok(());
+        }
+        Err(Diagnostic::error(argument.place(), format!("the payload cannot take all of {dim}: it takes only {found}")))
+    }
+
+    /// The sizes in a function that takes the same arguments, such as a rewritten copy.
+    pub fn carried_to(&self, function: Op) -> Dimensions {
+        let (mut facts, mut rules) = (Facts::default(), FxHashMap::default());
         let forms: Vec<_> = self.sizes.iter().map(|_| facts.unknown()).collect();
         forms.iter().zip(&self.sizes).for_each(|(form, dim)| facts.assume_range(form, *dim));
-        for (argument, axis) in open {
-            let rule = self.rule(*argument, *axis).expect("it is independent, or follows from those that are");
-            let size = facts.size(*argument, *axis);
-            facts.assume(follows(&size, &rule, &forms));
+        for ((argument, axis), rule) in dynamic_axes(function).into_iter().zip(&self.arguments) {
+            let size = facts.size(argument, axis);
+            facts.assume(follows(&size, rule, &forms));
+            rules.insert(size, Some(rule.clone()));
         }
+        Dimensions { sizes: self.sizes.clone(), arguments: self.arguments.clone(), forms, facts, rules }
+    }
+
+    /// A kernel checks only each size's own range. So that must be all that the ops need.
+    fn check_every_combination(&self, function: Op, ops: &[Op]) -> Result<(), Diagnostic> {
+        let mut facts = self.carried_to(function).facts;
         for op in ops {
             let requirements = facts.requirements(*op);
             if !facts.inexact && requirements.into_iter().any(|needed| !facts.proves(needed)) {

@@ -11,12 +11,13 @@ const STRUCTURAL: [&str; 6] = ["param.constant", "tune.knob", "tune.alternatives
 /// An op, what it does, and its call. The first few are written by [`call`], and list the attributes that it heeds. In a call,
 /// `{0}` is a handle, `{loops}` and `{results}` are counts, `{name}` is a flag or a number, `{[name]}` a list of
 /// numbers, `{[name:N]}` one whose gaps operand group N fills (`*` is all operands but the first), and `{"name"}` a string.
-const CALLS: [(&str, &str, &str); 35] = [
+const CALLS: [(&str, &str, &str); 37] = [
     ("structured.match", "", "ops interface op_attrs"),
     ("annotate", "", "name"),
     ("apply_patterns", "", ""),
     ("include", "", "target failure_propagation_mode"),
     ("merge_handles", "", ""),
+    ("structured.replace", "", ""),
     ("structured.promote_tensor", "", ""),
     ("split_handle", "Take {0} apart.", "split<{results}>({0})"),
     ("get_producer_of_operand", "Find what {0} reads.", "producerOf({0}, {operand_number})"),
@@ -44,6 +45,7 @@ const CALLS: [(&str, &str, &str); 35] = [
     ),
     ("structured.fuse_into_containing_op", "Compute {0} inside {1}.", "fuseInto({0}, {1})"),
     ("loop.fuse_sibling", "Merge {0} into {1}.", "fuseSibling({0}, {1})"),
+    ("loop.outline", "Move {0} into a function.", r#"outline({0}, {"func_name"})"#),
     ("loop.peel", "Split an iteration off {0}.", "peel({0}, /*first=*/{peel_front})"),
     ("loop.unroll", "Unroll {0}.", "unroll({0}, {factor})"),
     ("loop.hoist_loop_invariant_subsets", "Have {0} carry its accumulators.", "hoistSubsets({0})"),
@@ -86,13 +88,14 @@ const CALLS: [(&str, &str, &str); 35] = [
 ];
 
 /// The groups of patterns, and the functions that add them.
-const PATTERNS: [(&str, &str); 9] = [
+const PATTERNS: [(&str, &str); 10] = [
     ("canonicalization", "steps::populateCanonicalization"),
     ("tensor.fold_tensor_empty", "tensor::populateFoldTensorEmptyPatterns"),
     ("tensor.fold_tensor_subset_ops", "tensor::populateFoldTensorSubsetOpPatterns"),
     ("vector.lower_masked_transfers", "vector::populateVectorMaskLoweringPatternsForSideEffectingOps"),
     ("vector.reduction_to_contract", "vector::populateVectorReductionToContractPatterns"),
     ("memref.fold_memref_alias_ops", "memref::populateFoldMemRefAliasOpPatterns"),
+    ("memref.resolve_ranked_shaped_type_result_dims", "memref::populateResolveRankedShapedTypeResultDimsPatterns"),
     ("scf.for_loop_canonicalization", "scf::populateSCFForLoopCanonicalizationPatterns"),
     ("linalg.tiling_canonicalization", "linalg::populateLinalgTilingCanonicalizationPatterns"),
     ("linalg.decompose_pad", "linalg::populateDecomposePadPatterns"),
@@ -188,6 +191,11 @@ pub fn call(writer: &mut Writer, op: Op) -> Result<(String, String), Diagnostic>
             let callee = op.attr("target").and_then(|target| op.lookup(target)).expect("the verifier found the callee");
             let (name, arguments) = (op.text("target").unwrap_or_default(), arguments(writer, op)?);
             (format!("Apply @{name}."), format!("{}({arguments})", writer.sequence(callee, name)?))
+        }
+        "structured.replace" => {
+            let text = op.body().and_then(|body| body.first()).map(Op::print_alone).unwrap_or_default();
+            let lines: String = text.split_inclusive('\n').map(|line| format!("\n    {}", literal(line))).collect();
+            (format!("Put this in the place of {}.", target()?), format!("steps::replace({},{lines})", target()?))
         }
         "merge_handles" => ("Join these handles.".to_owned(), format!("steps::merge({{{}}})", arguments(writer, op)?)),
         "structured.promote_tensor" => {

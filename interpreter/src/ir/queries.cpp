@@ -2,7 +2,8 @@
 
 #include "bridge.h"
 
-#include "mlir/Analysis/Presburger/IntegerRelation.h"
+#include "mlir/Analysis/Presburger/Simplex.h"
+#include "mlir/Analysis/Presburger/Utils.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -163,10 +164,11 @@ bool schedOpNames(MlirContext context, MlirStringRef dialect, SchedList out) {
 
 // Whether integers exist that make each row's sum zero or more. A row ends with its constant.
 bool schedHasIntegerSolution(const int64_t *rows, size_t count, size_t width) {
-  presburger::IntegerPolyhedron set(presburger::PresburgerSpace::getSetSpace(width - 1));
+  // Cutting planes are many times quicker here than the basis reduction of `isIntegerEmpty`.
+  presburger::LexSimplex set(width - 1);
   for (size_t row = 0; row < count; ++row)
-    set.addInequality(ArrayRef(rows + row * width, width));
-  return !set.isIntegerEmpty();
+    set.addInequality(presburger::getDynamicAPIntVec(ArrayRef(rows + row * width, width)));
+  return !set.findIntegerLexMin().isEmpty();
 }
 
 // The closed upper bound of an index, or of one size of a shaped value if `axis` is not negative.

@@ -39,10 +39,10 @@ pub(super) fn fuse(case: &mut Case) -> Verdict {
     };
     for (initial, map) in structure.operands.iter().zip(&structure.maps).skip(structure.input_count) {
         let Some(producer) = initial.def().filter(|producer| is_fusable(*producer)) else { continue };
-        if let Some(dim) = tiling::divided(&structure, &cuts)
-            .into_iter()
-            .find(|dim| !map.results.iter().any(|index| index.as_input() == Some(*dim)))
-        {
+        let is_written = |dim| map.results.iter().any(|index| index.as_input() == Some(dim));
+        let others: Vec<_> =
+            (0..).zip(&cuts).map(|(dim, cut)| if is_written(dim) { Cut::Whole } else { *cut }).collect();
+        if let Some(dim) = tiling::divided(&structure, &others).first() {
             let why = format!(
                 "the initial value would be fused into the reduction loop {dim}, and wipe the result in each step"
             );

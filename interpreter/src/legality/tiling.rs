@@ -36,14 +36,14 @@ impl Cut {
     }
 
     /// Whether a loop of this trip count may end up in several tiles.
-    pub fn divides(self, extent: impl FnOnce() -> Option<i64>) -> bool {
+    pub fn divides(self, can_exceed: impl FnOnce(i64) -> bool) -> bool {
         let least = match self {
             Cut::Whole | Cut::Parts(1) => return false,
             Cut::Size(size) | Cut::At(size) => size,
             Cut::Slice(_, size) => size.constant().unwrap_or(1),
             Cut::Parts(_) | Cut::Unknown => 1,
         };
-        extent().is_none_or(|extent| extent > least)
+        can_exceed(least)
     }
 
     /// The start and the size of any one tile.
@@ -78,10 +78,16 @@ pub(super) fn longest(structure: &Structure, dim: usize) -> Option<i64> {
     facts.maximum(&extent)
 }
 
+fn can_exceed(structure: &Structure, dim: usize, size: i64) -> bool {
+    let mut facts = Facts::default();
+    let extent = facts.extent(structure, dim);
+    facts.allow([above(extent, size)])
+}
+
 /// The loops that may end up in several tiles.
 pub(super) fn divided(structure: &Structure, cuts: &[Cut]) -> Vec<usize> {
     (0..cuts.len().min(structure.reductions.len()))
-        .filter(|dim| cuts[*dim].divides(|| longest(structure, *dim)))
+        .filter(|dim| cuts[*dim].divides(|size| can_exceed(structure, *dim, size)))
         .collect()
 }
 
@@ -159,7 +165,7 @@ pub(super) fn interchange(case: &mut Case) -> Verdict {
     let summed = order
         .into_iter()
         .map(|dim| dim as usize)
-        .filter(|dim| structure.reductions[*dim] && longest(&structure, *dim) != Some(1));
+        .filter(|dim| structure.reductions[*dim] && can_exceed(&structure, *dim, 1));
     if !summed.is_sorted() {
         terms_commute(case, &structure);
     }
@@ -202,10 +208,10 @@ pub(super) fn tile(case: &mut Case, cuts: &[Cut], order: &[i64], threads: bool) 
 ///     tile_using_for %softmax tile_sizes [0, 4]    // linalg.softmax dimension(1)
 fn softmax_rows_stay_whole(case: &Case, cuts: &[Cut]) -> Verdict {
     let Some(axis) = case.target.int("dimension").filter(|_| case.target.is("linalg.softmax")) else { return Ok(()) };
-    let length = || {
+    let length = |least| {
         let mut facts = Facts::default();
         let size = facts.size(case.target.operand(0), axis as usize);
-        facts.maximum(&size)
+        facts.allow([above(size, least)])
     };
     if !cuts.get(axis as usize).is_some_and(|cut| cut.divides(length)) {
         return Ok(());

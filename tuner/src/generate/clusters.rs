@@ -7,7 +7,7 @@
 use super::choices::Chooser;
 use super::groups::{Group, MOST_PATHS, Member};
 use super::loops::dim_name;
-use super::site::Extent;
+use super::site::{ALL_AT_ONCE, Extent, opaque_loop};
 use super::{Generator, nest};
 use crate::graph::{Length, Node, NodeId, Support};
 use crate::schedule::plan::{Action, Fused, Loop, LoopKind, Nest};
@@ -85,10 +85,22 @@ impl Scope {
             };
             left.retain(|group| !cluster.groups.contains(group));
             let root = self.groups[last].root();
-            built.push(vec![Nest {
-                op: root,
-                action: Action::Loop(self.tile(generator, &sizes, &cluster, kind, chooser, names)),
-            }]);
+            let tiling = self.tile(generator, &sizes, &cluster, kind, chooser, names);
+            let action = match tiling.remainder.is_some() && self.nodes[root].has_computed_length {
+                true => {
+                    let sizes = tiling.sizes.iter().map(|size| if *size == 0 { 0 } else { ALL_AT_ONCE }).collect();
+                    let (label, fused) = (tiling.label.clone(), tiling.fused.clone());
+                    opaque_loop(
+                        &label,
+                        sizes,
+                        LoopKind::Once,
+                        fused,
+                        vec![Nest { op: root, action: Action::Loop(tiling) }],
+                    )
+                }
+                false => Action::Loop(tiling),
+            };
+            built.push(vec![Nest { op: root, action }]);
         }
         built.into_iter().rev().flatten().collect()
     }
@@ -171,7 +183,7 @@ impl Scope {
             let fits = |own: &usize| {
                 // Loops merge only if their bounds are the same values, which sizes of different arguments are not.
                 let [theirs, ours] = [Extent::all_of(theirs)[*own], Extent::all_of(ours)[*dim]];
-                theirs == ours && !ours.is_given()
+                (theirs.most, theirs.length) == (ours.most, ours.length) && !ours.is_given()
             };
             same_axis.into_iter().chain(others).copied().find(fits)
         };
@@ -243,6 +255,8 @@ impl Scope {
                 inner.nodes[*id].extents[dim] = extent.most + index.offset;
                 if moves(index) {
                     inner.nodes[*id].lengths[dim] = extent.length;
+                    inner.nodes[*id].has_computed_length |=
+                        extent.is_computed || (index.offset > 0 && extent.length != Length::Static);
                 }
             }
             if kind == LoopKind::Shared {

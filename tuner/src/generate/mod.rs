@@ -21,7 +21,7 @@ mod tiles;
 
 pub use choices::{Choices, Chooser, Decision, numbers_in};
 
-use crate::graph::{Access, Graph, Node, NodeId};
+use crate::graph::{Access, Graph, Length, Node, NodeId};
 use crate::schedule::plan::Plan;
 use clusters::Scope;
 use groups::Group;
@@ -100,6 +100,7 @@ impl Generator {
         Plan {
             composites: self.graph.composites.clone(),
             on_buffers,
+            is_dynamic: self.graph.nodes.iter().flat_map(|node| &node.lengths).any(|length| *length != Length::Static),
             several_results,
             pads: (0..names.len()).filter(|op| self.graph.nodes[*op].padding.is_some()).collect(),
             node_count: names.len(),

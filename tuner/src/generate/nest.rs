@@ -5,7 +5,7 @@ use super::choices::Chooser;
 use super::clusters::Scope;
 use super::groups::{Group, Side};
 use super::loops::{Edges, Level, Recipe, dim_name, plain_recipe, recipe};
-use super::site::{Extent, Pending, Site, masked};
+use super::site::{ALL_AT_ONCE, Extent, Pending, Site, masked, opaque_loop};
 use super::tiles::{Model, ceil_div};
 use crate::graph::{Length, Node, Support};
 use crate::schedule::plan::{Action, Loop, LoopKind, Nest, OpId, PartialSums, Prefetch};
@@ -98,7 +98,9 @@ impl Nester<'_> {
                 let (size, most) = (site.tile.sizes[*dim], site.extents[*dim].most);
                 let unroll = if inner.iter().any(is_loop) { 1 } else { self.recipe.unroll.min(most / size).max(1) };
                 match *dim == site.tile.lanes && size > 1 && levels.iter().any(is_loop) {
-                    true => self.partial_sums(&site, *dim, unroll, inner),
+                    true => self.ready_to_peel(&site, *dim, size, LoopKind::Serial, |nester, site| {
+                        nester.partial_sums(site, *dim, unroll, inner)
+                    }),
                     false => self.tile(&site, *dim, size, LoopKind::Accumulate { unroll }, inner),
                 }
             }
@@ -141,7 +143,30 @@ impl Nester<'_> {
             return self.descend(site.clone(), levels);
         }
         let size = if extent.length == Length::Known { size.min(extent.most) } else { size };
-        vec![Nest { op: site.root().op, action: Action::Loop(self.loop_over(site, dim, size, kind, levels)) }]
+        self.ready_to_peel(site, dim, size, kind, |nester, site| {
+            vec![Nest { op: site.root().op, action: Action::Loop(nester.loop_over(site, dim, size, kind, levels)) }]
+        })
+    }
+
+    /// The nests that `tile` makes, inside an [`opaque_loop`] if they need one.
+    fn ready_to_peel(
+        &mut self,
+        site: &Site,
+        dim: usize,
+        size: i64,
+        kind: LoopKind,
+        tile: impl FnOnce(&mut Self, &Site) -> Vec<Nest>,
+    ) -> Vec<Nest> {
+        if !site.extents[dim].is_computed || size == 1 {
+            return tile(self, site);
+        }
+        let body = tile(self, &site.with_extent(dim, Extent { is_computed: false, ..site.extents[dim] }));
+        let kind = if kind == LoopKind::Serial { LoopKind::Once } else { LoopKind::Accumulate { unroll: 1 } };
+        let sizes = site.sizes(|other| if other == dim { ALL_AT_ONCE } else { 0 });
+        vec![Nest {
+            op: site.root().op,
+            action: opaque_loop(&dim_name(&site.anchor().node, dim), sizes, kind, site.fused(), body),
+        }]
     }
 
     /// A loop with `levels` in its full tiles, and in a peeled last one.
@@ -154,7 +179,7 @@ impl Nester<'_> {
             self.descend(site.with_extent(dim, if masks { extent.share(size) } else { Extent::fixed(size) }), levels);
         let has_more = levels.iter().any(|level| matches!(level, Level::Tiles { dim: other } if *other == dim));
         let edge = |rest: Extent| match rest.is_given() && !has_more {
-            true => self.shrink(site.with_extent(dim, rest), dim, kind, can_mask, levels),
+            true => self.shrink(site.with_extent(dim, rest), dim, kind, can_mask.then_some(size - 1), levels),
             false => self.descend(self.refit(site.with_extent(dim, rest), dim), levels),
         };
         let remainder = if masks { None } else { extent.remainder(size, edge) };
@@ -170,17 +195,21 @@ impl Nester<'_> {
         }
     }
 
-    /// Covers a last tile whose size is known only at run time with ever smaller static ones. Lanes end in a mask.
-    fn shrink(&mut self, site: Site, dim: usize, kind: LoopKind, can_mask: bool, levels: &[Level]) -> Vec<Nest> {
+    /// Covers a last tile whose size is known only at run time with ever smaller static ones. Lanes end in a mask,
+    /// if there may be one. Its size is `mask`.
+    fn shrink(&mut self, site: Site, dim: usize, kind: LoopKind, mask: Option<i64>, levels: &[Level]) -> Vec<Nest> {
         let (rest, is_lanes) = (site.extents[dim], dim == site.tile.lanes);
-        let grain = if is_lanes && can_mask { Model::new(self.generator, &site.anchor().node).width() } else { 1 };
-        let masks = can_mask && (self.recipe.edges == Edges::Mask || kind != LoopKind::Serial || rest.most < grain);
-        let size = match (rest.length, self.recipe.edges) {
+        let grain =
+            if is_lanes && mask.is_some() { Model::new(self.generator, &site.anchor().node).width() } else { 1 };
+        let mask = mask.filter(|_| self.recipe.edges == Edges::Mask || kind != LoopKind::Serial || rest.most < grain);
+        let size = match (rest.length, mask) {
             (Length::Known, _) => rest.most,
-            _ if masks => {
-                return self.descend(site.with_extent(dim, Extent { length: Length::AtMost, ..rest }), levels);
+            (_, Some(most)) => {
+                return self.descend(site.with_extent(dim, Extent { most, length: Length::AtMost, ..rest }), levels);
             }
-            (_, Edges::Each) => rest.most / grain * grain,
+            _ if self.recipe.edges == Edges::Each => rest.most / grain * grain,
+            // Only products lose much in small tiles.
+            _ if !site.anchor().node.multiplies => grain,
             _ => grain << (rest.most / grain).ilog2(),
         };
         let kind = if kind == LoopKind::Serial { kind } else { LoopKind::Accumulate { unroll: 1 } };

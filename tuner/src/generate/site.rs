@@ -3,7 +3,7 @@
 use super::groups::Side;
 use super::tiles::Tile;
 use crate::graph::{Length, Node};
-use crate::schedule::plan::{Fused, Nest, OpId};
+use crate::schedule::plan::{Action, Fused, Loop, LoopKind, Nest, OpId, Prefetch};
 use num_integer::Integer;
 use sched_interpreter::ir::Linear;
 
@@ -12,15 +12,25 @@ use sched_interpreter::ir::Linear;
 pub struct Extent {
     pub most: i64,
     pub length: Length,
+    /// Whether it is the result of index arithmetic. See [`opaque_loop`].
+    pub is_computed: bool,
 }
 
 impl Extent {
     pub fn fixed(most: i64) -> Extent {
-        Extent { most, length: Length::Static }
+        Extent { most, length: Length::Static, is_computed: false }
     }
 
     pub fn all_of(node: &Node) -> Vec<Extent> {
-        node.extents.iter().zip(&node.lengths).map(|(most, length)| Extent { most: *most, length: *length }).collect()
+        node.extents
+            .iter()
+            .zip(&node.lengths)
+            .map(|(most, length)| Extent {
+                most: *most,
+                length: *length,
+                is_computed: node.has_computed_length && *length != Length::Static,
+            })
+            .collect()
     }
 
     /// How far an index ranges over loops of these extents.
@@ -36,7 +46,11 @@ impl Extent {
                 .find(|kind| moving().any(|own| own == *kind))
                 .unwrap_or(Length::Static),
         };
-        Extent { most, length }
+        Extent {
+            most,
+            length,
+            is_computed: index.as_input().map_or(length != Length::Static, |dim| extents[dim].is_computed),
+        }
     }
 
     /// Whether it depends on the function's arguments, so that only a peeled loop gives static tiles.
@@ -56,7 +70,7 @@ impl Extent {
             Length::AtMost => (size - 1, self.length),
             Length::Open(multiple) => (size - multiple.gcd(&size), Length::Open(multiple.gcd(&size))),
         };
-        (most > 0).then_some(Extent { most, length })
+        (most > 0).then_some(Extent { most, length, is_computed: length != Length::Static })
     }
 
     /// The nests of a peeled last tile. One that the sizes never leave is peeled all the same, and stays as it is.
@@ -74,8 +88,18 @@ impl Extent {
             (Length::Known, Some(rest)) => Length::Open(rest.most.gcd(&size)),
             (Length::Open(_), Some(rest)) => rest.length,
         };
-        Extent { most: size, length }
+        Extent { most: size, length, is_computed: false }
     }
+}
+
+/// The step of an [`opaque_loop`].
+pub const ALL_AT_ONCE: i64 = i32::MAX as i64;
+
+/// A loop of one trip, in which a computed size is an `affine.min`. MLIR would merge any other arithmetic into the
+/// sizes of tiles, and peeling would then not find that those are static.
+pub fn opaque_loop(label: &str, sizes: Vec<i64>, kind: LoopKind, fused: Fused, body: Vec<Nest>) -> Action {
+    let (label, prefetch, siblings) = (format!("all_{label}"), Prefetch::None, Vec::new());
+    Action::Loop(Loop { label, sizes, kind, prefetch, fused, siblings, body, remainder: None })
 }
 
 /// The bounds of some extents, if any is dynamic.

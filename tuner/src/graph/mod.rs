@@ -1,6 +1,7 @@
 //! What the generator knows of a payload: its structured ops, with their loops, indexing maps and uses.
 
 mod read;
+pub mod winograd;
 
 pub use read::inner_reshapes;
 
@@ -21,8 +22,10 @@ pub struct Graph {
 }
 
 /// A kind of op that is first rewritten into structured ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Composite {
+    /// For each op that one of [`winograd::LAYOUTS`] names: what takes its place, if anything.
+    Winograd(Vec<Option<winograd::Convolution>>),
     Softmax,
     Pack,
     Unpack,
@@ -41,6 +44,8 @@ pub struct Node {
     pub extents: Vec<i64>,
     /// What is known of each.
     pub lengths: Vec<Length>,
+    /// Whether a dynamic one is the result of arithmetic.
+    pub has_computed_length: bool,
     /// For each loop, whether it is a reduction.
     pub reductions: Vec<bool>,
     pub inputs: Vec<Access>,
@@ -108,6 +113,22 @@ pub struct Source {
     pub result: usize,
     /// Where a slice starts on each axis.
     pub slice: Option<Vec<i64>>,
+}
+
+impl Graph {
+    /// How its convolutions are computed.
+    pub fn algorithm(&self) -> String {
+        let Some(Composite::Winograd(all)) = self.composites.first() else { return "direct".to_owned() };
+        format!("winograd {}", all.iter().flatten().next().map_or(0, |convolution| convolution.tile))
+    }
+
+    /// Its instructions on single elements, with some for each element that a reduction stores.
+    pub fn cost(&self) -> f64 {
+        const STORE: f64 = 16.0;
+        let stored =
+            |node: &Node| node.outputs.iter().map(|output| output.shape.iter().product::<i64>() as f64).sum::<f64>();
+        self.nodes.iter().filter(|node| node.is_reduction()).map(|node| node.work() + STORE * stored(node)).sum()
+    }
 }
 
 impl Access {

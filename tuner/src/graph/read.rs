@@ -129,9 +129,11 @@ fn describe(
 ) -> Option<Node> {
     let dims = dimensions.sizes.clone();
     let largest: Vec<_> = dims.iter().map(|dim| dim.high).collect();
+    let mut has_computed_length = false;
     let mut size = |operand: Value, axis: usize| match operand.ty().shape()[axis] {
         Some(size) => Some((size, Length::Static)),
         None => dimensions.rule(operand, axis).map(|rule| {
+            has_computed_length |= rule.divisor > 1 || rule.sum.as_input().is_none();
             (rule.at(&largest), if rule.is_constant() { Length::Known } else { Length::Open(rule.multiple(&dims)) })
         }),
     };
@@ -177,6 +179,7 @@ fn describe(
     Some(Node {
         extents,
         lengths,
+        has_computed_length,
         reductions,
         inputs,
         outputs,

@@ -18,6 +18,8 @@ pub struct Plan {
     pub composites: Vec<Composite>,
     /// Whether any op works on memrefs.
     pub on_buffers: bool,
+    /// Whether any op has a size that depends on the arguments.
+    pub is_dynamic: bool,
     /// The ops that have several results.
     pub several_results: Vec<OpId>,
     /// The ops that are pads.

@@ -1,5 +1,6 @@
 //! Transform ops as typed data, and the one printer for them.
 
+use crate::graph::winograd::LAYOUTS;
 use sched_interpreter::{Quoted, UP_TO, unused_name};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
@@ -52,6 +53,7 @@ pub enum Patterns {
     FoldEmptyTensors,
     LowerMaskedTransfers,
     FoldSubviews,
+    ResolveSizes,
 }
 
 /// A transform op, less its operands and results.
@@ -96,6 +98,10 @@ pub enum Transform {
     HoistSubsets,
     HoistTransfers,
     Include(String),
+    MatchConvolutions,
+    Outline(String),
+    Replace(String),
+    EnclosingModule,
 }
 
 enum Line {
@@ -299,6 +305,14 @@ impl Step<'_> {
             }
             Transform::HoistTransfers => format!("structured.hoist_redundant_vector_transfers {target}"),
             Transform::Include(name) => format!("include @{name} failures(propagate) ({target})"),
+            Transform::MatchConvolutions => {
+                format!("structured.match ops{{{:?}}} in {target}", LAYOUTS.map(|(name, ..)| name))
+            }
+            Transform::Outline(name) => format!("loop.outline {target} {{func_name = {}}}", Quoted(name)),
+            Transform::Replace(op) => {
+                format!("structured.replace {target} {{\n      {}\n    }}", op.replace('\n', "\n      "))
+            }
+            Transform::EnclosingModule => format!(r#"get_parent_op {target} {{op_name = "builtin.module"}}"#),
             Transform::Peel => format!("loop.peel {target}"),
             Transform::Unroll(factor) => format!("loop.unroll {target} {{factor = {factor}}}"),
             Transform::Pack(sizes) => format!("structured.pack {target} packed_sizes = {sizes:?}"),
@@ -336,6 +350,7 @@ impl Patterns {
             Patterns::Canonicalize => "canonicalization",
             Patterns::FoldEmptyTensors => "tensor.fold_tensor_empty",
             Patterns::LowerMaskedTransfers => "vector.lower_masked_transfers",
+            Patterns::ResolveSizes => "memref.resolve_ranked_shaped_type_result_dims",
             Patterns::FoldSubviews => "memref.fold_memref_alias_ops",
         }
     }

@@ -6,6 +6,7 @@
 use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
 use super::script::{self, Handle, Kind, Patterns, Script, Sequence, Transform};
 use crate::graph::Composite;
+use crate::graph::winograd::Convolution;
 use sched_backend::{PREFETCH, VECTOR_SIZES};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,6 +33,10 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
             script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
         };
         match composite {
+            Composite::Winograd(convolutions) => {
+                let module = replace_convolutions(script, function, convolutions);
+                [function] = script.push(Transform::MatchFunction(name.to_owned()), &[module], named);
+            }
             Composite::Softmax => lower("linalg.softmax", Kind::Any, Transform::Decompose, &[Kind::Any]),
             Composite::Pack => {
                 lower("linalg.pack", Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose]);
@@ -50,6 +55,23 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
     }
     script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[function], []);
     function
+}
+
+/// An op with operands cannot be replaced, but a function that it has been moved into can. Returns the module.
+fn replace_convolutions(script: &mut Script, function: Handle, convolutions: &[Option<Convolution>]) -> Handle {
+    script.comment("Compute convolutions by Winograd's algorithm.".to_owned());
+    let [all] = script.push(Transform::MatchConvolutions, &[function], [("convolutions", Kind::Any)]);
+    let handles =
+        script.push_many(Transform::SplitHandle, &[all], &vec![("convolution", Kind::Any); convolutions.len()]);
+    for (number, (convolution, handle)) in convolutions.iter().zip(handles).enumerate() {
+        let (Some(convolution), name) = (convolution, format!("sched.winograd{number}")) else { continue };
+        let body = convolution.function(&name);
+        let [callee, _] =
+            script.push(Transform::Outline(name), &[handle], [("direct", Kind::Any), ("call", Kind::Any)]);
+        script.push(Transform::Replace(body), &[callee], [("winograd", Kind::Any)]);
+    }
+    let [module] = script.push(Transform::EnclosingModule, &[function], [("module", Kind::Any)]);
+    script.push(Transform::Pass("inline"), &[module], [("module", Kind::Any)])[0]
 }
 
 /// The plan as an MLIR file, whose module has these string attributes.
@@ -254,7 +276,11 @@ impl<'a> Writer<'a> {
             }
             self.script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[outer], []);
         }
-        if tiling.fused.repeats || !tiling.siblings.is_empty() {
+        if tiling.fused.repeats && self.plan.is_dynamic {
+            // Copies of an op merge only once their sizes are the same values.
+            self.script.push(Transform::Patterns(vec![Patterns::ResolveSizes]), &[self.function], []);
+            self.script.push(Transform::Cse, &[self.function], []);
+        } else if tiling.fused.repeats || !tiling.siblings.is_empty() {
             self.script.push(Transform::Cse, &[outer], []);
         }
         let inside = || tiling.fused.ops.iter().copied().chain([op]);

@@ -68,7 +68,7 @@ struct Session {
 fn analyze(job: &Job) -> Result<(Payload, Blueprint), Diagnostic> {
     let payload = Payload::load(&job.program)?;
     let Some(file) = &job.program.schedule else {
-        return Blueprint::of_payload(&payload, &job.program).map(|graphs| (payload, graphs));
+        return Blueprint::of_payload(&payload, &job.program, job.numerics).map(|graphs| (payload, graphs));
     };
     watch("this template", sched_interpreter::Place::start_of(file.name()), Duration::from_secs(60));
     let mut template = Template::read(&job.program, true)?;

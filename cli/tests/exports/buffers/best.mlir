@@ -9,6 +9,7 @@ module attributes {transform.with_named_sequence} {
     transform.apply_patterns to %function {
       transform.apply_patterns.canonicalization
       transform.apply_patterns.memref.fold_memref_alias_ops
+      transform.apply_patterns.memref.resolve_ranked_shaped_type_result_dims
     } : !op
     %hoisted = transform.structured.hoist_redundant_vector_transfers %function : (!op) -> !op
     transform.yield

@@ -1,6 +1,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/Utils/Utils.h"
+#include "mlir/Parser/Parser.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 /// Splits off the partial last iteration of each loop, or the first. Returns the two loops.
@@ -57,4 +58,38 @@ void takeBranch(const Handle &conditions, bool otherwise) {
     return success();
   };
   forEach<scf::IfOp, 0>(conditions, "take a branch of", step);
+}
+
+/// Moves each op into a function of its own. Returns the functions and their calls.
+std::array<Handle, 2> outline(const Handle &targets, StringRef name) {
+  auto step = [&](RewriterBase &rewriter, Operation *op, auto &made) {
+    SymbolTable symbols(SymbolTable::getNearestSymbolTable(op));
+    auto holder = scf::ExecuteRegionOp::create(rewriter, op->getLoc(), op->getResultTypes());
+    rewriter.createBlock(&holder.getRegion());
+    scf::YieldOp::create(rewriter, op->getLoc(), rewriter.clone(*op)->getResults());
+    rewriter.replaceOp(op, holder.getResults());
+    func::CallOp call;
+    auto function = outlineSingleBlockRegion(rewriter, holder.getLoc(), holder.getRegion(), name, &call);
+    if (failed(function))
+      return failure();
+    call.setCallee(symbols.insert(*function));
+    made[0].add(function->getOperation());
+    made[1].add(call.getOperation());
+    return success();
+  };
+  return forEach<Operation *, 2>(targets, "outline", step);
+}
+
+/// Replaces each op, which has no operands, by the one that MLIR writes as `text`.
+Handle replace(const Handle &targets, StringRef text) {
+  auto step = [&](RewriterBase &rewriter, Operation *op, auto &made) {
+    OwningOpRef<Operation *> parsed = parseSourceString(text, ParserConfig(op->getContext()));
+    if (!parsed || op->getNumOperands() > 0)
+      return failure();
+    Operation *replacement = rewriter.clone(**parsed);
+    rewriter.replaceOp(op, replacement->getResults());
+    made[0].add(replacement);
+    return success();
+  };
+  return forEach<Operation *, 1>(targets, "replace", step)[0];
 }
