@@ -3,6 +3,7 @@
 //! Nothing here moves, merges or splits a loop of the payload: those decisions belong to the schedule.
 
 pub(crate) mod aliases;
+mod arith;
 mod bf16;
 mod compare;
 mod copies;
@@ -80,7 +81,9 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
     copies::lower_copies(module, target);
     let scalar_loops = module.op().walk().into_iter().any(|op| op.dialect() == "linalg" || op.is("memref.load"));
     module.run_passes("convert-linalg-to-loops")?;
+    arith::split_results(module);
     let selection = vector::select(module, target)?;
+    arith::expand(module, target);
     bf16::expand(module);
     math::select(module, target);
     prefetch::insert(kernel, target);

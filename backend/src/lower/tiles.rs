@@ -30,8 +30,7 @@ pub(super) fn vectorize(module: &Module) -> Result<(), Diagnostic> {
 pub fn is_lanewise(op: Op) -> bool {
     let is_sum = |inner: Op| inner.attr("map").and_then(Attr::as_map).is_some_and(|map| map.linear().is_some());
     op.body().into_iter().flat_map(|body| body.ops_before_terminator()).all(|inner| {
-        matches!(inner.dialect(), "arith" | "math")
-            && inner.results().len() == 1
+        (inner.dialect() == "arith" || inner.dialect() == "math" && inner.results().len() == 1)
             && inner.result(0).ty().bits().is_some()
             || inner.is("linalg.index")
             || inner.is("affine.apply") && is_sum(inner)
@@ -165,7 +164,13 @@ impl Tile {
                         builder.apply("arith.addi", &[sum, term])
                     })
                 }
-                name => builder.located_at(inner).value(name, &operands, ty, &inner.attrs()),
+                name => {
+                    let types: Vec<_> =
+                        inner.results().iter().map(|result| result.ty().vector(&points.shape)).collect();
+                    let made = builder.located_at(inner).op(name, &operands, &types, &inner.attrs());
+                    known.extend(inner.results().into_iter().zip(made.results()));
+                    continue;
+                }
             };
             known.insert(inner.result(0), vector);
         }

@@ -1,8 +1,9 @@
 //! Short ways to write floating-point formulas.
 
 use super::like;
+use crate::lower::compare::{FloatPredicate, compare_floats};
 use crate::target::Target;
-use sched_interpreter::ir::{Attr, Builder, Type, Value};
+use sched_interpreter::ir::{Builder, Type, Value};
 
 /// Builds arithmetic on `ty`, which is a float or a vector of them.
 #[derive(Clone, Copy)]
@@ -71,16 +72,15 @@ impl Math<'_> {
     }
 
     /// `then` where the comparison of `x` with `limit` holds, and `otherwise` elsewhere and at NaN.
-    pub fn when(self, x: Value, comparison: Comparison, limit: f64, then: Value, otherwise: Value) -> Value {
-        let attrs = [("predicate", Attr::int(Type::int(64), comparison as i64))];
-        let holds = self.builder.value("arith.cmpf", &[x, self.number(limit)], like(self.ty, Type::int(1)), &attrs);
+    pub fn when(self, x: Value, comparison: FloatPredicate, limit: f64, then: Value, otherwise: Value) -> Value {
+        let holds = compare_floats(self.builder, x, comparison, self.number(limit));
         self.builder.value("arith.select", &[holds, then, otherwise], then.ty(), &[])
     }
 
     /// Keeps NaN, and is one instruction for each end on x86.
     pub fn clamp(self, x: Value, low: f64, high: f64) -> Value {
-        let x = self.when(x, Comparison::Less, low, self.number(low), x);
-        self.when(x, Comparison::Greater, high, self.number(high), x)
+        let x = self.when(x, FloatPredicate::Less, low, self.number(low), x);
+        self.when(x, FloatPredicate::Greater, high, self.number(high), x)
     }
 
     /// The coefficients start with the constant one.
@@ -96,12 +96,4 @@ impl Math<'_> {
         let above = self.mul(x, self.polynomial(square, numerator));
         self.clamp(self.builder.apply("arith.divf", &[above, self.polynomial(square, denominator)]), -1.0, 1.0)
     }
-}
-
-/// Predicates of `arith.cmpf`.
-#[derive(Clone, Copy)]
-pub(super) enum Comparison {
-    Equal = 1,
-    Greater = 2,
-    Less = 4,
 }

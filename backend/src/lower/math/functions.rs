@@ -3,7 +3,8 @@
 //! The coefficients for `f32` are minimax fits of the relative error, and those for `f64` are Taylor's.
 //! `docs/backend.md` gives the error bounds.
 
-use super::arithmetic::{Comparison, Math};
+use super::arithmetic::Math;
+use crate::lower::compare::FloatPredicate;
 use crate::lower::llvm;
 use sched_interpreter::ir::Value;
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
@@ -102,9 +103,9 @@ fn exp(math: Math, x: Value) -> Value {
 fn log(math: Math, x: Value) -> Value {
     let Format { mantissa_bits, exponent_bias, ln_2, .. } = Format::of(math);
     let (smallest_normal, lift) = (2_f64.powi(1 - exponent_bias as i32), math.number((1_i64 << mantissa_bits) as f64));
-    let normal = math.when(x, Comparison::Less, smallest_normal, math.mul(x, lift), x);
+    let normal = math.when(x, FloatPredicate::Less, smallest_normal, math.mul(x, lift), x);
     let scaled_by =
-        math.when(x, Comparison::Less, smallest_normal, math.number(mantissa_bits as f64), math.number(0.0));
+        math.when(x, FloatPredicate::Less, smallest_normal, math.number(mantissa_bits as f64), math.number(0.0));
     let above_low_end = math.builder.apply("arith.subi", &[math.bits(normal), math.bits(math.number(FRAC_1_SQRT_2))]);
     let exponent = math.int_op("arith.shrsi", above_low_end, mantissa_bits);
     let mantissa =
@@ -132,9 +133,9 @@ fn log(math: Math, x: Value) -> Value {
     };
     let result = ln_2.into_iter().rfold(small, |sum, part| math.mul_add(e, math.number(part), sum));
     // Infinity and NaN are their own logarithms.
-    let result = math.when(x, Comparison::Less, f64::INFINITY, result, x);
-    let result = math.when(x, Comparison::Less, 0.0, math.number(f64::NAN), result);
-    math.when(x, Comparison::Equal, 0.0, math.number(f64::NEG_INFINITY), result)
+    let result = math.when(x, FloatPredicate::Less, f64::INFINITY, result, x);
+    let result = math.when(x, FloatPredicate::Less, 0.0, math.number(f64::NAN), result);
+    math.when(x, FloatPredicate::Equal, 0.0, math.number(f64::NEG_INFINITY), result)
 }
 
 /// The CPU's estimate and one Newton step, or else a root and a division.
@@ -147,7 +148,7 @@ fn rsqrt(math: Math, x: Value) -> Value {
     let minus_half = math.mul(estimate, math.number(-0.5));
     let excess = math.mul_add(math.mul(x, estimate), estimate, math.number(-1.0));
     // At zero and infinity the estimate is exact, and the step is NaN.
-    math.when(excess, Comparison::Less, 1.0, math.mul_add(minus_half, excess, estimate), estimate)
+    math.when(excess, FloatPredicate::Less, 1.0, math.mul_add(minus_half, excess, estimate), estimate)
 }
 
 /// `t / (t + 2)`, where `t = e^(2|x|) - 1`.

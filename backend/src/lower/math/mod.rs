@@ -5,7 +5,8 @@ mod functions;
 
 use super::{compare, llvm};
 use crate::target::{Numerics, Target};
-use arithmetic::{Comparison, Math};
+use arithmetic::Math;
+use compare::FloatPredicate;
 use functions::approximation;
 use sched_interpreter::ir::{Attr, Builder, Module, Op, Type, Value};
 
@@ -92,7 +93,7 @@ fn by_reciprocal(op: Op, target: &Target) -> Option<Value> {
     } else {
         (f32::MIN_POSITIVE.into(), 2_f64.powi(24))
     };
-    let scale = scalar.when(size, Comparison::Less, tiny, scalar.number(lift), scalar.number(1.0));
+    let scale = scalar.when(size, FloatPredicate::Less, tiny, scalar.number(lift), scalar.number(1.0));
     let reciprocal = builder.apply("arith.divf", &[scalar.number(1.0), scalar.mul(divisor, scale)]);
     Some(
         [reciprocal, scale]
@@ -108,7 +109,7 @@ fn extremum(math: Math, op: Op) -> Option<Value> {
         && b.constant().and_then(Attr::as_splat).and_then(Attr::as_float).map(f64::to_bits) == Some(0)
     {
         // The addition makes a negative zero positive.
-        return math.target.cpu.has("sse2").then(|| math.add(math.when(a, Comparison::Less, 0.0, b, a), 0.0));
+        return math.target.cpu.has("sse2").then(|| math.add(math.when(a, FloatPredicate::Less, 0.0, b, a), 0.0));
     }
     // Against any other constant, LLVM needs just one.
     let intrinsic = math.avx512("mask.range").filter(|_| math.target.cpu.has("avx512dq") && b.constant().is_none())?;

@@ -2,6 +2,7 @@
 
 use super::lanes::{self, Lanes, register_type};
 use super::{Origin, Selector, views};
+use crate::lower::arith::divisions::OF_LANES;
 use sched_interpreter::body::DIVISIONS;
 use sched_interpreter::ir::{Attr, Block, Builder, Op, Type, Value};
 
@@ -177,26 +178,16 @@ impl Selector<'_> {
                 self.choose(block, &conditions, chosen, otherwise)
             }
             _ if is_elementwise(op) => {
-                let mut operands: Vec<_> =
-                    op.operands().into_iter().map(|operand| self.piece(operand, lanes)).collect();
-                if DIVISIONS.contains(&op.name()) {
-                    operands[1] = self.safe_divisor(block, operands[1], lanes);
-                }
+                let operands: Vec<_> = op.operands().into_iter().map(|operand| self.piece(operand, lanes)).collect();
+                let mut attrs = op.attrs();
+                attrs.extend(DIVISIONS.contains(&op.name()).then(|| (OF_LANES, Attr::unit())));
                 let name = if op.is("vector.fma") { "math.fma" } else { op.name() };
-                let piece = self.builder(block).located_at(op).value(name, &operands, ty, &op.attrs());
+                let piece = self.builder(block).located_at(op).value(name, &operands, ty, &attrs);
                 self.inherit_guards(piece, &operands);
                 piece
             }
             _ => self.look_through(op, lanes),
         }
-    }
-
-    /// `divisor` with a 1 in each lane that holds no element.
-    fn safe_divisor(&mut self, block: Block, divisor: Value, lanes: &Lanes) -> Value {
-        let mut conditions = self.guards.get(&divisor).cloned().unwrap_or_default();
-        conditions.extend(self.constant_condition(block, &lanes.iter().map(Option::is_some).collect::<Vec<_>>()));
-        let one = self.constant_lanes(block, &[Attr::int(divisor.ty().element(), 1)], lanes.len());
-        self.choose(block, &conditions, divisor, one)
     }
 
     /// `vector` as the one value that an op which is left to MLIR expects.

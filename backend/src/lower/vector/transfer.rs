@@ -63,8 +63,8 @@ impl Transfer {
             _ => return None,
         };
         let (element, (strides, _)) = (memref.ty().element(), memref.ty().strides()?);
-        let whole_bytes = element.bits().is_some_and(|bits| bits >= 8 && bits.is_power_of_two()) && !element.is_index();
-        if !whole_bytes || !memref.ty().in_default_memory_space() {
+        let whole_bytes = element.bits().is_some_and(|bits| bits >= 8 && bits.is_power_of_two());
+        if !(whole_bytes || element == Type::int(1)) || !memref.ty().in_default_memory_space() {
             return None;
         }
         let vector_shape = shape_of(vector);
@@ -99,13 +99,17 @@ impl Transfer {
         self.memref.ty().element()
     }
 
-    /// The type in which elements are loaded and stored. LLVM cannot mask a load of `bf16`.
+    /// The type in which elements are loaded and stored. LLVM cannot mask a load of `bf16`, and would pack a vector
+    /// of `i1`, which has a byte for each element in memory.
     fn moved_as(&self) -> Type {
-        if self.element().bits() == Some(16) { Type::int(16) } else { self.element() }
+        match self.element().bits() {
+            Some(bits) if bits <= 16 || self.element().is_index() => Type::int(bits.max(8)),
+            _ => self.element(),
+        }
     }
 
     fn alignment(&self, bits: u32) -> (&'static str, Attr) {
-        ("alignment", Attr::int(Type::int(bits), self.element().bits().map_or(1, |bits| bits / 8).into()))
+        ("alignment", Attr::int(Type::int(bits), self.moved_as().bits().map_or(1, |bits| bits / 8).into()))
     }
 
     fn to_box(&self, element: i64) -> i64 {
@@ -192,7 +196,7 @@ impl Selector<'_> {
         let first = lanes[..period].to_vec();
         transfer.contiguous(&first)?;
         let (run, bits) = (self.load(transfer, &first), transfer.element().bits()? * period as u32);
-        if bits > 64 {
+        if bits > 64 || transfer.element() == Type::int(1) {
             return Some(self.gather(block, &(0..count).map(|lane| Some((run, lane % period))).collect::<Vec<_>>()));
         }
         let word = self.make(block, "llvm.bitcast", &[run], Type::int(bits), &[]);
@@ -221,7 +225,7 @@ impl Selector<'_> {
                 builder.value("llvm.intr.masked.load", &[address, mask, zeros], ty, &[transfer.alignment(32)])
             }
         };
-        value = self.bitcast(block, value, transfer.element());
+        value = self.convert(block, value, transfer.element());
         match transfer.padding.filter(|_| !conditions.is_empty()) {
             Some(padding) if padding.def_named("ub.poison").is_some() => drop(self.guards.insert(value, conditions)),
             Some(padding) => {
@@ -248,7 +252,7 @@ impl Selector<'_> {
                 self.side_by_side(vector, &wanted[position..wanted.len().min(position + batch)]);
             }
             let value = self.piece(vector, &wanted[position]);
-            let value = self.bitcast(block, value, transfer.moved_as());
+            let value = self.convert(block, value, transfer.moved_as());
             let (address, conditions) = (self.address(transfer, lanes), self.access_conditions(transfer, lanes));
             let Some(mask) = self.lane_mask(block, &conditions, lanes) else {
                 self.builder(block).op("llvm.store", &[value, address], &[], &[transfer.alignment(64)]);
@@ -260,6 +264,17 @@ impl Selector<'_> {
             });
             self.builder(block).op("llvm.intr.masked.store", &[value, address, mask], &[], &[transfer.alignment(32)]);
         }
+    }
+
+    /// Casts between the type of the elements and the one in which they are moved.
+    fn convert(&mut self, block: Block, register: Value, element: Type) -> Value {
+        let cast = match register.ty().element() {
+            from if from.is_index() || element.is_index() => "arith.index_cast",
+            from if from.bits() < element.bits() => "arith.extui",
+            from if from.bits() > element.bits() => "arith.trunci",
+            _ => return self.bitcast(block, register, element),
+        };
+        self.make(block, cast, &[register], register_type(element, lanes::count_of(register)), &[])
     }
 
     /// The lanes that may touch memory, unless all may.
@@ -290,7 +305,7 @@ impl Selector<'_> {
             let offset = moved.fold(metadata[1], |offset, (index, stride)| {
                 builder.apply("arith.addi", &[offset, builder.apply("arith.muli", &[*index, *stride])])
             });
-            let start = llvm::advance(builder, llvm::pointer_of(builder, metadata[0]), transfer.element(), offset);
+            let start = llvm::advance(builder, llvm::pointer_of(builder, metadata[0]), transfer.moved_as(), offset);
             (metadata, start)
         })
     }
@@ -308,10 +323,10 @@ impl Selector<'_> {
             llvm::advance(
                 builder,
                 address,
-                transfer.element(),
+                transfer.moved_as(),
                 builder.apply("arith.muli", &[stride, builder.index(row)]),
             )
         });
-        llvm::advance_by(builder, row, transfer.element(), offset)
+        llvm::advance_by(builder, row, transfer.moved_as(), offset)
     }
 }
