@@ -29,9 +29,9 @@ pub(super) fn expand(op: Op) {
     let (builder, ty) = (Builder::before(op), op.result(0).ty());
     let bits = |ty: Type| ty.element().bits().unwrap_or(0);
     let result = match op.name() {
-        "arith.truncf" if matches!((bits(op.operand(0).ty()), bits(ty)), (32 | 64, 16 | 32)) => {
+        "arith.truncf" if matches!((bits(op.operand(0).ty()), bits(ty)), (32.., 16 | 32 | 64)) => {
             let mode = op.int("roundingmode").map(|mode| MODES[mode as usize]);
-            if mode.is_none() && bits(op.operand(0).ty()) == 2 * bits(ty) {
+            if mode.is_none() && (bits(ty) > 16 || bits(op.operand(0).ty()) == 32) {
                 return;
             }
             narrow(builder, op.operand(0), ty, mode.unwrap_or(Mode::NearestEven))
