@@ -1,7 +1,7 @@
 //! The unscheduled payload's results, and the comparison of a kernel with them.
 
 use crate::array::Array;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, whole_numbers};
 use crate::isolate::{isolate, silence, watch};
 use crate::lower::cache_friendly_order;
 use crate::native::{Kernel, Object, compile};
@@ -25,6 +25,8 @@ const NOISE_RUNS: u64 = 3;
 /// Those runs are left out for more operations than this, unless the results are too few to show a typical magnitude.
 const NOISE_OPERATIONS: f64 = 1e8;
 const ENOUGH_ELEMENTS: usize = 16;
+/// From this `depth * epsilon` on, the slack of a sum is no longer far below one of its terms.
+const COARSE: f64 = 1e-3;
 /// How many elements are compared at a time.
 const CHUNK: usize = 4096;
 
@@ -36,6 +38,8 @@ pub struct Reference {
     /// The contents of each in-out parameter before a call, by position.
     initial: Vec<(usize, Array)>,
     expected: Vec<Expected>,
+    /// Where the slack is coarse, the results on inputs that leave nothing to round.
+    exact: Option<Box<Reference>>,
     /// How long the kernel ran in the last check.
     pub last_call: Duration,
 }
@@ -81,10 +85,27 @@ impl Reference {
             Reference::of_object(&object, &payload.workload, numerics, arrays, Duration::MAX)
         };
         let [signed, positive] = Inputs::sets_for(function);
-        match run(signed) {
-            Ok(reference) if reference.expected.iter().all(|expected| expected.finite > 0.9) => Ok(reference),
-            _ => run(positive),
+        let reference = match run(signed) {
+            Ok(reference) if reference.expected.iter().all(|expected| expected.finite > 0.9) => reference,
+            _ => run(positive)?,
+        };
+        Ok(Reference { exact: Reference::exact(payload, &object, numerics, seed)?, ..reference })
+    }
+
+    /// The results on whole numbers, if the payload needs that check and is exact on them.
+    fn exact(
+        payload: &Payload,
+        object: &Object,
+        numerics: Numerics,
+        seed: u64,
+    ) -> Result<Option<Box<Self>>, Diagnostic> {
+        if numerics != Numerics::Default || payload.workload.depth * payload.workload.epsilon < COARSE {
+            return Ok(None);
         }
+        let Some(arrays) = whole_numbers(payload.function(), &payload.signature, seed)? else { return Ok(None) };
+        // Unlike strict numerics, this admits the other zero.
+        let workload = Workload { epsilon: f64::MIN_POSITIVE, ..payload.workload.clone() };
+        Ok(Some(Box::new(Reference::of_object(object, &workload, numerics, arrays, Duration::MAX)?)))
     }
 
     /// Like [`Reference::compute`], on given arrays: one for each parameter.
@@ -106,7 +127,7 @@ impl Reference {
             .map(|(position, _)| Ok((position, arrays[position].try_clone()?)))
             .collect::<Result<_, Diagnostic>>()?;
         let expected = isolate(limit, || expected_results(object, workload, numerics, &mut arrays))??;
-        Ok(Reference { signature, arrays, initial, expected, last_call: Duration::ZERO })
+        Ok(Reference { signature, arrays, initial, expected, exact: None, last_call: Duration::ZERO })
     }
 
     /// The arrays to call a kernel with.
@@ -125,6 +146,9 @@ impl Reference {
 
     /// Runs `kernel` once, and returns the first element that it gets wrong.
     pub fn check(&mut self, kernel: &Kernel) -> Result<Option<Mismatch>, Diagnostic> {
+        if let Some(mismatch) = self.exact.as_mut().map_or(Ok(None), |exact| exact.check(kernel))? {
+            return Ok(Some(mismatch));
+        }
         for (position, _) in self.signature.outputs() {
             self.arrays[position].poison();
         }
@@ -221,6 +245,9 @@ fn magnitude(array: &Array) -> (f64, f64) {
 fn slack(values: &Array, shaken: &[&Array], magnitude: f64, workload: &Workload) -> Result<Array, Diagnostic> {
     let mut slack = Array::zeros(&ArrayType { element: Element::F64, ..values.ty().clone() })?;
     let (mut exact, mut moved) = (Vec::new(), Vec::new());
+    // A result that is cast to a narrower type at the end may round to the next value. Those of `f16` can be subnormal.
+    let last_cast = values.ty().element.epsilon().filter(|epsilon| *epsilon > workload.epsilon).unwrap_or(0.0);
+    let least = if values.ty().element == Element::F16 { half::f16::MIN_POSITIVE.into() } else { 0.0 };
     for (chunk, slack) in chunks(values).zip(bytemuck::cast_slice_mut::<u8, f64>(slack.bytes_mut()).chunks_mut(CHUNK)) {
         values.read(chunk.clone(), &mut exact);
         for other in shaken {
@@ -237,6 +264,7 @@ fn slack(values: &Array, shaken: &[&Array], magnitude: f64, workload: &Workload)
         for (slack, exact) in slack.iter_mut().zip(&exact) {
             *slack = if *slack > 0.0 { *slack } else { usual };
             *slack = TOLERANCE * workload.depth.sqrt() * (workload.epsilon * (exact.abs() + magnitude) + *slack);
+            *slack += last_cast * exact.abs().max(least);
         }
     }
     Ok(slack)

@@ -1,7 +1,7 @@
 //! How much arithmetic a payload does.
 
 use crate::signature::Element;
-use sched_interpreter::ir::Op;
+use sched_interpreter::ir::{Op, Value};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -19,23 +19,30 @@ pub struct Workload {
     pub operations: Option<f64>,
     /// The type in which most of them are done.
     pub element: Option<Element>,
-    /// The summed lengths of all reductions and loops: how many roundings may lie behind one result.
+    /// The summed lengths of all reductions and loops: how many roundings may lie behind one result. A
+    /// reduction in a finer type counts for less, by the square of the ratio of its epsilon to `epsilon`.
     pub depth: f64,
-    /// The largest epsilon of the float types that are computed in.
+    /// The largest epsilon of the float types that are computed in. The cast of a finished result is left out.
     pub epsilon: f64,
 }
 
 impl Workload {
     /// Counts what `function` does, with the functions that it calls.
     pub fn of(function: Op) -> Workload {
-        let mut counter =
-            Counter { by_element: Vec::new(), known: true, depth: 1.0, epsilon: 0.0, callers: Vec::new() };
+        let mut counter = Counter {
+            by_element: Vec::new(),
+            known: true,
+            depth: 1.0,
+            variance: 0.0,
+            epsilon: 0.0,
+            callers: Vec::new(),
+        };
         counter.inside(function, 1.0);
         let most = counter.by_element.iter().max_by(|a, b| a.1.total_cmp(&b.1));
         Workload {
             operations: counter.known.then(|| counter.by_element.iter().map(|(_, count)| count).sum()),
             element: most.map(|(element, _)| *element),
-            depth: counter.depth,
+            depth: counter.depth + if counter.epsilon > 0.0 { counter.variance / counter.epsilon.powi(2) } else { 0.0 },
             epsilon: counter.epsilon,
         }
     }
@@ -46,10 +53,33 @@ impl Workload {
     }
 }
 
+/// Whether `op` narrows a value that is then only returned, so that nothing magnifies its rounding.
+fn is_last_cast(op: Op) -> bool {
+    fn is_only_returned(value: Value) -> bool {
+        value.uses().into_iter().all(|(user, position)| match (user.name(), user.parent()) {
+            ("func.return", Some(function)) => !is_called(function),
+            ("linalg.yield", Some(owner)) => {
+                let is_parallel = owner.structure().is_some_and(|structure| !structure.reductions.contains(&true));
+                is_parallel && owner.results().get(position).copied().is_some_and(is_only_returned)
+            }
+            ("tensor.expand_shape" | "tensor.collapse_shape", _) => is_only_returned(user.result(0)),
+            _ => false,
+        })
+    }
+    op.is("arith.truncf") && is_only_returned(op.result(0))
+}
+
+fn is_called(function: Op) -> bool {
+    let calls = function.parent().map(|module| module.find_all("func.call")).unwrap_or_default();
+    calls.iter().any(|call| call.text("callee") == function.text("sym_name"))
+}
+
 struct Counter {
     by_element: Vec<(Element, f64)>,
     known: bool,
     depth: f64,
+    /// The sum, over all steps of reductions, of the squared epsilon.
+    variance: f64,
     epsilon: f64,
     callers: Vec<Op>,
 }
@@ -65,21 +95,23 @@ impl Counter {
         if let Some(structure) = op.structure() {
             let extents = structure.extents();
             let reduced = extents.iter().zip(&structure.reductions).filter(|(_, reduces)| **reduces);
-            self.depth += self.product(reduced.map(|(extent, _)| *extent));
+            let length = self.product(reduced.map(|(extent, _)| *extent));
+            self.reduction(&structure.operands[structure.input_count..], length);
             let trips = self.product(extents);
             return self.inside(op, times * trips);
         }
         match op.name() {
             "linalg.softmax" => {
                 let shape = op.operand(0).ty().shape();
-                self.depth += self.product([shape[op.int("dimension").unwrap_or(0) as usize]]);
+                let length = self.product([shape[op.int("dimension").unwrap_or(0) as usize]]);
+                self.reduction(&op.operands(), length);
                 self.arithmetic(op, op.operand(0).ty(), times * SOFTMAX_OPERATIONS);
             }
             "vector.fma" | "math.fma" | "vector.outerproduct" => self.arithmetic(op, op.result(0).ty(), times * 2.0),
             "vector.reduction" | "vector.multi_reduction" | "vector.contract" => {
                 let (input, result) = (op.operand(0).ty(), op.result(0).ty());
                 let length = self.product(input.shape());
-                self.depth += length;
+                self.reduction(&op.results(), length);
                 self.known &= !op.is("vector.contract");
                 self.arithmetic(op, result.element(), times * length);
             }
@@ -106,9 +138,16 @@ impl Counter {
         }
     }
 
+    /// Counts the roundings of `accumulators`. Even an op that has none, or only copies, counts for one.
+    fn reduction(&mut self, accumulators: &[Value], length: f64) {
+        let epsilon = accumulators.iter().filter_map(|sum| Element::of(sum.ty())?.epsilon()).fold(0.0, f64::max);
+        self.depth += 1.0;
+        self.variance += (length - 1.0).max(0.0) * epsilon * epsilon;
+    }
+
     fn arithmetic(&mut self, op: Op, ty: sched_interpreter::ir::Type, times: f64) {
         let Some(element) = Element::of(ty).filter(|element| *element != Element::Index) else { return };
-        if !op.is("arith.constant") && !op.is("arith.extf") {
+        if !op.is("arith.constant") && !op.is("arith.extf") && !is_last_cast(op) {
             self.epsilon = self.epsilon.max(element.epsilon().unwrap_or(0.0));
         }
         let count = times * self.product(ty.shape());

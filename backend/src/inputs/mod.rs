@@ -1,44 +1,53 @@
 //! Seeded inputs on which a payload has one meaning.
+//!
+//! `hazards` lists what the payload's ops need in order to be defined, `flow` traces their operands back to the
+//! arguments, and `rules` says what an op makes of a `range`. `search` then gives each argument the most telling
+//! range under which all needs are met. `whole` makes inputs on which sums are exact.
+
+mod flow;
+mod hazards;
+mod range;
+mod rules;
+mod search;
+mod whole;
+
+pub(crate) use whole::whole_numbers;
 
 use crate::array::Array;
 use crate::signature::{Element, Role, Signature};
 use rand::rngs::SmallRng;
 use rand::{Rng, RngCore, SeedableRng};
+use range::Range;
+use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::Op;
-use sched_interpreter::{Diagnostic, body};
 
-/// A kind of random values.
+/// A kind of random values for a function.
 #[derive(Clone, Copy)]
 pub(crate) struct Inputs {
-    /// Whether floats are from -1 to 1. Otherwise they are from 0.25 to 1.25, where roots and logarithms are finite.
-    signed_floats: bool,
-    /// Whether integers span their type. Otherwise they are from 1 to 3: valid as divisors, shifts and most indices.
-    any_integers: bool,
+    function: Op,
+    /// Whether values are small and positive where they may be, so that roots and logarithms are finite.
+    positive: bool,
 }
 
 impl Inputs {
     /// The kinds that suit `function`, the most telling first.
     pub fn sets_for(function: Op) -> [Inputs; 2] {
-        let module = function.parent().unwrap_or(function);
-        let any_integers = !module.walk().into_iter().any(has_undefined_inputs);
-        [Inputs { signed_floats: true, any_integers }, Inputs { signed_floats: false, any_integers: false }]
+        [false, true].map(|positive| Inputs { function, positive })
     }
 
     /// An array for each parameter. `indices` gives the values of some scalar arguments, by position.
     pub fn arrays(self, signature: &Signature, indices: &[(usize, i64)], seed: u64) -> Result<Vec<Array>, Diagnostic> {
+        let shapes = signature.parameters.iter().map(|parameter| parameter.ty.shape.clone()).collect();
+        let mut flow = flow::Flow::new(self.function, shapes, indices);
+        let hazards = hazards::find(&mut flow);
+        let ranges = search::ranges(&flow, &hazards, self.positive);
         let (mut random, mut arrays) = (SmallRng::seed_from_u64(seed), Vec::new());
         for (position, parameter) in signature.parameters.iter().enumerate() {
             let mut array = Array::zeros(&parameter.ty).map_err(|error| error.or_at(signature.place.clone()))?;
-            match (parameter.ty.element, indices.iter().find(|(at, _)| *at == position)) {
+            match indices.iter().find(|(at, _)| *at == position) {
                 _ if parameter.role == Role::Output => {}
-                (_, Some((_, index))) => array.update(|_| *index as f64),
-                (Element::I1, _) => array.update(|_| random.random_range(0..2).into()),
-                (element, _) if element.epsilon().is_some() => {
-                    let (low, span) = if self.signed_floats { (-1.0, 2.0) } else { (0.25, 1.0) };
-                    array.update(|_| low + span * random.random::<f64>());
-                }
-                (element, _) if self.any_integers && element != Element::Index => random.fill_bytes(array.bytes_mut()),
-                _ => array.update(|_| random.random_range(1..=3).into()),
+                Some((_, index)) => array.update(|_| *index as f64),
+                None => fill(&mut array, ranges[position], &mut random),
             }
             arrays.push(array);
         }
@@ -46,17 +55,19 @@ impl Inputs {
     }
 }
 
-/// Whether the op is undefined, or runs for ages, on some integers that the payload may be given.
-fn has_undefined_inputs(op: Op) -> bool {
-    let by_variable = || op.operand(1).constant().is_none() && !op.operand(1).ty().is_index();
-    let promises = op.attr("overflowFlags").is_some_and(|flags| !flags.to_string().contains("none"))
-        || op.attr("isExact").is_some();
-    match op.name() {
-        "arith.shli" | "arith.shrsi" | "arith.shrui" | "math.ipowi" | "math.fpowi" => by_variable(),
-        "arith.index_cast" | "arith.index_castui" => op.result(0).ty().element().is_index(),
-        "scf.for" => !op.operand(0).ty().is_index(),
-        "scf.while" | "tensor.gather" | "vector.gather" | "vector.scatter" => true,
-        name if body::DIVISIONS.contains(&name) => by_variable(),
-        _ => promises && op.results().iter().any(|result| !result.ty().is_index()),
+fn fill(array: &mut Array, range: Range, random: &mut SmallRng) {
+    let element = array.ty().element;
+    if element.epsilon().is_some() {
+        return array.update(|_| range.low + (range.high - range.low) * random.random::<f64>());
+    } else if range == Range::signed(8 * element.bytes() as u32) {
+        return random.fill_bytes(array.bytes_mut());
+    }
+    let step = range.step as i64;
+    let multiples = range.low as i64 / step..=range.high as i64 / step;
+    for bytes in array.bytes_mut().chunks_mut(element.bytes()) {
+        let mut draws = std::iter::repeat_with(|| step * random.random_range(multiples.clone()));
+        let value = draws.find(|value| *value != 0 || range.has_zero()).expect("the draws have no end");
+        let value = if element == Element::I1 { value & 1 } else { value };
+        bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]);
     }
 }

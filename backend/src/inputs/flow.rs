@@ -1,0 +1,223 @@
+//! How values follow from a function's arguments. One node stands for all elements of a tensor.
+
+use super::range::{Kind, Range};
+use rustc_hash::FxHashMap;
+use sched_interpreter::body::combiner;
+use sched_interpreter::ir::{Attr, Op, Value};
+
+/// A value this many ops away is taken to be anything, which bounds the recursion.
+const DEEPEST: usize = 400;
+/// So is a constant with more elements than this.
+const LONGEST_CONSTANT: i64 = 1 << 16;
+
+#[derive(Clone, Copy)]
+pub(super) enum Rule {
+    Argument(usize),
+    Fixed(Range),
+    /// Any of the operands.
+    Union,
+    /// The first operand, with up to this many terms of the second added.
+    Sum(f64),
+    /// An op of `arith` or `math` by its short name, with its predicate.
+    Apply(&'static str, i64),
+    /// Anything, though it depends on the operands.
+    Unknown,
+}
+
+pub(super) struct Node {
+    pub rule: Rule,
+    pub kind: Kind,
+    /// Earlier nodes.
+    pub operands: Vec<usize>,
+}
+
+pub(super) struct Flow {
+    pub function: Op,
+    /// The first are the arguments.
+    pub nodes: Vec<Node>,
+    shapes: Vec<Vec<i64>>,
+    known: FxHashMap<Value, usize>,
+    depth: usize,
+}
+
+impl Flow {
+    /// Takes the shape of each argument, and the values of some scalar ones by position.
+    pub fn new(function: Op, shapes: Vec<Vec<i64>>, indices: &[(usize, i64)]) -> Flow {
+        let mut flow = Flow { function, nodes: Vec::new(), shapes, known: FxHashMap::default(), depth: 0 };
+        for argument in flow.arguments() {
+            let given = indices.iter().find(|(at, _)| *at == argument.position());
+            let fixed = given.map(|(_, index)| Rule::Fixed(Range::integer(*index as f64)));
+            let node = flow.push(argument, fixed.unwrap_or(Rule::Argument(argument.position())), Vec::new());
+            flow.known.insert(argument, node);
+        }
+        flow
+    }
+
+    pub fn arguments(&self) -> Vec<Value> {
+        self.function.body().map(|body| body.args()).unwrap_or_default()
+    }
+
+    /// The size of an axis, if it is static or an argument's.
+    pub fn size(&self, shaped: Value, axis: usize) -> Option<i64> {
+        let is_argument = shaped.def().is_none() && shaped.block().parent() == Some(self.function);
+        let given = || self.shapes.get(shaped.position()).filter(|_| is_argument)?.get(axis).copied();
+        shaped.ty().shape().get(axis).copied().flatten().or_else(given)
+    }
+
+    /// The trip count of a loop of a structured op. The longest axis of any argument stands in for a dynamic one.
+    fn extent(&self, op: Op, dim: usize) -> f64 {
+        let known = op.structure().and_then(|structure| structure.extents()[dim]);
+        known.or(self.shapes.iter().flatten().copied().max()).unwrap_or(1) as f64
+    }
+
+    /// The node of `value`, which is made if need be.
+    pub fn node(&mut self, value: Value) -> usize {
+        if let Some(node) = self.known.get(&value) {
+            return *node;
+        }
+        // This is what a loop that comes back to the value finds.
+        let unknown = self.push(value, Rule::Unknown, Vec::new());
+        self.known.insert(value, unknown);
+        if self.depth == DEEPEST {
+            return unknown;
+        }
+        let (rule, sources) = value.def().map_or_else(|| self.of_block_argument(value), |op| self.of_result(op, value));
+        self.depth += 1;
+        let operands: Vec<_> = sources.into_iter().map(|source| self.node(source)).collect();
+        self.depth -= 1;
+        let node = match (rule, &operands[..]) {
+            (Rule::Union, [only]) => *only,
+            _ => self.push(value, rule, operands),
+        };
+        self.known.insert(value, node);
+        node
+    }
+
+    fn push(&mut self, value: Value, rule: Rule, operands: Vec<usize>) -> usize {
+        self.nodes.push(Node { rule, kind: Kind::of(value.ty()), operands });
+        self.nodes.len() - 1
+    }
+
+    /// What a tensor holds, or a buffer when `reader` starts.
+    fn contents(&self, shaped: Value, reader: Op) -> (Rule, Vec<Value>) {
+        let only_reads = |(user, position): &(Op, usize)| {
+            *user == reader
+                || matches!(user.name(), "memref.load" | "memref.dim")
+                || user.structure().is_some_and(|structure| *position < structure.input_count)
+        };
+        let is_plain = !shaped.ty().is_memref() || shaped.def().is_none() && shaped.uses().iter().all(only_reads);
+        if is_plain { (Rule::Union, vec![shaped]) } else { (Rule::Unknown, self.arguments()) }
+    }
+
+    fn of_block_argument(&self, value: Value) -> (Rule, Vec<Value>) {
+        let (owner, position) = (value.block().parent().expect("the block stands in an op"), value.position());
+        if let Some(structure) = owner.structure().filter(|structure| position < structure.operands.len()) {
+            let (rule, sources) = self.contents(structure.operands[position], owner);
+            let output = position.checked_sub(structure.input_count).filter(|_| structure.reductions.contains(&true));
+            return match (rule, output) {
+                (Rule::Union, Some(output)) => self.accumulator(owner, output, value),
+                _ => (rule, sources),
+            };
+        }
+        let bounds = || Some([owner.operand(0).constant_int()? as f64, owner.operand(1).constant_int()? as f64 - 1.0]);
+        match (owner.name(), position) {
+            ("scf.for", 0) => match bounds() {
+                Some([low, high]) => (Rule::Fixed(Range::integers(low, high)), Vec::new()),
+                None => (Rule::Unknown, Vec::new()),
+            },
+            ("func.func", _) if value.block() == owner.body().expect("it has a block") => {
+                let calls = owner.parent().unwrap_or(owner).find_all("func.call").into_iter();
+                let calls = calls.filter(|call| call.text("callee") == owner.text("sym_name"));
+                (Rule::Union, calls.map(|call| call.operand(position)).collect())
+            }
+            // The bounds of a loop are held small already.
+            (name, _) if value.ty().is_index() && !matches!(name, "scf.for" | "scf.while") => {
+                (Rule::Unknown, Vec::new())
+            }
+            _ => (Rule::Unknown, used_by(owner)),
+        }
+    }
+
+    /// The values that an output of a reduction has before each step.
+    fn accumulator(&self, op: Op, output: usize, element: Value) -> (Rule, Vec<Value>) {
+        let structure = op.structure().expect("it reduces");
+        let (initial, yielded) = (structure.operands[element.position()], element.block().yielded()[output]);
+        let reduced = (0..structure.reductions.len()).filter(|dim| structure.reductions[*dim]);
+        let terms: f64 = reduced.map(|dim| self.extent(op, dim)).product();
+        let picks = |name: &str| name.starts_with("arith.max") || name.starts_with("arith.min");
+        match (combiner(op, output), yielded.def_named("arith.select")) {
+            (Some((add, term)), _) if add.name().starts_with("arith.add") => {
+                (Rule::Sum(terms - 1.0), vec![initial, term])
+            }
+            (Some((pick, term)), _) if picks(pick.name()) => (Rule::Union, vec![initial, term]),
+            (_, Some(select)) => {
+                let others = select.operands().into_iter().skip(1).filter(|choice| *choice != element);
+                (Rule::Union, others.chain([initial]).collect())
+            }
+            _ => (Rule::Unknown, structure.operands),
+        }
+    }
+
+    fn of_result(&self, op: Op, value: Value) -> (Rule, Vec<Value>) {
+        let yielded =
+            |op: Op| op.blocks().into_iter().filter_map(|block| block.yielded().get(value.position()).copied());
+        let fixed = |range| (Rule::Fixed(range), Vec::new());
+        match op.name() {
+            "arith.constant" => fixed(op.attr("value").and_then(constant).unwrap_or(Kind::of(value.ty()).whole())),
+            "linalg.index" => {
+                let owner = op.parent().expect("it stands in a structured op");
+                fixed(Range::integers(0.0, self.extent(owner, op.int("dim").unwrap_or(0) as usize) - 1.0))
+            }
+            "tensor.dim" | "memref.dim" => {
+                let size = op.operand(1).constant_int().and_then(|axis| self.size(op.operand(0), axis as usize));
+                fixed(size.map_or(Range::unsigned(31), |size| Range::integer(size as f64)))
+            }
+            "tensor.empty" => fixed(Range::integer(0.0)),
+            "tensor.extract"
+            | "tensor.extract_slice"
+            | "tensor.expand_shape"
+            | "tensor.collapse_shape"
+            | "tensor.cast"
+            | "tensor.reshape"
+            | "tensor.gather"
+            | "tensor.splat"
+            | "linalg.unpack"
+            | "memref.load" => self.contents(op.operand(0), op),
+            "tensor.insert" | "tensor.insert_slice" => (Rule::Union, op.operands()[..2].to_vec()),
+            "tensor.concat" | "tensor.from_elements" => (Rule::Union, op.operands()),
+            "linalg.pack" => (Rule::Union, [op.operand_group(0), op.operand_group(2)].concat()),
+            "tensor.pad" => (Rule::Union, yielded(op).chain([op.operand(0)]).collect()),
+            "func.call" => {
+                let callee = op.attr("callee").and_then(|callee| op.lookup(callee));
+                let returns = callee.map(|callee| callee.find_all("func.return")).unwrap_or_default();
+                (Rule::Union, returns.into_iter().map(|end| end.operand(value.position())).collect())
+            }
+            name if op.structure().is_some() || matches!(name, "scf.if" | "tensor.generate") => {
+                (Rule::Union, yielded(op).collect())
+            }
+            name if matches!(op.dialect(), "arith" | "math") && op.results().len() == 1 => {
+                (Rule::Apply(&name[op.dialect().len() + 1..], op.int("predicate").unwrap_or(0)), op.operands())
+            }
+            _ => (Rule::Unknown, used_by(op)),
+        }
+    }
+}
+
+/// The values from outside that `op` uses.
+fn used_by(op: Op) -> Vec<Value> {
+    let is_outside = |value: &Value| value.block().parent().is_none_or(|owner| owner != op && !op.contains(owner));
+    op.walk().into_iter().flat_map(Op::operands).filter(is_outside).collect()
+}
+
+fn constant(value: Attr) -> Option<Range> {
+    let one = |element: Attr| match element.as_float() {
+        Some(float) => Some(Range::floats(float, float)),
+        None if element.ty().bits() > Some(64) => None,
+        None if element.ty().bits() == Some(1) => Some(Range::integer(-(element.as_int()? & 1) as f64)),
+        None => Some(Range::integer(element.as_int()? as f64)),
+    };
+    let is_short = value.ty().shape().into_iter().flatten().product::<i64>() <= LONGEST_CONSTANT;
+    let listed = || is_short.then(|| value.as_list())?;
+    let elements = value.as_splat().map(|element| vec![element]).or_else(listed).unwrap_or(vec![value]);
+    elements.into_iter().map(one).reduce(|a, b| Some(a?.union(b?)))?
+}

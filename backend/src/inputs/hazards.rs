@@ -1,0 +1,178 @@
+//! What the ops of a payload need of their operands in order to be defined.
+
+use super::flow::{Flow, Rule};
+use super::range::{Kind, Range, lcm};
+use super::rules::unwrapped;
+use sched_interpreter::body::DIVISIONS;
+use sched_interpreter::ir::{Op, Value};
+use std::collections::BTreeSet;
+
+/// What an integer is held to if its use is not understood, as that of a loop bound is.
+const HARMLESS: Range = Range::integers(1.0, 3.0);
+/// A number is made a multiple of all divisors up to this one at most.
+const LARGEST_DIVISOR: f64 = 8.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Need {
+    /// The node is an index of an axis of this size.
+    Index(i64),
+    Within(Range),
+    // The others are about the operands of the node's op.
+    NoSignedWrap,
+    NoUnsignedWrap,
+    Divisor,
+    Shift,
+    Exact,
+    /// A float fits the integer that it is cast to.
+    Fits,
+}
+
+pub(super) struct Hazard {
+    pub need: Need,
+    pub node: usize,
+    /// That node and those that it follows from, in order.
+    pub cone: Vec<usize>,
+    /// The positions of the arguments among them.
+    pub arguments: Vec<usize>,
+}
+
+/// The hazards that depend on an argument, in the function and in those beside it.
+pub(super) fn find(flow: &mut Flow) -> Vec<Hazard> {
+    let called: Vec<_> = flow.function.parent().unwrap_or(flow.function).find_all("func.call");
+    let mut functions = vec![flow.function];
+    for callee in called.into_iter().filter_map(|call| call.lookup(call.attr("callee")?)) {
+        functions.extend((!functions.contains(&callee)).then_some(callee));
+    }
+    let mut hazards = Vec::new();
+    for op in functions.into_iter().flat_map(Op::walk) {
+        let (needs, opaque) = (needs(flow, op), opaque_operands(flow, op));
+        hazards.extend(needs.into_iter().map(|(need, value)| Hazard::on(flow, need, value)));
+        for value in opaque {
+            let sources = Hazard::on(flow, Need::Within(HARMLESS), value).arguments;
+            for position in sources.into_iter().filter(|at| flow.nodes[*at].kind.bits() > 1) {
+                let (cone, arguments) = (vec![position], vec![position]);
+                hazards.push(Hazard { need: Need::Within(HARMLESS), node: position, cone, arguments });
+            }
+        }
+    }
+    hazards.retain(|hazard| !hazard.arguments.is_empty());
+    hazards
+}
+
+fn needs(flow: &Flow, op: Op) -> Vec<(Need, Value)> {
+    if let Some((table, indices)) = lookup(op) {
+        let need = |(axis, index)| Some((Need::Index(flow.size(table, axis)?), index));
+        return indices.into_iter().enumerate().filter_map(need).collect();
+    } else if op.is("tensor.gather") {
+        let sizes = op.ints("gather_dims").into_iter().filter_map(|axis| flow.size(op.operand(0), axis as usize));
+        return Vec::from_iter(sizes.min().map(|size| (Need::Index(size), op.operand(1))));
+    } else if op.dialect() != "arith" {
+        return Vec::new();
+    }
+    let flags = op.attr("overflowFlags").map(|flags| flags.to_string()).unwrap_or_default();
+    let all = [
+        (Need::Divisor, DIVISIONS.contains(&op.name())),
+        (Need::Shift, op.name().starts_with("arith.sh")),
+        (Need::Exact, op.attr("isExact").is_some()),
+        (Need::NoSignedWrap, flags.contains("nsw")),
+        (Need::NoUnsignedWrap, flags.contains("nuw")),
+        (Need::Fits, op.name().starts_with("arith.fpto")),
+    ];
+    all.into_iter().filter(|(_, applies)| *applies).map(|(need, _)| (need, op.result(0))).collect()
+}
+
+/// The table and the indices of an op that reads or writes one element.
+fn lookup(op: Op) -> Option<(Value, Vec<Value>)> {
+    let table = match op.name() {
+        "tensor.extract" | "memref.load" => 0,
+        "tensor.insert" | "memref.store" => 1,
+        _ => return None,
+    };
+    Some((op.operand(table), op.operands().split_off(table + 1)))
+}
+
+/// The values that serve `op` as sizes, offsets or bounds, in ways that have no [`Need`] of their own.
+fn opaque_operands(flow: &Flow, op: Op) -> Vec<Value> {
+    if let Some((table, indices)) = lookup(op) {
+        let unbounded = indices.into_iter().enumerate().filter(|(axis, _)| flow.size(table, *axis).is_none());
+        return unbounded.map(|(_, index)| index).collect();
+    }
+    let only_moves = op.structure().is_some() || op.name().ends_with(".yield") || op.is("tensor.from_elements");
+    match op.name() {
+        "scf.while" | "cf.cond_br" => flow.arguments(),
+        "scf.for" => op.operands()[..3].to_vec(),
+        "math.ipowi" | "math.fpowi" => vec![op.operand(1)],
+        "vector.gather" | "vector.scatter" | "tensor.scatter" => op.operands(),
+        _ if only_moves || matches!(op.dialect(), "arith" | "math" | "func") => Vec::new(),
+        _ => op.operands().into_iter().filter(|operand| operand.ty().is_index()).collect(),
+    }
+}
+
+impl Hazard {
+    fn on(flow: &mut Flow, need: Need, value: Value) -> Hazard {
+        let node = flow.node(value);
+        let (mut pending, mut cone) = (vec![node], BTreeSet::new());
+        while let Some(next) = pending.pop() {
+            if cone.insert(next) {
+                pending.extend(&flow.nodes[next].operands);
+            }
+        }
+        let arguments = cone.iter().copied().filter(|at| matches!(flow.nodes[*at].rule, Rule::Argument(_))).collect();
+        Hazard { need, node, cone: cone.into_iter().collect(), arguments }
+    }
+
+    /// Whether the need is met on the arguments at the start of `ranges`. The rest is room for the other nodes.
+    pub fn is_met(&self, flow: &Flow, ranges: &mut [Range]) -> bool {
+        self.cone.iter().for_each(|node| ranges[*node] = flow.evaluate(*node, ranges));
+        let node = &flow.nodes[self.node];
+        let name = match (self.need, node.rule) {
+            (Need::Index(size), _) => return ranges[self.node].is_within(Range::integers(0.0, size as f64 - 1.0)),
+            (Need::Within(range), _) => return ranges[self.node].is_within(range),
+            (_, Rule::Apply(name, _)) => name,
+            _ => return false,
+        };
+        let [a, b] = [0, node.operands.len() - 1].map(|at| ranges[node.operands[at]]);
+        let (from, bits) = (flow.nodes[node.operands[0]].kind.bits(), node.kind.bits());
+        let gives = |a, b, limits| unwrapped(name, a, b).is_some_and(|result| result.is_within(limits));
+        match self.need {
+            Need::NoSignedWrap => gives(a, b, Range::signed(bits)),
+            Need::NoUnsignedWrap => gives(a.as_unsigned(from), b.as_unsigned(from), Range::unsigned(bits)),
+            Need::Divisor => !(b.has_zero() || name.ends_with("si") && a.has(Range::signed(bits).low) && b.has(-1.0)),
+            Need::Shift => b.is_within(Range::integers(0.0, f64::from(bits - 1))),
+            Need::Exact => {
+                let [a, b] = [a, b].map(|range| if name.ends_with("ui") { range.as_unsigned(from) } else { range });
+                common_multiple(name, b).is_some_and(|multiple| a.step % multiple == 0.0)
+            }
+            _ => a.map(1.0, f64::trunc).is_within(if name == "fptoui" {
+                Range::unsigned(bits)
+            } else {
+                Range::signed(bits)
+            }),
+        }
+    }
+
+    /// For an exact op, what its left operand must be a multiple of if the right one is constant, or else small.
+    pub fn multiple(&self, flow: &Flow) -> Option<f64> {
+        let node = &flow.nodes[self.node];
+        let (Need::Exact, Rule::Apply(name, _)) = (self.need, node.rule) else { return None };
+        let right = &flow.nodes[node.operands[1]];
+        common_multiple(name, if let Rule::Fixed(range) = right.rule { range } else { HARMLESS })
+    }
+
+    /// The argument that this hazard casts from a float to an integer as it is.
+    pub fn cast_argument(&self, flow: &Flow) -> Option<usize> {
+        let is_direct = self.need == Need::Fits && self.cone.len() == 2;
+        self.arguments.first().copied().filter(|at| is_direct && matches!(flow.nodes[*at].kind, Kind::Float(_)))
+    }
+}
+
+/// A number that a shift or a division by any of `right` leaves no remainder of.
+fn common_multiple(name: &str, right: Range) -> Option<f64> {
+    let multiple = match () {
+        () if name.starts_with("sh") => right.high.exp2(),
+        () if right.low == right.high => right.size(),
+        () if right.size() <= LARGEST_DIVISOR => (1..=right.size() as u32).map(f64::from).fold(1.0, lcm),
+        () => return None,
+    };
+    (1.0..i64::MAX as f64).contains(&multiple).then_some(multiple)
+}
