@@ -1,6 +1,7 @@
 //! Tests of each command, through the binary.
 
 mod apply;
+mod arithmetic;
 mod arrays;
 mod bench;
 mod doctor;
@@ -8,6 +9,7 @@ mod export;
 mod export_pass;
 mod generics;
 mod graphs;
+mod inputs;
 mod math;
 mod random_schedules;
 mod random_tuning;
@@ -16,5 +18,6 @@ mod run;
 #[path = "../support/mod.rs"]
 mod support;
 mod templates;
+mod tolerances;
 mod trace;
 mod tune;
