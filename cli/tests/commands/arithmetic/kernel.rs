@@ -160,7 +160,9 @@ impl<'a> Kernel<'a> {
 
     /// Checks the tuner's first choice, which must be vectorized.
     pub fn check_tuned(&self, flags: &[&str]) {
-        self.sandbox.sched(&[&["tune", "p.mlir", "--budget", "0", "--out", "tuned"], flags].concat()).succeeds();
+        self.sandbox
+            .sched(&[&["tune", "p.mlir", "--budget", "0", "--threads", "1", "--out", "tuned"], flags].concat())
+            .succeeds();
         self.check(&["tuned/p/best.mlir", "p.mlir"], &format!("tuned with {flags:?}"));
         let schedule = self.sandbox.read("tuned/p/best.mlir");
         assert!(schedule.contains("vector"), "{schedule}");

@@ -21,9 +21,15 @@ fn settings() -> Vec<&'static [&'static str]> {
     settings
 }
 
+/// Strict numerics change nothing for integers.
+fn settings_for(cases: &[Case]) -> impl Iterator<Item = &'static [&'static str]> + use<> {
+    let has_floats = cases.iter().any(|case| FLOATS.iter().any(|float| case.text.contains(float)));
+    settings().into_iter().filter(move |flags| has_floats || !flags.contains(&"strict"))
+}
+
 fn check(cases: &[Case]) {
     let kernel = Kernel::elementwise(cases);
-    settings().into_iter().for_each(|flags| kernel.check_tuned(flags));
+    settings_for(cases).for_each(|flags| kernel.check_tuned(flags));
     // Scalar code, which is what all results are checked against.
     kernel.check_scheduled("", &["--numerics", "strict"]);
 }
@@ -95,4 +101,15 @@ fn fast_math_flags_reach_the_code_unless_numerics_are_strict() {
     assert_ne!(loose.rows, exact("").rows);
     Kernel::elementwise(&[loose, exact("")]).check_scheduled("", &[]);
     Kernel::elementwise(&[exact("fastmath<arcp>")]).check_scheduled("", &["--numerics", "strict"]);
+}
+
+#[test]
+fn strict_numerics_order_the_zeros() {
+    let zeros = [0.0, -0.0].map(|zero| Number::nearest("f32", zero)).to_vec();
+    let case = |op, sign: fn(u64, u64) -> u64| {
+        let result = |x: &[Number]| Some(Number { bits: sign(x[0].bits, x[1].bits), ..x[0] });
+        Case::new(format!("%r = arith.{op} %a, %b : f32"), &[zeros.clone(), zeros.clone()], result)
+    };
+    let cases = [case("maxnumf", |a, b| a & b), case("minnumf", |a, b| a | b)];
+    Kernel::elementwise(&cases).check_tuned(&["--numerics", "strict"]);
 }

@@ -2,7 +2,7 @@
 
 use super::kernel::Kernel;
 use super::numbers::{Number, Type, edges};
-use super::settings;
+use super::settings_for;
 use super::table::{Case, FLOAT_COMBINERS, INTEGER_COMBINERS};
 
 pub const TERMS: usize = 37;
@@ -44,7 +44,7 @@ pub fn float_reductions(ty: Type) -> Vec<Case> {
 }
 
 fn check(cases: impl Fn() -> Vec<Case>) {
-    for flags in settings() {
+    for flags in settings_for(&cases()) {
         let mut cases = cases();
         // Unless numerics are strict, a sum may be split, and MLIR starts each part from a positive zero.
         for sum in cases.iter_mut().filter(|case| case.text.contains("addf") && !flags.contains(&"strict")) {
