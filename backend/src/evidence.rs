@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 /// What a comparison of a kernel with the unscheduled payload has shown.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Evidence {
-    /// What the inputs were.
-    pub inputs: String,
-    /// The values of the independent sizes in each call. A payload without any has one call.
-    pub sizes: Vec<Vec<i64>>,
+    /// The kinds of inputs.
+    pub inputs: BTreeSet<String>,
+    /// The values of the independent sizes that were tried. A payload without any has one empty list.
+    pub sizes: BTreeSet<Vec<i64>>,
     /// How many elements were compared, in all calls.
     pub elements: usize,
     /// The most that a float of its array's usual magnitude was allowed to be off, over that magnitude.
@@ -25,7 +25,7 @@ pub struct Evidence {
 impl Evidence {
     /// Adds what further calls have shown.
     pub fn extend(&mut self, more: Evidence) {
-        self.inputs = more.inputs;
+        self.inputs.extend(more.inputs);
         self.sizes.extend(more.sizes);
         self.elements += more.elements;
         self.tolerance = self.tolerance.max(more.tolerance);

@@ -2,7 +2,7 @@
 
 use crate::array::Array;
 use crate::evidence::Evidence;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, whole_numbers};
 use crate::isolate::{isolate, silence, watch};
 use crate::lower::cache_friendly_order;
 use crate::native::{Kernel, Object, compile};
@@ -28,6 +28,8 @@ const NOISE_RUNS: u64 = 3;
 /// Those runs are left out for more operations than this, unless the results are too few to show a typical magnitude.
 const NOISE_OPERATIONS: f64 = 1e8;
 const ENOUGH_ELEMENTS: usize = 16;
+/// From this `depth * epsilon` on, the slack of a sum is no longer far below one of its terms.
+const COARSE: f64 = 1e-3;
 /// How many elements are compared at a time.
 const CHUNK: usize = 4096;
 
@@ -96,7 +98,8 @@ impl Reference {
             .into_iter()
             .chain(others)
             .map(|sizes| Case::seeded(payload, &object, numerics, seed, &sizes));
-        Ok(Reference::of(cases.collect::<Result<_, _>>()?))
+        let exact = Case::exact(payload, &object, numerics, seed, &largest).transpose();
+        Ok(Reference::of(cases.chain(exact).collect::<Result<_, _>>()?))
     }
 
     /// Checks `object`, which was compiled from `program`, at as many sizes as `patience` allows. Each runs in a
@@ -109,13 +112,14 @@ impl Reference {
         patience: Duration,
     ) -> Result<Evidence, Diagnostic> {
         let (unscheduled, mut evidence) = (unscheduled_object(payload)?, Evidence::default());
-        let (start, needed) = (Instant::now(), 3 + 2 * object.thresholds.len());
+        let (numerics, start, needed) = (object.target().numerics, Instant::now(), 3 + 2 * object.thresholds.len());
         for (count, sizes) in payload.signature.telling_sizes(&object.thresholds).into_iter().enumerate() {
             if count >= needed && start.elapsed() > patience {
                 break;
             }
-            let mut reference =
-                Reference::of(vec![Case::seeded(payload, &unscheduled, object.target().numerics, seed, &sizes)?]);
+            let seeded = Case::seeded(payload, &unscheduled, numerics, seed, &sizes)?;
+            let exact = Case::exact(payload, &unscheduled, numerics, seed, &sizes)?;
+            let mut reference = Reference::of([seeded].into_iter().chain(exact).collect());
             evidence.extend(isolate(Duration::MAX, || {
                 reference.admit(payload, program, object).map(|_| reference.evidence)
             })??);
@@ -203,6 +207,26 @@ impl Case {
         }
     }
 
+    /// Where the slack is coarse, a case on inputs that leave nothing to round, if the payload has such inputs.
+    fn exact(
+        payload: &Payload,
+        object: &Object,
+        numerics: Numerics,
+        seed: u64,
+        sizes: &[i64],
+    ) -> Result<Option<Case>, Diagnostic> {
+        let (function, workload) = (payload.function(), payload.workload_at(sizes));
+        let may_be_winograd = numerics == Numerics::Fast && function.walk().iter().any(|op| op.name().contains("conv"));
+        if numerics == Numerics::Strict || may_be_winograd || workload.depth * workload.epsilon < COARSE {
+            return Ok(None);
+        }
+        let Some(arrays) = whole_numbers(function, &payload.signature.at(sizes), seed)? else { return Ok(None) };
+        // Unlike strict numerics, this admits the other zero.
+        let case =
+            Case::new(object, &Workload { epsilon: f64::MIN_POSITIVE, ..workload }, numerics, arrays, Duration::MAX)?;
+        Ok(Some(Case { inputs: "whole numbers, on which sums are exact".to_owned(), ..case }))
+    }
+
     fn new(
         object: &Object,
         workload: &Workload,
@@ -234,8 +258,11 @@ impl Case {
     }
 
     fn compare(&self) -> Result<Evidence, Mismatch> {
-        let mut evidence =
-            Evidence { inputs: self.inputs.clone(), sizes: vec![self.sizes.clone()], ..Evidence::default() };
+        let mut evidence = Evidence {
+            inputs: [self.inputs.clone()].into(),
+            sizes: [self.sizes.clone()].into(),
+            ..Evidence::default()
+        };
         for expected in &self.expected {
             let found = &self.arrays[expected.position];
             let Some(index) = first_difference(expected, found, &mut evidence) else { continue };
@@ -333,6 +360,9 @@ fn magnitude(array: &Array) -> (f64, f64) {
 fn slack(values: &Array, shaken: &[&Array], magnitude: f64, workload: &Workload) -> Result<Array, Diagnostic> {
     let mut slack = Array::zeros(&ArrayType { element: Element::F64, ..values.ty().clone() })?;
     let (mut exact, mut moved) = (Vec::new(), Vec::new());
+    // A result that is cast to a narrower type at the end may round to the next value. Those of `f16` can be subnormal.
+    let last_cast = values.ty().element.epsilon().filter(|epsilon| *epsilon > workload.epsilon).unwrap_or(0.0);
+    let least = if values.ty().element == Element::F16 { half::f16::MIN_POSITIVE.into() } else { 0.0 };
     for (chunk, slack) in chunks(values).zip(bytemuck::cast_slice_mut::<u8, f64>(slack.bytes_mut()).chunks_mut(CHUNK)) {
         values.read(chunk.clone(), &mut exact);
         for other in shaken {
@@ -349,6 +379,7 @@ fn slack(values: &Array, shaken: &[&Array], magnitude: f64, workload: &Workload)
         for (slack, exact) in slack.iter_mut().zip(&exact) {
             *slack = if *slack > 0.0 { *slack } else { usual };
             *slack = TOLERANCE * workload.depth.sqrt() * (workload.epsilon * (exact.abs() + magnitude) + *slack);
+            *slack += last_cast * exact.abs().max(least);
         }
     }
     Ok(slack)

@@ -19,9 +19,10 @@ pub struct Workload {
     pub operations: Option<f64>,
     /// The type in which most of them are done.
     pub element: Option<Element>,
-    /// The summed lengths of all reductions and loops: how many roundings may lie behind one result.
+    /// The summed lengths of all reductions and loops: how many roundings may lie behind one result. A
+    /// reduction in a finer type counts for less, by the square of the ratio of its epsilon to `epsilon`.
     pub depth: f64,
-    /// The largest epsilon of the float types that are computed in.
+    /// The largest epsilon of the float types that are computed in. The cast of a finished result is left out.
     pub epsilon: f64,
 }
 
@@ -33,14 +34,21 @@ impl Workload {
 
     /// The same, where `size_of` knows dynamic sizes of values by their axis.
     pub(crate) fn with_sizes(function: Op, size_of: &mut dyn FnMut(Value, usize) -> Option<i64>) -> Workload {
-        let mut counter =
-            Counter { by_element: Vec::new(), known: true, depth: 1.0, epsilon: 0.0, callers: Vec::new(), size_of };
+        let mut counter = Counter {
+            by_element: Vec::new(),
+            known: true,
+            depth: 1.0,
+            variance: 0.0,
+            epsilon: 0.0,
+            callers: Vec::new(),
+            size_of,
+        };
         counter.inside(function, 1.0);
         let most = counter.by_element.iter().max_by(|a, b| a.1.total_cmp(&b.1));
         Workload {
             operations: counter.known.then(|| counter.by_element.iter().map(|(_, count)| count).sum()),
             element: most.map(|(element, _)| *element),
-            depth: counter.depth,
+            depth: counter.depth + if counter.epsilon > 0.0 { counter.variance / counter.epsilon.powi(2) } else { 0.0 },
             epsilon: counter.epsilon,
         }
     }
@@ -51,11 +59,34 @@ impl Workload {
     }
 }
 
+/// Whether `op` narrows a value that is then only returned, so that nothing magnifies its rounding.
+fn is_last_cast(op: Op) -> bool {
+    fn is_only_returned(value: Value) -> bool {
+        value.uses().into_iter().all(|(user, position)| match (user.name(), user.parent()) {
+            ("func.return", Some(function)) => !is_called(function),
+            ("linalg.yield", Some(owner)) => {
+                let is_parallel = owner.structure().is_some_and(|structure| !structure.reductions.contains(&true));
+                is_parallel && owner.results().get(position).copied().is_some_and(is_only_returned)
+            }
+            ("tensor.expand_shape" | "tensor.collapse_shape", _) => is_only_returned(user.result(0)),
+            _ => false,
+        })
+    }
+    op.is("arith.truncf") && is_only_returned(op.result(0))
+}
+
+fn is_called(function: Op) -> bool {
+    let calls = function.parent().map(|module| module.find_all("func.call")).unwrap_or_default();
+    calls.iter().any(|call| call.text("callee") == function.text("sym_name"))
+}
+
 struct Counter<'a> {
     size_of: &'a mut dyn FnMut(Value, usize) -> Option<i64>,
     by_element: Vec<(Element, f64)>,
     known: bool,
     depth: f64,
+    /// The sum, over all steps of reductions, of the squared epsilon.
+    variance: f64,
     epsilon: f64,
     callers: Vec<Op>,
 }
@@ -77,20 +108,22 @@ impl Counter<'_> {
             let extent = |dim| structure.axes_of(dim).find_map(|(operand, axis)| self.shape(operand)[axis]);
             let extents: Vec<_> = (0..structure.reductions.len()).map(extent).collect();
             let reduced = extents.iter().zip(&structure.reductions).filter(|(_, reduces)| **reduces);
-            self.depth += self.product(reduced.map(|(extent, _)| *extent));
+            let length = self.product(reduced.map(|(extent, _)| *extent));
+            self.reduction(&structure.operands[structure.input_count..], length);
             let trips = self.product(extents);
             return self.inside(op, times * trips);
         }
         match op.name() {
             "linalg.softmax" => {
                 let shape = self.shape(op.operand(0));
-                self.depth += self.product([shape[op.int("dimension").unwrap_or(0) as usize]]);
+                let length = self.product([shape[op.int("dimension").unwrap_or(0) as usize]]);
+                self.reduction(&op.operands(), length);
                 self.arithmetic(op, op.operand(0), times * SOFTMAX_OPERATIONS);
             }
             "vector.fma" | "math.fma" | "vector.outerproduct" => self.arithmetic(op, op.result(0), times * 2.0),
             "vector.reduction" | "vector.multi_reduction" | "vector.contract" => {
                 let length = self.product(op.operand(0).ty().shape());
-                self.depth += length;
+                self.reduction(&op.results(), length);
                 self.known &= !op.is("vector.contract");
                 let results = self.product(op.result(0).ty().shape());
                 self.arithmetic(op, op.result(0), times * length / results);
@@ -118,9 +151,16 @@ impl Counter<'_> {
         }
     }
 
+    /// Counts the roundings of `accumulators`. Even an op that has none, or only copies, counts for one.
+    fn reduction(&mut self, accumulators: &[Value], length: f64) {
+        let epsilon = accumulators.iter().filter_map(|sum| Element::of(sum.ty())?.epsilon()).fold(0.0, f64::max);
+        self.depth += 1.0;
+        self.variance += (length - 1.0).max(0.0) * epsilon * epsilon;
+    }
+
     fn arithmetic(&mut self, op: Op, like: Value, times: f64) {
         let Some(element) = Element::of(like.ty()).filter(|element| *element != Element::Index) else { return };
-        if !op.is("arith.constant") && !op.is("arith.extf") {
+        if !op.is("arith.constant") && !op.is("arith.extf") && !is_last_cast(op) {
             self.epsilon = self.epsilon.max(element.epsilon().unwrap_or(0.0));
         }
         let shape = self.shape(like);

@@ -1,7 +1,7 @@
 //! The candidates of one payload: those that the generator makes, or the members of the user's template.
 
 use crate::generate::{Choices, Chooser, Decision, Generator};
-use crate::graph::winograd::{Convolution, LAYOUTS};
+use crate::graph::winograd::{CONVOLUTION, Convolution};
 use crate::graph::{Composite, Graph, inner_reshapes};
 use crate::records::{Digest, TunedFor, digest};
 use crate::schedule::{self, plan::Plan};
@@ -19,7 +19,12 @@ pub enum Blueprint {
 
 impl Blueprint {
     /// The graphs of a payload.
-    pub fn of_payload(payload: &Payload, program: &Program, numerics: Numerics) -> Result<Blueprint, Diagnostic> {
+    pub fn of_payload(
+        payload: &Payload,
+        program: &Program,
+        numerics: Numerics,
+        threads: usize,
+    ) -> Result<Blueprint, Diagnostic> {
         let form = |composites: Vec<Composite>| {
             let prologue = Source::new("<candidate>", schedule::prologue(&payload.signature.name, &composites));
             let module = payload.scheduled(&Program::new(program.payload.clone(), Some(prologue)), &drop)?;
@@ -36,10 +41,10 @@ impl Blueprint {
             Ok::<Vec<_>, Diagnostic>(forms.into_iter().map(|(_, graph)| graph).collect())
         };
         let (composites, mut ops) = (Composite::all_in(payload.function()), payload.function().walk_inside_out());
-        ops.retain(|op| LAYOUTS.iter().any(|(name, ..)| op.is(name)));
+        ops.retain(|op| op.is(CONVOLUTION));
         let mut algorithms = vec![with_reshapes(composites.clone())?];
         for tile in [4, 2].into_iter().filter(|_| numerics == Numerics::Fast) {
-            let convolutions: Vec<_> = ops.iter().map(|op| Convolution::of(*op, tile)).collect();
+            let convolutions: Vec<_> = ops.iter().map(|op| Convolution::of(*op, tile, threads)).collect();
             if convolutions.iter().any(Option::is_some) {
                 algorithms.push(with_reshapes([vec![Composite::Winograd(convolutions)], composites.clone()].concat())?);
             }

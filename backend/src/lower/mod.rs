@@ -3,10 +3,12 @@
 //! Nothing here moves, merges or splits a loop of the payload: those decisions belong to the schedule.
 
 pub(crate) mod aliases;
+mod arith;
 mod bf16;
 mod compare;
 mod copies;
 mod entry;
+mod freedoms;
 mod llvm;
 mod math;
 mod memory;
@@ -19,6 +21,7 @@ mod threads;
 mod tiles;
 mod transfers;
 mod vector;
+mod winograd;
 
 pub(crate) use entry::KERNEL;
 pub(crate) use memory::Scratch;
@@ -29,7 +32,7 @@ pub use proofs::BoundaryCheck;
 pub use tiles::{VECTOR_SIZES, is_lanewise};
 
 use crate::signature::Signature;
-use crate::target::Target;
+use crate::target::{Numerics, Target};
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::{Module, Op, load_dialects};
 
@@ -86,6 +89,7 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
     if !target.literal {
         proofs::simplify(module, kernel, &entry::ranges(kernel, signature))?;
     }
+    let winograd = winograd::select(module, target).then_some(freedoms::WINOGRAD);
     tiles::vectorize(module)?;
     prepare::decompose(module)?;
     if vector::has_mixed_bytes(&target.cpu, 8 * target.cpu.vector_bytes()) {
@@ -101,9 +105,12 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
     copies::lower_copies(module, target);
     let scalar_loops = module.op().walk().into_iter().any(|op| op.dialect() == "linalg" || op.is("memref.load"));
     module.run_passes("convert-linalg-to-loops")?;
+    let reordered = freedoms::reordered(module).filter(|_| target.numerics != Numerics::Strict);
+    arith::split_results(module);
     let selection = vector::select(module, target)?;
+    arith::expand(module, target);
     bf16::expand(module);
-    math::select(module, target);
+    let freedoms = math::select(module, target).into_iter().chain(winograd).chain(reordered).collect();
     prefetch::insert(kernel, target);
     if !target.serial {
         threads::distribute(module, kernel);
@@ -113,7 +120,7 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
     let general = if selection.complete { "" } else { GENERAL_VECTORS };
     module.run_passes(&format!("scf-forall-to-for,{general}{TO_LLVM}"))?;
     refuse_leftovers(module, |op| !matches!(op.dialect(), "llvm" | "omp") && !op.is("builtin.module"))?;
-    Ok(Lowered { scratch, vectorized: selection.any && !scalar_loops, freedoms: Vec::new() })
+    Ok(Lowered { scratch, vectorized: selection.any && !scalar_loops, freedoms })
 }
 
 /// Refuses the first op that a stage should have removed. Glue is blamed only if nothing else is left.

@@ -1,6 +1,7 @@
 //! Tests of each command, through the binary.
 
 mod apply;
+mod arithmetic;
 mod arrays;
 mod bench;
 mod doctor;
@@ -9,6 +10,7 @@ mod export;
 mod export_pass;
 mod generics;
 mod graphs;
+mod inputs;
 mod math;
 mod proofs;
 mod random_schedules;
@@ -18,5 +20,6 @@ mod run;
 #[path = "../support/mod.rs"]
 mod support;
 mod templates;
+mod tolerances;
 mod trace;
 mod tune;

@@ -87,23 +87,28 @@ fn a_bad_payload_is_reported_and_the_others_are_still_tuned() {
 }
 
 #[test]
-fn winograd_is_used_in_each_layout_under_fast_numerics_only() {
-    for (op, input, filter, result) in [
-        ("nhwc_hwcf", "2x18x18x64", "3x3x64x48", "2x16x16x48"),
-        ("nhwc_fhwc", "1x25x16x64", "64x3x3x64", "1x23x14x64"),
-        ("nchw_fchw", "1x64x22x22", "64x64x3x3", "1x64x20x20"),
-    ] {
+fn winograd_is_used_under_fast_numerics_only() {
+    for (threads, input, filter, result) in
+        [("1", "2x18x18x64", "48x3x3x64", "2x16x16x48"), ("2", "1x25x18x70", "70x3x3x70", "1x23x16x70")]
+    {
         let payload = format!(
             "!x = tensor<{input}xf32>\n!w = tensor<{filter}xf32>\n!y = tensor<{result}xf32>
              func.func @conv(%x: !x, %w: !w, %start: !y) -> !y {{
-               %y = linalg.conv_2d_{op} ins(%x, %w : !x, !w) outs(%start : !y) -> !y
+               %y = linalg.conv_2d_nhwc_fhwc ins(%x, %w : !x, !w) outs(%start : !y) -> !y
                return %y : !y
              }}"
         );
         let sandbox = Sandbox::with(&[("p.mlir", &payload)]);
         for numerics in ["default", "fast"] {
-            sandbox.sched(&["tune", "p.mlir", "--budget", "0", "--numerics", numerics]).succeeds();
-            assert_eq!(sandbox.read("results/p/best.mlir").contains("algorithm: winograd"), numerics == "fast", "{op}");
+            sandbox
+                .sched(&["tune", "p.mlir", "--budget", "0", "--numerics", numerics, "--threads", threads])
+                .succeeds();
+            assert_eq!(
+                sandbox.read("results/p/best.mlir").contains("algorithm: winograd"),
+                numerics == "fast",
+                "{input}"
+            );
+            assert_eq!(sandbox.read("results/p/summary.json").contains("Winograd's algorithm"), numerics == "fast");
         }
         sandbox.assert_replays("results/p/best.mlir", "p.mlir");
     }

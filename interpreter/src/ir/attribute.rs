@@ -137,10 +137,12 @@ impl Attr {
 
     /// The entries of a dictionary. Anything else has none.
     pub fn entries(self) -> Vec<(&'static str, Attr)> {
-        // SAFETY: the attribute is a dictionary, and each position is in range.
-        let count =
-            if self.0.is_dictionary() { unsafe { sys::mlirDictionaryAttrGetNumElements(self.raw()) } } else { 0 };
-        // SAFETY: as above. The context owns the names.
+        if !self.0.is_dictionary() {
+            return Vec::new();
+        }
+        // SAFETY: the attribute is a dictionary.
+        let count = unsafe { sys::mlirDictionaryAttrGetNumElements(self.raw()) };
+        // SAFETY: each position is in range. The context owns the names.
         let entry = |position| unsafe {
             let entry = sys::mlirDictionaryAttrGetElement(self.raw(), position);
             (interned(sys::mlirIdentifierStr(entry.name)), Attr::made(entry.attribute))

@@ -24,7 +24,7 @@ pub struct Graph {
 /// A kind of op that is first rewritten into structured ones.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Composite {
-    /// For each op that one of [`winograd::LAYOUTS`] names: what takes its place, if anything.
+    /// For each [`winograd::CONVOLUTION`]: how it is computed, unless that is directly.
     Winograd(Vec<Option<winograd::Convolution>>),
     Softmax,
     Pack,
@@ -116,18 +116,19 @@ pub struct Source {
 }
 
 impl Graph {
-    /// How its convolutions are computed.
-    pub fn algorithm(&self) -> String {
-        let Some(Composite::Winograd(all)) = self.composites.first() else { return "direct".to_owned() };
-        format!("winograd {}", all.iter().flatten().next().map_or(0, |convolution| convolution.tile))
+    fn convolutions(&self) -> impl Iterator<Item = &winograd::Convolution> {
+        let all = if let Some(Composite::Winograd(all)) = self.composites.first() { &all[..] } else { &[] };
+        all.iter().flatten()
     }
 
-    /// Its instructions on single elements, with some for each element that a reduction stores.
+    /// How its convolutions are computed.
+    pub fn algorithm(&self) -> String {
+        self.convolutions().next().map_or("direct".to_owned(), |first| format!("winograd {}", first.tile))
+    }
+
+    /// Its instructions on single elements, roughly.
     pub fn cost(&self) -> f64 {
-        const STORE: f64 = 16.0;
-        let stored =
-            |node: &Node| node.outputs.iter().map(|output| output.shape.iter().product::<i64>() as f64).sum::<f64>();
-        self.nodes.iter().filter(|node| node.is_reduction()).map(|node| node.work() + STORE * stored(node)).sum()
+        self.nodes.iter().map(Node::work).chain(self.convolutions().map(winograd::Convolution::cost)).sum()
     }
 }
 

@@ -1,6 +1,5 @@
 //! Transform ops as typed data, and the one printer for them.
 
-use crate::graph::winograd::LAYOUTS;
 use sched_interpreter::{Quoted, UP_TO, unused_name};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
@@ -98,10 +97,7 @@ pub enum Transform {
     HoistSubsets,
     HoistTransfers,
     Include(String),
-    MatchConvolutions,
-    Outline(String),
-    Replace(String),
-    EnclosingModule,
+    Winograd(i64),
 }
 
 enum Line {
@@ -305,14 +301,8 @@ impl Step<'_> {
             }
             Transform::HoistTransfers => format!("structured.hoist_redundant_vector_transfers {target}"),
             Transform::Include(name) => format!("include @{name} failures(propagate) ({target})"),
-            Transform::MatchConvolutions => {
-                format!("structured.match ops{{{:?}}} in {target}", LAYOUTS.map(|(name, ..)| name))
-            }
-            Transform::Outline(name) => format!("loop.outline {target} {{func_name = {}}}", Quoted(name)),
-            Transform::Replace(op) => {
-                format!("structured.replace {target} {{\n      {}\n    }}", op.replace('\n', "\n      "))
-            }
-            Transform::EnclosingModule => format!(r#"get_parent_op {target} {{op_name = "builtin.module"}}"#),
+            // MLIR numbers F(2, 3) and F(4, 3) from 0.
+            Transform::Winograd(tile) => format!("structured.winograd_conv2d {target} {{fmr = {} : i32}}", tile / 4),
             Transform::Peel => format!("loop.peel {target}"),
             Transform::Unroll(factor) => format!("loop.unroll {target} {{factor = {factor}}}"),
             Transform::Pack(sizes) => format!("structured.pack {target} packed_sizes = {sizes:?}"),

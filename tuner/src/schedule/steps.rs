@@ -6,7 +6,7 @@
 use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
 use super::script::{self, Handle, Kind, Patterns, Script, Sequence, Transform};
 use crate::graph::Composite;
-use crate::graph::winograd::Convolution;
+use crate::graph::winograd::{CONVOLUTION, Convolution};
 use sched_backend::{PREFETCH, VECTOR_SIZES};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,10 +33,7 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
             script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
         };
         match composite {
-            Composite::Winograd(convolutions) => {
-                let module = replace_convolutions(script, function, convolutions);
-                [function] = script.push(Transform::MatchFunction(name.to_owned()), &[module], named);
-            }
+            Composite::Winograd(convolutions) => winograd(script, function, convolutions),
             Composite::Softmax => lower("linalg.softmax", Kind::Any, Transform::Decompose, &[Kind::Any]),
             Composite::Pack => {
                 lower("linalg.pack", Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose]);
@@ -57,21 +54,30 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
     function
 }
 
-/// An op with operands cannot be replaced, but a function that it has been moved into can. Returns the module.
-fn replace_convolutions(script: &mut Script, function: Handle, convolutions: &[Option<Convolution>]) -> Handle {
+fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convolution>]) {
     script.comment("Compute convolutions by Winograd's algorithm.".to_owned());
-    let [all] = script.push(Transform::MatchConvolutions, &[function], [("convolutions", Kind::Any)]);
-    let handles =
-        script.push_many(Transform::SplitHandle, &[all], &vec![("convolution", Kind::Any); convolutions.len()]);
-    for (number, (convolution, handle)) in convolutions.iter().zip(handles).enumerate() {
-        let (Some(convolution), name) = (convolution, format!("sched.winograd{number}")) else { continue };
-        let body = convolution.function(&name);
-        let [callee, _] =
-            script.push(Transform::Outline(name), &[handle], [("direct", Kind::Any), ("call", Kind::Any)]);
-        script.push(Transform::Replace(body), &[callee], [("winograd", Kind::Any)]);
+    let each = |script: &mut Script, name: &'static str, stem: &str, count: usize| {
+        let [all] = script.push(Transform::MatchName(name), &[function], [("all", Kind::Any)]);
+        script.push_many(Transform::SplitHandle, &[all], &vec![(stem, Kind::Any); count])
+    };
+    let handles = each(script, CONVOLUTION, "convolution", convolutions.len());
+    let chosen: Vec<_> =
+        convolutions.iter().zip(handles).filter_map(|(one, handle)| Some((one.as_ref()?, handle))).collect();
+    for (convolution, handle) in &chosen {
+        script.push(Transform::Winograd(convolution.tile), &[*handle], [("winograd", Kind::Any)]);
     }
-    let [module] = script.push(Transform::EnclosingModule, &[function], [("module", Kind::Any)]);
-    script.push(Transform::Pass("inline"), &[module], [("module", Kind::Any)])[0]
+    let mut transforms = BTreeMap::new();
+    for (position, (convolution, _)) in chosen.iter().enumerate() {
+        for (name, sizes) in convolution.shares() {
+            let handle =
+                transforms.entry(name).or_insert_with(|| each(script, name, "transform", chosen.len()))[position];
+            script.push(
+                Transform::Tile { sizes, threads: true },
+                &[handle],
+                [("share", Kind::Any), ("threads", Kind::Any)],
+            );
+        }
+    }
 }
 
 /// The plan as an MLIR file, whose module has these string attributes.

@@ -20,6 +20,7 @@ fn matmul_space() -> Space {
     let (inputs, output) = (vec![access([0, 2]), access([2, 1])], access([0, 1]));
     let reductions = vec![false, false, true];
     let node = Node {
+        lengths: vec![crate::graph::Length::Static; 3],
         name: "matmul".into(),
         extents,
         reductions,

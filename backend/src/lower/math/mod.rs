@@ -3,19 +3,23 @@
 mod arithmetic;
 mod functions;
 
-use super::{compare, llvm};
+use super::{compare, freedoms, llvm};
 use crate::target::{Numerics, Target};
-use arithmetic::{Comparison, Math};
+use arithmetic::Math;
+use compare::FloatPredicate;
 use functions::approximation;
 use sched_interpreter::ir::{Attr, Builder, Module, Op, Type, Value};
+use std::collections::BTreeSet;
 
 /// Functions that LLVM has no intrinsic for, or that MLIR would expand into a form that cancels near zero.
 const FROM_LIBM: [&str; 8] = ["acosh", "asinh", "atanh", "cbrt", "erf", "erfc", "expm1", "log1p"];
 
-pub(super) fn select(module: &Module, target: &Target) {
+/// Returns the freedoms that it took.
+pub(super) fn select(module: &Module, target: &Target) -> BTreeSet<&'static str> {
     let exact = target.numerics == Numerics::Strict;
     let (contract, none) = (Attr::parse("#arith.fastmath<contract>"), Attr::parse("#arith.fastmath<none>"));
-    let mut chains = Chains::default();
+    let (mut chains, mut taken) = (Chains::default(), BTreeSet::new());
+    let can_fuse = target.cpu.has("fma") || target.cpu.has("neon");
     for op in module.op().walk() {
         let math = |x: Value| Math { builder: Builder::before(op), ty: x.ty(), target };
         match op.name() {
@@ -23,9 +27,15 @@ pub(super) fn select(module: &Module, target: &Target) {
                 if !exact && op.attr("fastmath").is_none_or(|flags| flags == none) =>
             {
                 op.set_attr("fastmath", contract);
+                let adds_product =
+                    !op.is("arith.mulf") && op.operands().iter().any(|term| term.def_named("arith.mulf").is_some());
+                taken.extend((can_fuse && adds_product).then_some(freedoms::FUSED));
             }
             "arith.divf" if !exact => {
-                by_reciprocal(op, target).into_iter().for_each(|quotient| op.replace_with(&[quotient]))
+                if let Some(quotient) = by_reciprocal(op, target) {
+                    op.replace_with(&[quotient]);
+                    taken.insert(freedoms::RECIPROCAL);
+                }
             }
             "arith.maximumf" | "arith.minimumf" | "arith.maxnumf" | "arith.minnumf" => {
                 extremum(math(op.result(0)), op).into_iter().for_each(|result| op.replace_with(&[result]));
@@ -34,7 +44,10 @@ pub(super) fn select(module: &Module, target: &Target) {
                 let Some(function) = name.strip_prefix("math.") else { continue };
                 let bits = op.result(0).ty().element().bits().unwrap_or(0).max(32);
                 match approximation(function, bits).filter(|_| !exact) {
-                    Some(approximate) => chains.expand(op, || in_f32_or_wider(op, |_, x| approximate(math(x), x))),
+                    Some(approximate) => {
+                        chains.expand(op, || in_f32_or_wider(op, |_, x| approximate(math(x), x)));
+                        taken.insert(freedoms::APPROXIMATED);
+                    }
                     None if FROM_LIBM.contains(&function) => {
                         in_f32_or_wider(op, |builder, x| libm(module.op(), builder, function, x))
                     }
@@ -43,6 +56,7 @@ pub(super) fn select(module: &Module, target: &Target) {
             }
         }
     }
+    taken
 }
 
 /// The expansions of the last few functions, if those stood side by side and did not use each other.
@@ -92,7 +106,7 @@ fn by_reciprocal(op: Op, target: &Target) -> Option<Value> {
     } else {
         (f32::MIN_POSITIVE.into(), 2_f64.powi(24))
     };
-    let scale = scalar.when(size, Comparison::Less, tiny, scalar.number(lift), scalar.number(1.0));
+    let scale = scalar.when(size, FloatPredicate::Less, tiny, scalar.number(lift), scalar.number(1.0));
     let reciprocal = builder.apply("arith.divf", &[scalar.number(1.0), scalar.mul(divisor, scale)]);
     Some(
         [reciprocal, scale]
@@ -108,7 +122,7 @@ fn extremum(math: Math, op: Op) -> Option<Value> {
         && b.constant().and_then(Attr::as_splat).and_then(Attr::as_float).map(f64::to_bits) == Some(0)
     {
         // The addition makes a negative zero positive.
-        return math.target.cpu.has("sse2").then(|| math.add(math.when(a, Comparison::Less, 0.0, b, a), 0.0));
+        return math.target.cpu.has("sse2").then(|| math.add(math.when(a, FloatPredicate::Less, 0.0, b, a), 0.0));
     }
     // Against any other constant, LLVM needs just one.
     let intrinsic = math.avx512("mask.range").filter(|_| math.target.cpu.has("avx512dq") && b.constant().is_none())?;

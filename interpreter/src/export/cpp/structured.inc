@@ -116,6 +116,14 @@ Handle transposeMatmul(const Handle &targets, bool left) {
   return forEach<Operation *, 1>(targets, "transpose an input of", step)[0];
 }
 
+/// Replaces each convolution by three transforms around a batch of matrix products.
+Handle winograd(const Handle &targets, unsigned fmr) {
+  auto step = [&](RewriterBase &rewriter, linalg::Conv2DNhwcFhwcOp op, auto &made) {
+    return keep(made[0], linalg::winogradConv2D(rewriter, op, linalg::WinogradConv2DFmr(fmr)));
+  };
+  return forEach<linalg::Conv2DNhwcFhwcOp, 1>(targets, "transform", step)[0];
+}
+
 /// Replaces each op, such as a softmax, by the structured ops that it stands for.
 Handle decompose(const Handle &targets) {
   auto step = [](RewriterBase &rewriter, linalg::AggregatedOpInterface op, auto &made) {
