@@ -5,6 +5,7 @@
 //! - `handles` knows which handles are stale, and explains a use after consume. `check` predicts that
 //!   without a payload.
 //! - `legality` decides whether each rewrite keeps the payload's meaning, from what `analysis` knows of it.
+//! - [`Dimensions`] works out dynamic sizes from their ranges, and [`Prover`] what holds at one op.
 //! - [`Template`] finds the knobs of a schedule and sets them, and `ablation` takes steps out of one.
 //! - `export` writes schedules as a C++ pass or as one transform library.
 //! - [`ir`] is the handle layer over MLIR that all crates use, and holds all of this crate's unsafe code.
