@@ -12,6 +12,7 @@ use std::process::Command;
 #[derive(Serialize, Deserialize)]
 pub struct Exported {
     /// The contents of the `.so` or `.o` file.
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     /// The contents of the `.h` file.
     pub header: String,

@@ -1,9 +1,9 @@
 //! NumPy's `.npy` files.
 
 use crate::array::Array;
-use crate::signature::{ArrayType, Element};
+use crate::signature::{ArrayType, Element, Parameter, Signature};
 use npyz::{DType, NpyHeader, Order, WriterBuilder};
-use sched_interpreter::{Diagnostic, Place};
+use sched_interpreter::{Diagnostic, InputFile, Place};
 use std::path::Path;
 
 /// NumPy's codes for an element type: the one that is written, then the others that are read.
@@ -36,9 +36,8 @@ fn numpy_name(code: &str) -> String {
 }
 
 /// The shape of the array in a file.
-pub fn npy_shape(path: &Path) -> Result<Vec<i64>, Diagnostic> {
-    let file = std::fs::File::open(path).map_err(|error| Diagnostic::io("read", path, &error))?;
-    Ok(read_header(path, std::io::BufReader::new(file))?.shape().iter().map(|size| *size as i64).collect())
+pub fn npy_shape(file: &InputFile) -> Result<Vec<i64>, Diagnostic> {
+    Ok(read_header(&file.path, &file.bytes[..])?.shape().iter().map(|size| *size as i64).collect())
 }
 
 fn refusal(path: &Path, why: String) -> Diagnostic {
@@ -51,10 +50,9 @@ fn read_header(path: &Path, data: impl std::io::Read) -> Result<NpyHeader, Diagn
 
 /// Reads an array that must have the type `wanted`, in either byte order and either axis order.
 /// `purpose` names what it is for, as in "argument 0".
-pub fn read_npy(path: &Path, wanted: &ArrayType, purpose: &str) -> Result<Array, Diagnostic> {
+fn read_npy(InputFile { path, bytes }: &InputFile, wanted: &ArrayType, purpose: &str) -> Result<Array, Diagnostic> {
     let refuse = |why| refusal(path, why);
-    let file = std::fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))?;
-    let mut data = &file[..];
+    let mut data = &bytes[..];
     let header = read_header(path, &mut data)?;
     let DType::Plain(type_str) = header.dtype() else { return Err(refuse("holds records, not numbers".to_owned())) };
     let type_str = type_str.to_string();
@@ -84,6 +82,39 @@ pub fn read_npy(path: &Path, wanted: &ArrayType, purpose: &str) -> Result<Array,
         array.bytes_mut().chunks_mut(size).for_each(<[u8]>::reverse);
     }
     Ok(array)
+}
+
+impl Signature {
+    /// An array for each parameter: those of the inputs from their files, and zeros for the others.
+    pub fn arrays_from(&self, files: &[InputFile]) -> Result<Vec<Array>, Diagnostic> {
+        self.check_count("--input", self.inputs(), files.len())?;
+        let load = |(position, parameter): (usize, &Parameter)| match files.get(position) {
+            Some(file) => read_npy(file, &parameter.ty, &self.describe(position)),
+            None => Array::zeros(&parameter.ty).map_err(|error| error.or_at(self.place.clone())),
+        };
+        self.parameters.iter().enumerate().map(load).collect()
+    }
+
+    /// Refuses an option that names another number of files than there are `parameters`.
+    pub fn check_count<'a>(
+        &self,
+        option: &str,
+        parameters: impl Iterator<Item = (usize, &'a Parameter)>,
+        count: usize,
+    ) -> Result<(), Diagnostic> {
+        let wanted: Vec<_> =
+            parameters.map(|(position, parameter)| format!("{} ({})", self.describe(position), parameter.ty)).collect();
+        if wanted.len() == count {
+            return Ok(());
+        }
+        let error =
+            self.error(format!("`{option}` names {count} of the {} files that `@{}` needs", wanted.len(), self.name));
+        Err(if wanted.is_empty() {
+            error
+        } else {
+            error.with_help(format!("give one for each of: {}", wanted.join(", ")))
+        })
+    }
 }
 
 /// The contents of a `.npy` file that holds `array`.

@@ -5,9 +5,10 @@ use crate::native::{Kernel, Object, Part, compile_parts};
 use crate::signature::{Signature, entry_function};
 use crate::target::Target;
 use crate::workload::Workload;
-use sched_interpreter::ir::{Attr, Module, Op};
+use sched_interpreter::ir::{Attr, Module, Op, Value};
 use sched_interpreter::{
-    Diagnostic, Dim, Dimensions, Observer, Place, Program, SizeRule, Source, Step, dynamic_axes, strip_schedules,
+    Diagnostic, Dim, Dimensions, InputFile, Observer, Place, Program, SizeRule, Source, Step, dynamic_axes,
+    strip_schedules,
 };
 use std::cell::RefCell;
 use std::time::Duration;
@@ -42,6 +43,11 @@ impl Observer for Watcher<'_> {
     }
 }
 
+/// Applies the schedule of `program` to `module`, and tells the watching parent of each step.
+pub fn apply_watched(program: &Program, module: &Module, on_remark: &dyn Fn(Diagnostic)) -> Result<(), Diagnostic> {
+    program.apply(module, &mut Watcher::new(program, on_remark)).map(drop)
+}
+
 pub(crate) fn parse(program: &Program) -> Result<Module, Diagnostic> {
     watch("parsing", Place::start_of(program.payload.name()), step_allowance(program));
     program.parse_payload()
@@ -50,6 +56,10 @@ pub(crate) fn parse(program: &Program) -> Result<Module, Diagnostic> {
 /// A parsed payload that has a function to run.
 pub struct Payload {
     module: Module,
+    /// Its file.
+    pub source: Source,
+    /// The arguments to check and time it on, if the user has given any.
+    pub(crate) inputs: Vec<InputFile>,
     /// The function's interface.
     pub signature: Signature,
     /// The size of its computation. With dynamic sizes, the operations are the mean over those that are timed.
@@ -78,7 +88,16 @@ impl Payload {
             Some(Dim::fixed(dim.argument, dim.axis, rule.at(&[]))).filter(|_| is_dynamic)
         };
         let dims = signature.sizes.iter().copied().chain(dims.into_iter().filter_map(fixed)).collect();
-        let mut payload = Payload { module, signature, workload, dims, dimensions: dimensions.into(), is_dynamic };
+        let mut payload = Payload {
+            module,
+            source: program.payload.clone(),
+            inputs: program.inputs.clone(),
+            signature,
+            workload,
+            dims,
+            dimensions: dimensions.into(),
+            is_dynamic,
+        };
         if is_dynamic {
             let timed = payload.signature.timed_sizes();
             let total: Option<f64> = timed.iter().map(|sizes| payload.workload_at(sizes).operations).sum();
@@ -108,24 +127,31 @@ impl Payload {
         Workload::with_sizes(self.function(), &mut size_of)
     }
 
+    /// The size of the weights that ops take as operands. A table that is only looked into does not count.
+    pub fn weight_bytes(&self) -> usize {
+        let constants = self.module.op().find_all("arith.constant").into_iter().map(|op| op.result(0));
+        let read = constants.filter(|value| value.users().iter().any(|user| !user.is("tensor.extract")));
+        read.filter_map(Value::weights).map(<[u8]>::len).sum()
+    }
+
     /// The function, before any schedule.
     pub fn function(&self) -> Op {
         self.signature.function(&self.module).expect("the signature came from this module")
     }
 
     /// A copy of the payload with no schedule in it or applied to it.
-    pub(crate) fn unscheduled(&self) -> Module {
+    pub fn unscheduled(&self) -> Module {
         let module = self.module.clone();
         strip_schedules(&module);
         module
     }
 
-    /// The payload as text that does not depend on its names, comments or layout.
+    /// The payload as text that does not depend on its names, comments, layout or resources.
     pub fn structure(&self) -> String {
         let module = self.unscheduled();
         let function = self.signature.function(&module).expect("the signature came from this module");
         function.set_attr("sym_name", Attr::string("payload"));
-        self.dims.iter().fold(module.to_string(), |text, dim| format!("{text} {dim}"))
+        self.dims.iter().fold(module.op().print_without_resources(), |text, dim| format!("{text} {dim}"))
     }
 
     /// Whether `program`, from which this payload came, has a schedule.
@@ -137,7 +163,7 @@ impl Payload {
     pub fn scheduled(&self, program: &Program, on_remark: &dyn Fn(Diagnostic)) -> Result<Module, Diagnostic> {
         let module = self.module.clone();
         if self.has_schedule(program) {
-            program.apply(&module, &mut Watcher::new(program, on_remark))?;
+            apply_watched(program, &module, on_remark)?;
         }
         strip_schedules(&module);
         Ok(module)

@@ -2,7 +2,7 @@
 
 use crate::array::Array;
 use crate::evidence::Evidence;
-use crate::inputs::{Inputs, whole_numbers};
+use crate::inputs::{Inputs, Style, whole_numbers};
 use crate::isolate::{isolate, silence, watch};
 use crate::lower::cache_friendly_order;
 use crate::native::{Kernel, Object, compile};
@@ -188,6 +188,9 @@ impl Case {
     ) -> Result<Case, Diagnostic> {
         let (function, signature, workload) =
             (payload.function(), payload.signature.at(sizes), payload.workload_at(sizes));
+        if !payload.inputs.is_empty() && sizes == payload.signature.largest_sizes() {
+            return Case::new(object, &workload, numerics, signature.arrays_from(&payload.inputs)?, Duration::MAX);
+        }
         let assumed = dynamic_axes(function).into_iter().map(|(argument, axis)| {
             let (argument, function) = (argument.position(), signature.name.clone());
             let size = signature.parameters[argument].ty.shape[axis];
@@ -195,16 +198,24 @@ impl Case {
         });
         let indices =
             Sizes::choose(function, &assumed.collect::<Vec<_>>()).map(|sizes| sizes.indices).unwrap_or_default();
-        let run = |inputs: Inputs, floats: &str| {
+        let run = |inputs: Inputs, kind: &str| {
             let case =
                 Case::new(object, &workload, numerics, inputs.arrays(&signature, &indices, seed)?, Duration::MAX)?;
-            Ok(Case { inputs: format!("random from seed {seed}, with floats {floats}"), ..case })
+            Ok(Case { inputs: format!("random from seed {seed}, with {kind}"), ..case })
         };
-        let [signed, positive] = Inputs::sets_for(function);
-        match run(signed, "of both signs") {
-            Ok(case) if case.expected.iter().all(|expected| expected.finite > 0.9) => Ok(case),
-            _ => run(positive, "above zero"),
+        let is_telling = |case: &Case| case.expected.iter().all(|expected| expected.finite > 0.9);
+        let has_integers = signature.inputs().any(|(_, parameter)| parameter.ty.element.epsilon().is_none());
+        let mut outcome = run(Inputs::of(function, Style::Signed), "floats of both signs");
+        if !outcome.as_ref().is_ok_and(is_telling) {
+            outcome = run(Inputs::of(function, Style::Positive), "floats above zero");
         }
+        if has_integers && !outcome.as_ref().is_ok_and(is_telling) {
+            return run(Inputs::of(function, Style::Masks), "integers of 0 and 1")
+                .ok()
+                .filter(is_telling)
+                .map_or(outcome, Ok);
+        }
+        outcome
     }
 
     /// Where the slack is coarse, a case on inputs that leave nothing to round, if the payload has such inputs.

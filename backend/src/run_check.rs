@@ -1,6 +1,6 @@
 //! Runs a payload before and after its schedule, and names the first step that changed a result.
 
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, Style};
 use crate::isolate::{Death, isolate, silence, watch};
 use crate::lower::{cache_friendly_order, poison_empty_tensors};
 use crate::native::{Kernel, Object, compile, set_threads};
@@ -139,7 +139,7 @@ impl FunctionCheck<'_> {
         let unscheduled = self.build(before, &signature, POISONS[0], cache_friendly_order, self.time_left())?;
         let scheduled = self.build(after, &signature, POISONS[1], |_| Ok(()), self.time_left())?;
         let (mut passed, mut skipped) = (false, None);
-        for inputs in Inputs::sets_for(before) {
+        for inputs in [Style::Signed, Style::Positive].map(|style| Inputs::of(before, style)) {
             let arrays = inputs.arrays(&signature, &sizes.indices, 0).map_err(cannot_run)?;
             let outcome = Reference::of_object(&unscheduled, &workload, Numerics::Default, arrays, self.time_left())
                 .map_err(cannot_run);

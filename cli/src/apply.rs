@@ -11,7 +11,7 @@ use std::io::Write;
 use std::path::Path;
 
 pub fn run(arguments: &Apply) -> Result<(), Reported> {
-    let mut program = arguments.loading.read_schedule_first(&arguments.schedule, arguments.payload.as_deref())?;
+    let mut program = arguments.loading.read_schedule_first(&arguments.schedule, arguments.payload.as_deref(), &[])?;
     program.checks = match arguments.checks {
         CheckLevel::Handles => Checks::Handles,
         CheckLevel::Static => Checks::Static,

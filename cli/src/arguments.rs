@@ -4,7 +4,7 @@ use crate::loading::Loading;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use sched_backend::{Cpu, Numerics, Target, allowed_cores, compiler_version};
-use sched_interpreter::{Diagnostic, Dim, Program};
+use sched_interpreter::{Diagnostic, Dim, InputFile, Program};
 use sched_tuner::{Caches, TunedFor};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -34,6 +34,8 @@ pub enum Command {
     Tune(Tune),
     /// Make a C kernel, a C++ pass or a transform library of a schedule
     Export(Export),
+    /// Turn an ONNX model into a payload
+    Import(Import),
     /// Write report.html again from the records of `tune`
     Report(Report),
     /// Show what this machine offers, and what is missing
@@ -104,13 +106,10 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Run {
-    /// The payload
+    /// The payload, or an ONNX model
     pub payload: PathBuf,
     /// The schedule [default: the one in the payload's file, if any]
     pub schedule: Option<PathBuf>,
-    /// One file for each argument of the function
-    #[arg(long, num_args = 1.., value_name = "A.npy")]
-    pub input: Vec<PathBuf>,
     /// One file for each memref argument that the function writes, then one for each result
     #[arg(long, num_args = 1.., value_name = "B.npy")]
     pub output: Vec<PathBuf>,
@@ -124,7 +123,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Bench {
-    /// The payload
+    /// The payload, or an ONNX model
     pub payload: PathBuf,
     /// The schedules to compare [default: the one in the payload's file, if any]
     pub schedules: Vec<PathBuf>,
@@ -182,7 +181,7 @@ impl Timing {
 #[command(group = clap::ArgGroup::new("of_template").multiple(true).requires("template"))]
 #[command(mut_group("of_template", |group| group.args(["set", "entry_point", "library", "payload_root_tag", "bind_trailing_args"])))]
 pub struct Tune {
-    /// Payloads, or folders of them
+    /// Payloads, ONNX models, or folders of them
     #[arg(default_value = "payloads")]
     pub payloads: Vec<PathBuf>,
     /// Wall time for the whole command, as in 30s or 1h; 0 takes the model's first choice
@@ -219,6 +218,19 @@ pub enum StrategyName {
 }
 
 #[derive(Args)]
+pub struct Import {
+    /// The model, with any files of external data beside it
+    #[arg(value_name = "MODEL.onnx")]
+    pub model: PathBuf,
+    /// The value of a symbolic size of its inputs
+    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = symbol)]
+    pub symbols: Vec<(String, i64)>,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "PAYLOAD")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Report {
     /// A folder of results, or that of one payload
     #[arg(default_value = "results", value_name = "DIR")]
@@ -229,7 +241,7 @@ pub struct Report {
 pub struct Export {
     /// The schedule, one file that holds both, or a folder that `tune` has written to
     pub schedule: PathBuf,
-    /// The payload
+    /// The payload, or an ONNX model
     pub payload: Option<PathBuf>,
     /// What to make
     #[arg(long)]
@@ -274,15 +286,49 @@ pub struct Compiling {
     /// LLVM's name of the CPU to compile for, as in x86-64-v3 [default: what the schedule was tuned for, or this one]
     #[arg(long, value_name = "NAME")]
     pub cpu: Option<Cpu>,
-    /// The value or the range of a dynamic size, as in 0.0=64, 0.0=1..512, or 0.0=8..512%8 for multiples of 8
-    #[arg(long = "dim", value_name = "ARG.AXIS=LO..HI")]
-    dims: Vec<Dim>,
+    /// The value or the range of a dynamic size, as in 0.0=64, 0.0=1..512, or 0.0=8..512%8 for multiples of 8. For a
+    /// model, the value of a symbolic size, as in batch=1
+    #[arg(long = "dim", value_name = "ARG.AXIS=LO..HI|NAME=SIZE", value_parser = size)]
+    sizes: Vec<Size>,
+    /// One file for each argument of the function [default, but for `run`: random values]
+    #[arg(long, num_args = 1.., value_name = "A.npy")]
+    input: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+enum Size {
+    Dynamic(Dim),
+    Symbolic((String, i64)),
+}
+
+fn size(text: &str) -> Result<Size, String> {
+    match text.split('=').next().is_some_and(|name| name.chars().all(|c| c.is_ascii_digit() || c == '.')) {
+        true => text.parse().map(Size::Dynamic),
+        false => symbol(text).map(Size::Symbolic),
+    }
+}
+
+fn symbol(text: &str) -> Result<(String, i64), String> {
+    let split =
+        text.rsplit_once('=').and_then(|(name, size)| Some((name.to_owned(), size.parse::<i32>().ok()?.into())));
+    let expected = || "expected NAME=SIZE with one size of at least 1, as in batch=1, or ARG.AXIS=LO..HI".to_owned();
+    split.filter(|(_, size)| *size > 0).ok_or_else(expected)
 }
 
 impl Compiling {
-    /// The program with these ranges for its dynamic sizes.
-    pub fn sized(&self, program: Program) -> Program {
-        Program { dims: self.dims.clone(), ..program }
+    /// The program with these inputs, and these ranges for its dynamic sizes.
+    pub fn sized(&self, program: Program) -> Result<Program, Diagnostic> {
+        let dims = self.sizes.iter().filter_map(|size| if let Size::Dynamic(dim) = size { Some(*dim) } else { None });
+        let inputs = self.input.iter().map(|path| InputFile::read(path)).collect::<Result<_, _>>()?;
+        Ok(Program { dims: dims.collect(), inputs, ..program })
+    }
+
+    /// The values of a model's symbolic sizes.
+    pub fn symbols(&self) -> Vec<(String, i64)> {
+        self.sizes
+            .iter()
+            .filter_map(|size| if let Size::Symbolic(symbol) = size { Some(symbol.clone()) } else { None })
+            .collect()
     }
 
     /// The target for these programs. Call it in a child process.

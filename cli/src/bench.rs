@@ -1,19 +1,21 @@
 //! `sched bench`.
 
 use crate::arguments::{Bench, Listing};
+use crate::import::read_payload;
 use crate::output::{Reported, contained, print};
 use sched_backend::BoundaryCheck;
 use sched_interpreter::{Program, Source};
 use sched_tuner::{BenchOptions, Benchmark, Caches, Entry, HARDWARE_COUNTERS, SimulatedCaches, duration, rounded};
 
 pub fn run(arguments: &Bench) -> Result<(), Reported> {
-    let (loading, payload) = (&arguments.loading, Source::read(&arguments.payload)?);
     let mut schedules =
         arguments.schedules.iter().map(|path| Source::read(path).map(Some)).collect::<Result<Vec<_>, _>>()?;
     schedules.extend(schedules.is_empty().then_some(None));
-    let programs = schedules
-        .into_iter()
-        .map(|schedule| loading.with_knobs_set(arguments.compiling.sized(loading.program(payload.clone(), schedule)?)));
+    let (loading, symbols) = (&arguments.loading, arguments.compiling.symbols());
+    let payload = read_payload(&arguments.payload, &symbols, schedules[0].as_ref())?;
+    let programs = schedules.into_iter().map(|schedule| {
+        loading.with_knobs_set(arguments.compiling.sized(loading.program(payload.clone(), schedule)?)?)
+    });
     let programs = programs.collect::<Result<Vec<_>, _>>()?;
     let options = BenchOptions {
         threads: arguments.threads.count,

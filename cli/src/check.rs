@@ -7,7 +7,7 @@ use sched_interpreter::{Place, Severity};
 use std::time::Duration;
 
 pub fn run(arguments: &Check) -> Result<(), Reported> {
-    let program = arguments.loading.read(&arguments.schedule, None)?;
+    let program = arguments.loading.read(&arguments.schedule, None, &[])?;
     let sources = program.sources();
     let found = contained(&sources, |_| {
         watch("checking this file", Place::start_of(program.payload.name()), Duration::from_secs(600));

@@ -1,5 +1,6 @@
 //! The options that say how files are read, and reading them.
 
+use crate::import::{is_model, read_payload};
 use crate::output::{Reported, contained};
 use clap::Args;
 use sched_interpreter::{Checks, Diagnostic, Place, Program, Source, Template};
@@ -32,10 +33,15 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Loading {
-    /// Reads the files of a program, and sets its knobs.
-    pub fn read(&self, payload: &Path, schedule: Option<&Path>) -> Result<Program, Reported> {
+    /// Reads the files of a program, and sets its knobs. `symbols` are for a model.
+    pub fn read(
+        &self,
+        payload: &Path,
+        schedule: Option<&Path>,
+        symbols: &[(String, i64)],
+    ) -> Result<Program, Reported> {
         let schedule = schedule.map(Source::read).transpose()?;
-        self.with_knobs_set(self.program(Source::read(payload)?, schedule)?)
+        self.with_knobs_set(self.program(read_payload(payload, symbols, schedule.as_ref())?, schedule)?)
     }
 
     /// The program with the values of `--set` written into its schedule.
@@ -54,7 +60,8 @@ impl Loading {
     /// A program of files that have been read, with its knobs as they are.
     pub fn program(&self, payload: Source, schedule: Option<Source>) -> Result<Program, Diagnostic> {
         let mut program = Program::new(payload, schedule);
-        program.libraries = read_all(&self.library)?;
+        program.libraries =
+            files_in_all(&self.library)?.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
         program.root_tag = self.payload_root_tag.clone();
         program.trailing_arguments = self.bind_trailing_args.clone();
         // The commands that compile a payload also check its results.
@@ -65,18 +72,21 @@ impl Loading {
     }
 
     /// Reads `SCHEDULE PAYLOAD`, or one file that holds both.
-    pub fn read_schedule_first(&self, schedule: &Path, payload: Option<&Path>) -> Result<Program, Reported> {
-        self.read(payload.unwrap_or(schedule), payload.map(|_| schedule))
+    pub fn read_schedule_first(
+        &self,
+        schedule: &Path,
+        payload: Option<&Path>,
+        symbols: &[(String, i64)],
+    ) -> Result<Program, Reported> {
+        self.read(payload.unwrap_or(schedule), payload.map(|_| schedule), symbols)
     }
 }
 
-/// Reads each file, and the `.mlir` files in each folder.
-pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, Diagnostic> {
-    let files = paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    files.iter().map(|path| Source::read(path)).collect()
+/// Each file, and the `.mlir` and `.onnx` files in each folder.
+pub fn files_in_all(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Diagnostic> {
+    Ok(paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
-/// The `.mlir` files in a folder, or else the path itself.
 fn files_in(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -84,7 +94,7 @@ fn files_in(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let entries =
         path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
     let mut files = entries.map_err(|error| Diagnostic::io("read", path, &error))?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
+    files.retain(|file| is_model(file) || file.extension().is_some_and(|extension| extension == "mlir"));
     files.sort();
     if files.is_empty() {
         return Err(Diagnostic::error(

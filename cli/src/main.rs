@@ -9,6 +9,7 @@ mod bench;
 mod check;
 mod doctor;
 mod export;
+mod import;
 mod loading;
 mod output;
 mod report;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Tune(arguments) => tune::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
+        Command::Import(arguments) => import::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => doctor::completions(shell),

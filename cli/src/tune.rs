@@ -1,14 +1,15 @@
 //! `sched tune`, and the worker that it starts.
 
 use crate::arguments::{StrategyName, Tune};
-use crate::loading::read_all;
+use crate::import::read_payload;
+use crate::loading::files_in_all;
 use crate::output::{Reported, contained, note, print, show};
 use indicatif::{ProgressBar, ProgressStyle};
 use sched_interpreter::{Diagnostic, Program, Source};
 use sched_tuner::{Event, Settings, Stop, Strategy, Summary, duration, rounded};
 use std::collections::HashMap;
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 pub fn run(arguments: &Tune) -> Result<(), Reported> {
     if !arguments.budget.is_zero() {
@@ -19,10 +20,12 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
         note(format!("the schedules are for `{}`, but are checked and timed on this machine's CPU", cpu.name));
     }
     let template = arguments.template.as_deref().map(Source::read).transpose()?;
-    let programs =
-        read_all(&arguments.payloads)?.into_iter().map(|payload| arguments.loading.program(payload, template.clone()));
-    let programs: Vec<_> =
-        programs.map(|read| read.map(|one| arguments.compiling.sized(one))).collect::<Result<_, _>>()?;
+    let (start, symbols) = (Instant::now(), arguments.compiling.symbols());
+    let read = |path: &PathBuf| {
+        let program = arguments.loading.program(read_payload(path, &symbols, None)?, template.clone())?;
+        Ok(arguments.compiling.sized(program)?)
+    };
+    let programs = files_in_all(&arguments.payloads)?.iter().map(read).collect::<Result<Vec<_>, Reported>>()?;
     let bands = |program: &Program| match program.dims.is_empty() {
         true => Ok(Vec::new()),
         false => contained(&program.sources(), |_| sched_tuner::bands(program)),
@@ -30,7 +33,7 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
     let bands = programs.iter().map(bands).collect::<Result<Vec<_>, _>>()?;
     let own_path = std::env::current_exe().map_err(|error| Diagnostic::io("find", Path::new("sched"), &error))?;
     let settings = Settings {
-        budget: arguments.budget,
+        budget: arguments.budget.saturating_sub(start.elapsed()),
         threads: arguments.threads.count,
         numerics: arguments.compiling.numerics.unwrap_or_default(),
         cpu: arguments.compiling.cpu.clone(),
@@ -40,6 +43,7 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
             StrategyName::Random => Strategy::Random,
         },
         fixed: arguments.loading.set.clone(),
+        symbols,
         seed: arguments.seed,
         out: arguments.out.clone(),
         worker: vec![own_path.into(), "worker".into()],
@@ -100,6 +104,11 @@ fn verdict(summary: &Summary, path: &Path) -> String {
             speed(summary),
             ends.join(", ")
         );
+    }
+    if !summary.layers.is_empty() {
+        let (layers, kinds) = (summary.layers.iter().map(|kind| kind.names.len()).sum::<usize>(), summary.layers.len());
+        let (path, spent) = (path.display(), duration(summary.elapsed_seconds));
+        return format!("{path}: {}, with {layers} layers of {kinds} kinds tuned in {spent}\n", speed(summary));
     }
     let why = match summary.stop {
         Stop::Budget => "",

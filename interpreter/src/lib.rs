@@ -30,6 +30,7 @@ mod template;
 mod walk;
 
 pub use ablation::Technique;
+pub use analysis::constants::{Constants, Counter, Origin};
 pub use analysis::dimensions::{Dimensions, dynamic_axes};
 pub use analysis::facts::Form;
 pub use analysis::prover::Prover;
@@ -42,6 +43,6 @@ pub use export::{Case, PassFiles, PassOption, RESERVED, cpp_pass, exported_ops, 
 pub use legality::Findings;
 pub use names::unused_name;
 pub use program::{Checks, DIMS, Program, UP_TO, strip_schedules};
-pub use source::{Quoted, Source};
+pub use source::{InputFile, Quoted, Source};
 pub use template::{Selection, Template};
 pub use walk::Observer;

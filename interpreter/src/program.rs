@@ -7,7 +7,7 @@ use crate::ir::state::Entity;
 use crate::ir::{Attr, Module, Op, Trait, Type, allow_unregistered_dialects};
 use crate::legality::{Findings, invalid_result};
 use crate::names::Names;
-use crate::source::Source;
+use crate::source::{InputFile, Source};
 use crate::walk::{self, Bindings, Observer};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
@@ -52,6 +52,8 @@ pub struct Program {
     pub checks: Checks,
     /// The ranges of dynamic sizes. Those that the schedule records stand in for any that are missing.
     pub dims: Vec<Dim>,
+    /// A file for each argument to run the payload on. Without any, random values are used.
+    pub inputs: Vec<InputFile>,
 }
 
 impl Program {
@@ -67,6 +69,7 @@ impl Program {
             trailing_arguments: Vec::new(),
             checks: Checks::Static,
             dims: Vec::new(),
+            inputs: Vec::new(),
         }
     }
 

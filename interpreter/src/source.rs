@@ -4,19 +4,21 @@ use crate::diagnostic::{Diagnostic, Place};
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display, Write};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// The text of a schedule or payload, with the name that diagnostics call it by.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Source {
     name: String,
-    text: String,
+    /// Shared, since a model's may be very long.
+    text: Arc<String>,
 }
 
 impl Source {
     /// A source that is already in memory.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
-        Source { name: name.into(), text: text.into() }
+        Source { name: name.into(), text: Arc::new(text.into()) }
     }
 
     /// Reads a file, or standard input for `-`.
@@ -52,6 +54,23 @@ impl Source {
         let before = &self.text[..offset];
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         Place { file: self.name.clone(), line: before.matches('\n').count() + 1, column: offset - line_start + 1 }
+    }
+}
+
+/// A file of data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputFile {
+    /// Where it was read from.
+    pub path: PathBuf,
+    /// Its contents.
+    pub bytes: Arc<Vec<u8>>,
+}
+
+impl InputFile {
+    /// Reads it.
+    pub fn read(path: &Path) -> Result<InputFile, Diagnostic> {
+        let bytes = std::fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))?;
+        Ok(InputFile { path: path.to_owned(), bytes: Arc::new(bytes) })
     }
 }
 

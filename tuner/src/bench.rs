@@ -234,11 +234,11 @@ fn ablate(
 /// same choices but for one technique.
 fn regenerated(payload: &Payload, whole: &Variant, technique: Technique) -> Option<Program> {
     let schedule = whole.program.schedule.as_ref().filter(|_| technique != Technique::Unroll)?;
-    let TunedFor { numerics, cpu, threads, choices } = TunedFor::of(schedule);
+    let TunedFor { numerics, cpu, threads, symbols, choices } = TunedFor::of(schedule);
     let target = Target::new(cpu?, numerics?);
-    let mut space =
-        Space::new(Blueprint::of_payload(payload, &whole.program, target.numerics, threads?).ok()?, target, threads?)
-            .with_dims(payload.dims.clone());
+    let mut space = Space::new(Blueprint::of_payload(payload, target.numerics, threads?).ok()?.0, target, threads?)
+        .with_dims(payload.dims.clone());
+    space.symbols = symbols;
     let written = |space: &Space| space.schedule(&space.candidate(&choices));
     written(&space).text().split_whitespace().eq(schedule.text().split_whitespace()).then_some(())?;
     space.forgo(technique);

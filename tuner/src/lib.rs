@@ -1,6 +1,6 @@
 //! Finds fast schedules, and measures any schedule.
 //!
-//! - `graph` reduces a payload to its loops and indexing maps.
+//! - `graph` reduces a payload to its loops and indexing maps, and cuts a large one into layers.
 //! - `generate` builds a typed plan from a graph and a set of choices.
 //! - `schedule` turns a plan into transform IR. Nothing else writes any.
 //! - `space` offers those plans, or the members of the user's template, as candidates.
@@ -31,7 +31,7 @@ mod worker;
 pub use bench::{BenchOptions, Benchmark, Entry, bench};
 pub use doctor::{Finding, diagnose};
 pub use measure::{Caches, Estimate, HARDWARE_COUNTERS, Measurement, Roofs, SimulatedCaches, SimulatedMisses};
-pub use records::{Digest, Outcome, RunnerUp, Shape, Share, Stop, Summary, Trial, TunedFor, winners};
+pub use records::{Digest, LayerTime, Outcome, RunnerUp, Shape, Share, Stop, Summary, Trial, TunedFor, winners};
 pub use report::write_reports;
 pub use search::Strategy;
 pub use stock::{Lowerings, compare_lowerings};

@@ -1,12 +1,14 @@
 //! The candidates of one payload: those that the generator makes, or the members of the user's template.
 
 use crate::generate::{Choices, Chooser, Decision, Generator};
-use crate::graph::winograd::{CONVOLUTION, Convolution};
-use crate::graph::{Composite, Graph, inner_reshapes};
+use crate::graph::layers::{LAYER, Model};
+use crate::graph::winograd::Convolution;
+use crate::graph::{Composite, Graph, NodeId, inner_reshapes, node_ops};
 use crate::records::{Digest, TunedFor, digest};
 use crate::schedule::{self, plan::Plan};
 use sched_backend::{Numerics, Payload, Target};
-use sched_interpreter::{Diagnostic, Dim, Program, Selection, Source, Technique, Template};
+use sched_interpreter::ir::{Module, Op};
+use sched_interpreter::{Constants, Diagnostic, Dim, Program, Selection, Source, Technique, Template};
 use serde::{Deserialize, Serialize};
 
 /// What candidates are made from. Working it out takes MLIR; using it does not.
@@ -17,40 +19,72 @@ pub enum Blueprint {
     Template(Box<Template>),
 }
 
+/// A copy of the payload in the form that plans with these composites are made for.
+fn normalized(payload: &Payload, composites: &[Composite]) -> Result<Module, Diagnostic> {
+    let module = payload.unscheduled();
+    normalize(&module, payload, composites).map(|()| module)
+}
+
+fn normalize(module: &Module, payload: &Payload, composites: &[Composite]) -> Result<(), Diagnostic> {
+    let prologue = Source::new("<candidate>", schedule::prologue(&payload.signature.name, composites));
+    sched_backend::apply_watched(&Program::new(payload.source.clone(), Some(prologue)), module, &drop)
+}
+
+/// See [`schedule::join::join`].
+pub fn origins(
+    payload: &Payload,
+    composites: &[Composite],
+    winograd: Option<Composite>,
+) -> Result<Vec<NodeId>, Diagnostic> {
+    let module = normalized(payload, composites)?;
+    let ops = || payload.signature.function(&module).map(node_ops);
+    ops()?.into_iter().enumerate().for_each(|(id, op)| op.set_label(&id.to_string()));
+    winograd.into_iter().try_for_each(|winograd| normalize(&module, payload, &[winograd]))?;
+    let origin =
+        |op: Op| op.label().and_then(|label| label.parse().ok()).ok_or_else(|| op.error("this op belongs to no layer"));
+    ops()?.into_iter().filter(|op| op.structure().is_some()).map(origin).collect()
+}
+
 impl Blueprint {
-    /// The graphs of a payload.
+    /// The graphs of a payload. For one that is cut into layers, only the plain one.
     pub fn of_payload(
         payload: &Payload,
-        program: &Program,
         numerics: Numerics,
         threads: usize,
-    ) -> Result<Blueprint, Diagnostic> {
+    ) -> Result<(Blueprint, Option<Model>), Diagnostic> {
         let form = |composites: Vec<Composite>| {
-            let prologue = Source::new("<candidate>", schedule::prologue(&payload.signature.name, &composites));
-            let module = payload.scheduled(&Program::new(program.payload.clone(), Some(prologue)), &drop)?;
+            let module = normalized(payload, &composites)?;
             let function = payload.signature.function(&module)?;
             let graph = Graph::of(function, composites, &mut payload.dimensions_in(function));
-            Ok::<_, Diagnostic>((inner_reshapes(function), graph))
+            Ok::<_, Diagnostic>((inner_reshapes(function), graph, module))
         };
-        let with_reshapes = |composites: Vec<Composite>| {
-            let mut forms = vec![form(composites.clone())?];
-            let reshapes = forms[0].0;
-            let folded = (reshapes > 0).then(|| form([composites, vec![Composite::Reshapes]].concat()).ok());
-            forms.extend(folded.flatten().filter(|(left, _)| *left < reshapes));
+        let (composites, layer) = (Composite::all_in(payload.function()), payload.function().int(LAYER));
+        let plain = form(composites.clone())?;
+        let function = payload.signature.function(&plain.2)?;
+        if let Some(model) = layer.is_none().then(|| Model::of(function, &plain.1)).flatten() {
+            return Ok((Blueprint::Graphs(vec![plain.1]), Some(model)));
+        }
+        let with_reshapes = |(reshapes, graph): (usize, Graph)| {
+            let folds = reshapes > 0 && layer.is_none();
+            let folded = folds.then(|| form([&graph.composites[..], &[Composite::Reshapes]].concat()).ok()).flatten();
+            let mut forms = vec![(reshapes, graph)];
+            forms.extend(folded.map(|(left, graph, _)| (left, graph)).filter(|(left, _)| *left < reshapes));
             forms.sort_by_key(|(left, _)| *left > 0);
-            Ok::<Vec<_>, Diagnostic>(forms.into_iter().map(|(_, graph)| graph).collect())
+            Vec::from_iter(forms.into_iter().map(|(_, graph)| graph))
         };
-        let (composites, mut ops) = (Composite::all_in(payload.function()), payload.function().walk_inside_out());
-        ops.retain(|op| op.is(CONVOLUTION));
-        let mut algorithms = vec![with_reshapes(composites.clone())?];
-        for tile in [4, 2].into_iter().filter(|_| numerics == Numerics::Fast) {
-            let convolutions: Vec<_> = ops.iter().map(|op| Convolution::of(*op, tile, threads)).collect();
+        let (mut algorithms, ops) = (vec![with_reshapes((plain.0, plain.1.clone()))], node_ops(function));
+        let constants = Constants::of(function);
+        // The rewrite changes the fill of a result, which must then be the layer's own.
+        for tile in [4, 2].into_iter().filter(|_| numerics == Numerics::Fast && layer != Some(0)) {
+            let convolutions: Vec<_> =
+                plain.1.convolutions.iter().map(|id| Convolution::of(ops[*id], tile, threads, &constants)).collect();
             if convolutions.iter().any(Option::is_some) {
-                algorithms.push(with_reshapes([vec![Composite::Winograd(convolutions)], composites.clone()].concat())?);
+                let (reshapes, graph, _) = form([&composites[..], &[Composite::Winograd(convolutions)]].concat())?;
+                algorithms.push(with_reshapes((reshapes, graph)));
             }
         }
         algorithms.sort_by(|a, b| a[0].cost().total_cmp(&b[0].cost()));
-        Ok(Blueprint::Graphs(algorithms.concat()))
+        Ok((Blueprint::Graphs(algorithms.concat()), None))
     }
 }
 
@@ -59,6 +93,8 @@ pub struct Space {
     target: Target,
     threads: usize,
     dims: Vec<Dim>,
+    /// See [`TunedFor::symbols`].
+    pub symbols: Vec<(String, i64)>,
 }
 
 enum Kind {
@@ -110,7 +146,7 @@ impl Space {
             ),
             Blueprint::Template(template) => Kind::Template(template),
         };
-        Space { kind, target, threads, dims: Vec::new() }
+        Space { kind, target, threads, dims: Vec::new(), symbols: Vec::new() }
     }
 
     /// The space whose schedules record that they are for these sizes.
@@ -120,8 +156,16 @@ impl Space {
 
     /// One schedule of several plans, each for products of the sizes up to some number.
     pub fn combine(&self, plans: &[(i64, &Plan)]) -> Source {
-        let attributes = TunedFor::attributes(&self.target, self.threads, &Choices::new(), &self.dims);
-        Source::new("<candidate>", schedule::print_each(plans, &attributes))
+        Source::new("<candidate>", schedule::print_each(plans, &self.attributes(&Choices::new())))
+    }
+
+    /// The schedule of a plan that is no candidate.
+    pub fn print(&self, plan: &Plan) -> Source {
+        Source::new("<candidate>", schedule::print(plan, &self.attributes(&Choices::new())))
+    }
+
+    fn attributes(&self, choices: &Choices) -> Vec<(&'static str, String)> {
+        TunedFor::attributes(&self.target, self.threads, choices, &self.dims, &self.symbols)
     }
 
     /// Makes the generator do without tiling, fusion, packing or vectors from now on.
@@ -172,7 +216,7 @@ impl Space {
 
     /// The text of a candidate, which says what it was made for.
     pub fn schedule(&self, candidate: &Candidate) -> Source {
-        let attributes = TunedFor::attributes(&self.target, self.threads, &candidate.choices(), &self.dims);
+        let attributes = self.attributes(&candidate.choices());
         match (&self.kind, &candidate.draft) {
             (Kind::Template(template), Draft::Selection(selection)) => template.write(selection, &attributes),
             (_, Draft::Plan(plan)) => Source::new("<candidate>", schedule::print(plan, &attributes)),

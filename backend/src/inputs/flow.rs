@@ -134,7 +134,7 @@ impl Flow {
             (name, _) if value.ty().is_index() && !matches!(name, "scf.for" | "scf.while") => {
                 (Rule::Unknown, Vec::new())
             }
-            _ => (Rule::Unknown, used_by(owner)),
+            _ => (Rule::Unknown, owner.captures()),
         }
     }
 
@@ -198,15 +198,9 @@ impl Flow {
             name if matches!(op.dialect(), "arith" | "math") && op.results().len() == 1 => {
                 (Rule::Apply(&name[op.dialect().len() + 1..], op.int("predicate").unwrap_or(0)), op.operands())
             }
-            _ => (Rule::Unknown, used_by(op)),
+            _ => (Rule::Unknown, op.captures()),
         }
     }
-}
-
-/// The values from outside that `op` uses.
-fn used_by(op: Op) -> Vec<Value> {
-    let is_outside = |value: &Value| value.block().parent().is_none_or(|owner| owner != op && !op.contains(owner));
-    op.walk().into_iter().flat_map(Op::operands).filter(is_outside).collect()
 }
 
 fn constant(value: Attr) -> Option<Range> {

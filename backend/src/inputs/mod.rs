@@ -25,14 +25,22 @@ use sched_interpreter::ir::Op;
 #[derive(Clone, Copy)]
 pub(crate) struct Inputs {
     function: Op,
-    /// Whether values are small and positive where they may be, so that roots and logarithms are finite.
-    positive: bool,
+    style: Style,
+}
+
+/// What values are like, where the payload leaves a choice. The most telling comes first.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Style {
+    Signed,
+    /// Small and positive, so that roots and logarithms are finite.
+    Positive,
+    /// Floats are signed, and integers 0 or 1, as in a mask that is scaled by a huge number.
+    Masks,
 }
 
 impl Inputs {
-    /// The kinds that suit `function`, the most telling first.
-    pub fn sets_for(function: Op) -> [Inputs; 2] {
-        [false, true].map(|positive| Inputs { function, positive })
+    pub fn of(function: Op, style: Style) -> Inputs {
+        Inputs { function, style }
     }
 
     /// An array for each parameter. `indices` gives the values of some scalar arguments, by position.
@@ -40,7 +48,7 @@ impl Inputs {
         let shapes = signature.parameters.iter().map(|parameter| parameter.ty.shape.clone()).collect();
         let mut flow = flow::Flow::new(self.function, shapes, indices);
         let hazards = hazards::find(&mut flow);
-        let ranges = search::ranges(&flow, &hazards, self.positive);
+        let ranges = search::ranges(&flow, &hazards, self.style);
         let (mut random, mut arrays) = (SmallRng::seed_from_u64(seed), Vec::new());
         for (position, parameter) in signature.parameters.iter().enumerate() {
             let mut array = Array::zeros(&parameter.ty).map_err(|error| error.or_at(signature.place.clone()))?;

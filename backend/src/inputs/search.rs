@@ -1,5 +1,6 @@
 //! Finds a range for each argument that meets the hazards, and that shows as many faults as it can.
 
+use super::Style;
 use super::flow::Flow;
 use super::hazards::{Hazard, Need};
 use super::range::{Kind, Range, below_power, lcm, power};
@@ -19,17 +20,18 @@ const EFFORT_EACH: usize = 1 << 19;
 const EFFORT: usize = 1 << 23;
 
 /// A range for each argument. Where none is found that meets a hazard, its integers are small.
-pub(super) fn ranges(flow: &Flow, hazards: &[Hazard], positive: bool) -> Vec<Range> {
+pub(super) fn ranges(flow: &Flow, hazards: &[Hazard], style: Style) -> Vec<Range> {
     let count = flow.arguments().len();
-    let mut ranges: Vec<_> = (0..count).map(|position| first_choice(flow, hazards, position, positive)).collect();
+    let mut ranges: Vec<_> = (0..count).map(|position| first_choice(flow, hazards, position, style)).collect();
     ranges.resize(flow.nodes.len(), SMALL_INTEGERS);
-    let mut search = Search { flow, positive, ranges, met: Vec::new(), effort: 0, limit: 0 };
+    let mut search = Search { flow, positive: style == Style::Positive, ranges, met: Vec::new(), effort: 0, limit: 0 };
     hazards.iter().for_each(|hazard| search.meet(hazard));
     search.ranges.truncate(count);
     search.ranges
 }
 
-fn first_choice(flow: &Flow, hazards: &[Hazard], position: usize, positive: bool) -> Range {
+fn first_choice(flow: &Flow, hazards: &[Hazard], position: usize, style: Style) -> Range {
+    let positive = style == Style::Positive;
     let (kind, own) = (flow.nodes[position].kind, || hazards.iter().filter(|it| it.arguments.contains(&position)));
     if let Kind::Float(_) = kind {
         let cast = own().find(|hazard| hazard.cast_argument(flow).is_some());
@@ -39,7 +41,11 @@ fn first_choice(flow: &Flow, hazards: &[Hazard], position: usize, positive: bool
     }
     // Even an index that the payload clamps or wraps should reach every row.
     let rows = own().filter(|hazard| hazard.arguments.len() == 1).find_map(all_rows);
-    let small = (positive && own().next().is_none()).then_some(SMALL_INTEGERS);
+    let small = (style != Style::Signed && own().next().is_none()).then_some(if positive {
+        SMALL_INTEGERS
+    } else {
+        Range::integers(0.0, 1.0)
+    });
     rows.or(small).filter(|range| range.is_within(kind.whole())).unwrap_or(kind.whole())
 }
 

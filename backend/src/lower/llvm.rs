@@ -9,6 +9,8 @@ const OFFSET: i64 = 2;
 const SIZES: i64 = 3;
 const STRIDES: i64 = 4;
 
+const BUFFER: &str = "sched.buffer";
+
 pub(super) fn pointer_type() -> Type {
     Type::parse("!llvm.ptr")
 }
@@ -71,6 +73,30 @@ pub(super) fn advance_by(builder: Builder, pointer: Value, element: Type, count:
         }
         _ => advance(builder, pointer, element, builder.index(count)),
     }
+}
+
+/// The address of a buffer at a positive offset in a block of memory. No buffer that is in use beside it overlaps it.
+pub(super) fn buffer_in(builder: Builder, block: Value, offset: i64) -> Value {
+    let pointer = advance_by(builder, block, Type::int(8), offset);
+    pointer.def().expect("it has been moved").set_attr(BUFFER, Attr::unit());
+    pointer
+}
+
+/// Whether [`buffer_in`] made this op.
+pub(super) fn is_buffer(op: Op) -> bool {
+    op.attr(BUFFER).is_some()
+}
+
+/// The address of constant data that is defined outside `module`.
+pub(super) fn external_data(module: Op, builder: Builder, name: &str) -> Value {
+    let attrs = [
+        ("sym_name", Attr::string(name)),
+        ("global_type", Attr::of_type(Type::int(8))),
+        ("linkage", Attr::parse("#llvm.linkage<external>")),
+        ("constant", Attr::unit()),
+    ];
+    Builder::at_start(module.body().expect("a module has a block")).declaration("llvm.mlir.global", &attrs);
+    builder.value("llvm.mlir.addressof", &[], pointer_type(), &[("global_name", Attr::symbol(name))])
 }
 
 /// Calls one of LLVM's intrinsics.

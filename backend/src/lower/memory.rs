@@ -163,7 +163,10 @@ fn carve(kernel: Op, slot: &Slot, scratch: &Scratch) {
         let before = builder.apply("arith.muli", &[threads::thread_number(region), builder.index(scratch.per_thread)]);
         pointer = llvm::advance_by(builder, llvm::advance(builder, pointer, byte, before), byte, scratch.shared);
     }
-    pointer = llvm::advance_by(builder, pointer, byte, slot.bytes.start);
+    pointer = match slot.region {
+        Some(_) => llvm::advance_by(builder, pointer, byte, slot.bytes.start),
+        None => llvm::buffer_in(builder, pointer, slot.bytes.start),
+    };
     let bytes = llvm::memref_at(builder, pointer, byte.memref(&[Some(slot.bytes.end - slot.bytes.start)]));
     let operands = [vec![bytes, builder.index(0)], slot.alloc.operands()].concat();
     slot.alloc.replace_with(&[builder.value("memref.view", &operands, slot.alloc.result(0).ty(), &[])]);

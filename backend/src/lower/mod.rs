@@ -21,15 +21,18 @@ mod threads;
 mod tiles;
 mod transfers;
 mod vector;
+mod weights;
 mod winograd;
 
 pub(crate) use entry::KERNEL;
 pub(crate) use memory::Scratch;
+pub(crate) use outline::NESTS;
 pub use prefetch::PREFETCH;
 pub use prepare::is_tensor_arithmetic;
 pub(crate) use prepare::{cache_friendly_order, poison_empty_tensors};
 pub use proofs::BoundaryCheck;
 pub use tiles::{VECTOR_SIZES, is_lanewise};
+pub(crate) use weights::{DATA, DATA_ALIGNMENT, Data};
 
 use crate::signature::Signature;
 use crate::target::{Numerics, Target};
@@ -59,6 +62,7 @@ const TO_LLVM: &str = "expand-strided-metadata,func.func(affine-expand-index-ops
 /// Makes the kernel, and returns it.
 fn begin(module: &Module, signature: &Signature) -> Result<Op, Diagnostic> {
     load_dialects(&[
+        "affine",
         "arith",
         "bufferization",
         "func",
@@ -84,12 +88,18 @@ pub(crate) fn after_proofs(module: &Module, signature: &Signature) -> Result<(St
     Ok((kernel.print_alone(), proofs::remaining(kernel, &ranges)))
 }
 
-pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> Result<Lowered, Diagnostic> {
+pub(crate) fn lower(
+    module: &Module,
+    signature: &Signature,
+    target: &Target,
+    data: &mut Data,
+) -> Result<Lowered, Diagnostic> {
     let kernel = begin(module, signature)?;
     if !target.literal {
         proofs::simplify(module, kernel, &entry::ranges(kernel, signature))?;
     }
     let winograd = winograd::select(module, target).then_some(freedoms::WINOGRAD);
+    weights::evaluate(module, kernel, target, data)?;
     tiles::vectorize(module)?;
     prepare::decompose(module)?;
     if vector::has_mixed_bytes(&target.cpu, 8 * target.cpu.vector_bytes()) {
@@ -116,7 +126,7 @@ pub(crate) fn lower(module: &Module, signature: &Signature, target: &Target) -> 
         threads::distribute(module, kernel);
     }
     let scratch = memory::place(kernel);
-    outline::regions(kernel);
+    outline::nests(kernel);
     let general = if selection.complete { "" } else { GENERAL_VECTORS };
     module.run_passes(&format!("scf-forall-to-for,{general}{TO_LLVM}"))?;
     refuse_leftovers(module, |op| !matches!(op.dialect(), "llvm" | "omp") && !op.is("builtin.module"))?;

@@ -15,7 +15,7 @@ const FEW_PER_STEP: i64 = 8;
 /// More prefetches in one step would be what it waits for.
 const MOST_PER_STEP: i64 = 16;
 
-/// A slice of an argument, as runs of cache lines.
+/// A slice of an argument or of weights, as runs of cache lines.
 struct Slice {
     /// Its address in the next iteration.
     next: Value,
@@ -58,7 +58,7 @@ impl Slice {
         let (mut axes, mut distance) = (vec![(1, bytes)], 0);
         for ([start, size, skip], stride) in view.slice_ranges().into_iter().zip(source.ty().strides()?.0).rev() {
             let (count, stride) = (size.constant()?, stride? * bytes);
-            distance += speed(start, counter)? * step * stride;
+            distance += movement(start, counter, step)? * stride;
             match axes.last_mut()? {
                 (length, unit) if *length * *unit == stride * skip.constant()? => *length *= count,
                 _ => axes.push((count, stride * skip.constant()?)),
@@ -119,16 +119,17 @@ impl Slice {
     }
 }
 
-/// How far an index moves when a loop's counter grows by one.
-fn speed(index: Mixed, counter: Value) -> Option<i64> {
+/// How far an index moves when a loop's counter takes a step.
+fn movement(index: Mixed, counter: Value, step: i64) -> Option<i64> {
     let Mixed::Dynamic(value) = index else { return Some(0) };
     let Some(op) = value.def().filter(|_| value.block() == counter.block() && value.constant().is_none()) else {
-        return Some(i64::from(value == counter));
+        return Some(if value == counter { step } else { 0 });
     };
+    let of = |operand: Value| movement(Mixed::Dynamic(operand), counter, step);
+    if op.is("arith.divui") {
+        let (moved, divisor) = (of(op.operand(0))?, op.operand(1).constant_int()?);
+        return (moved.checked_rem(divisor)? == 0).then(|| moved / divisor);
+    }
     let sum = op.attr("map").filter(|_| op.is("affine.apply"))?.as_map()?.linear()?.pop()?;
-    op.operands()
-        .into_iter()
-        .zip(sum.factors)
-        .map(|(operand, factor)| Some(factor * speed(Mixed::Dynamic(operand), counter)?))
-        .sum()
+    op.operands().into_iter().zip(sum.factors).map(|(operand, factor)| Some(factor * of(operand)?)).sum()
 }

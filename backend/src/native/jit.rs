@@ -4,6 +4,7 @@
 use super::llvm::{c_string, initialize, take_error};
 use super::{Object, openmp_library};
 use crate::array::Array;
+use crate::lower::DATA;
 use crate::signature::Signature;
 use crate::target::allowed_cores;
 use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
@@ -45,6 +46,7 @@ pub fn pin_threads(threads: usize) {
 #[derive(Clone)]
 pub struct Kernel {
     entry: PackedEntry,
+    weights: &'static [u8],
     /// What it takes and gives.
     pub signature: Signature,
     pub(crate) freedoms: BTreeSet<String>,
@@ -55,8 +57,8 @@ impl Kernel {
     pub fn load(object: &Object) -> Result<Kernel, Diagnostic> {
         initialize();
         let cannot = |error: Diagnostic| error.context("cannot load the kernel").or_at(object.signature.place.clone());
-        let entry = link(object).map_err(cannot)?;
-        Ok(Kernel { entry, signature: object.signature.clone(), freedoms: object.freedoms.clone() })
+        let (entry, weights) = link(object).map_err(cannot)?;
+        Ok(Kernel { entry, weights, signature: object.signature.clone(), freedoms: object.freedoms.clone() })
     }
 
     /// Prepares calls on `arrays`, one for each parameter of the signature. They give the dynamic sizes.
@@ -93,12 +95,12 @@ impl Call<'_> {
         self
     }
 
-    /// Removes the arrays from the caches of all cores.
-    pub fn evict(&mut self) {
+    /// Removes the kernel's weights from the caches of all cores, and perhaps the arrays.
+    pub fn evict(&mut self, with_arrays: bool) {
         #[cfg(target_arch = "x86_64")]
         let is_quick = std::arch::x86_64::__cpuid_count(7, 0).ebx & (1 << 23) != 0;
-        for array in &*self.arrays {
-            for line in array.bytes().chunks(64).map(<[u8]>::as_ptr) {
+        for bytes in self.arrays.iter().map(Array::bytes).filter(|_| with_arrays).chain([self.kernel.weights]) {
+            for line in bytes.chunks(64).map(<[u8]>::as_ptr) {
                 // SAFETY: the line lies in a borrowed array, whose contents these instructions keep.
                 unsafe {
                     #[cfg(target_arch = "x86_64")]
@@ -129,10 +131,10 @@ impl Call<'_> {
     }
 }
 
-fn link(object: &Object) -> Result<PackedEntry, Diagnostic> {
+fn link(object: &Object) -> Result<(PackedEntry, &'static [u8]), Diagnostic> {
     let mut jit = null_mut();
     // SAFETY: the JIT owns the generator and the copy of the object, and is never disposed of, so the
-    // addresses that it gives stay valid. `wrapper.rs` and OpenMP define the types of the two symbols.
+    // addresses that it gives stay valid. `wrapper.rs` and OpenMP define the types of the symbols.
     unsafe {
         take_error(LLVMOrcCreateLLJIT(&raw mut jit, null_mut()))?;
         let library = LLVMOrcLLJITGetMainJITDylib(jit);
@@ -158,7 +160,11 @@ fn link(object: &Object) -> Result<PackedEntry, Diagnostic> {
                 LLVMCreateMemoryBufferWithMemoryRangeCopy(bytes.as_ptr().cast(), bytes.len(), c"kernel".as_ptr());
             take_error(LLVMOrcLLJITAddObjectFile(jit, library, buffer))?;
         }
-        Ok(std::mem::transmute::<usize, PackedEntry>(lookup(Object::PACKED_ENTRY)?))
+        let weights = match object.data_bytes {
+            0 => &[],
+            length => std::slice::from_raw_parts(std::ptr::with_exposed_provenance(lookup(DATA)?), length),
+        };
+        Ok((std::mem::transmute::<usize, PackedEntry>(lookup(Object::PACKED_ENTRY)?), weights))
     }
 }
 

@@ -2,14 +2,14 @@
 #![allow(unsafe_code)]
 
 use super::kernel_name;
-use crate::lower::KERNEL;
+use crate::lower::{DATA, DATA_ALIGNMENT, KERNEL, NESTS};
 use crate::target::Cpu;
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef, LLVMValueRef};
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, ir_reader, linker, target};
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMVisibility, ir_reader, linker, target};
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::Module;
 use std::ffi::{CStr, CString, c_char, c_void};
@@ -151,10 +151,10 @@ extern "C" fn note_large_frame(diagnostic: LLVMDiagnosticInfoRef, flag: *mut c_v
     }
 }
 
-/// Links the kernel of each of `modules` with the LLVM IR in `wrapper`, and compiles all.
+/// Links the kernel of each of `modules` with the LLVM IR in `wrapper` and their weights, and compiles all.
 pub(super) fn emit_object(
     modules: &[&Module],
-    wrapper: &str,
+    (wrapper, data): (&str, Vec<u8>),
     entries: &[&str],
     cpu: &Cpu,
     vectorized: bool,
@@ -165,6 +165,7 @@ pub(super) fn emit_object(
     unsafe {
         let linked = session.parse(wrapper);
         session.adopt(linked, cpu);
+        session.define_data(linked, data);
         for (part, module) in modules.iter().enumerate() {
             let (kernel, name): (LLVMModuleRef, _) =
                 (module.translate(session.context.cast())?.cast(), kernel_name(part));
@@ -180,12 +181,7 @@ pub(super) fn emit_object(
             }
         }
         let imports = session.seal(linked, entries, cpu);
-        let options = LLVMCreatePassBuilderOptions();
-        let pipeline = if vectorized { SCHEDULED_PIPELINE } else { FULL_PIPELINE };
-        LLVMPassBuilderOptionsSetLoopVectorization(options, 1);
-        let outcome = take_error(LLVMRunPasses(linked, pipeline.as_ptr(), session.machine, options));
-        LLVMDisposePassBuilderOptions(options);
-        outcome?;
+        session.optimize(linked, vectorized)?;
         LLVMContextSetDiagnosticHandler(session.context, Some(note_large_frame), (&raw mut deep_stack).cast());
         let bytes = session.emit(linked, output)?;
         Ok(Emitted { bytes, imports, deep_stack })
@@ -238,14 +234,62 @@ impl Session {
         }
     }
 
+    /// Defines the block of weights in `module`, which must be in this session's context.
+    unsafe fn define_data(&self, module: LLVMModuleRef, data: Vec<u8>) {
+        if data.is_empty() {
+            return;
+        }
+        // SAFETY: the caller vouches for the module, and the context copies the bytes.
+        unsafe {
+            let bytes = LLVMConstStringInContext2(self.context, data.as_ptr().cast(), data.len(), 1);
+            let global = LLVMAddGlobal(module, LLVMTypeOf(bytes), c_string(DATA).as_ptr());
+            LLVMSetInitializer(global, bytes);
+            LLVMSetGlobalConstant(global, 1);
+            LLVMSetAlignment(global, DATA_ALIGNMENT as u32);
+            LLVMSetVisibility(global, LLVMVisibility::LLVMHiddenVisibility);
+        }
+    }
+
+    /// Runs the passes. The nests of a large kernel that are all vector code are spared the full pipeline.
+    unsafe fn optimize(&self, module: LLVMModuleRef, vectorized: bool) -> Result<(), Diagnostic> {
+        // SAFETY: the caller passes a module of this session's context. Functions are looked up anew after passes.
+        unsafe {
+            let run = |pipeline: &CStr| {
+                let options = LLVMCreatePassBuilderOptions();
+                LLVMPassBuilderOptionsSetLoopVectorization(options, 1);
+                let outcome = take_error(LLVMRunPasses(module, pipeline.as_ptr(), self.machine, options));
+                LLVMDisposePassBuilderOptions(options);
+                outcome
+            };
+            let named =
+                |stem: &'static str| functions(module).filter(move |function| value_name(*function).starts_with(stem));
+            let [skipped, apart] =
+                ["optnone", "noinline"].map(|name| LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()));
+            let mark = |function, kind| {
+                LLVMAddAttributeAtIndex(
+                    function,
+                    LLVMAttributeFunctionIndex,
+                    LLVMCreateEnumAttribute(self.context, kind, 0),
+                )
+            };
+            if !vectorized {
+                NESTS.into_iter().flat_map(named).for_each(|function| mark(function, apart));
+                named(NESTS[0]).for_each(|function| mark(function, skipped));
+                run(FULL_PIPELINE)?;
+                named(NESTS[0])
+                    .for_each(|function| LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, skipped));
+            }
+            if vectorized || named(NESTS[0]).next().is_some() { run(SCHEDULED_PIPELINE) } else { Ok(()) }
+        }
+    }
+
     /// Hides all but the entry points, lets functions use the widest vectors, and lists the imports.
     unsafe fn seal(&self, module: LLVMModuleRef, entries: &[&str], cpu: &Cpu) -> Vec<String> {
         let bits = (cpu.vector_bytes() * 8).to_string();
         let mut imports = Vec::new();
-        let live = |value: LLVMValueRef| (!value.is_null()).then_some(value);
         // SAFETY: the caller passes a module of this session's context, which owns its functions and globals.
         unsafe {
-            for function in successors(live(LLVMGetFirstFunction(module)), |last| live(LLVMGetNextFunction(*last))) {
+            for function in functions(module) {
                 let name = value_name(function);
                 if LLVMIsDeclaration(function) != 0 {
                     imports.push(name);
@@ -264,7 +308,9 @@ impl Session {
                 }
             }
             for global in successors(live(LLVMGetFirstGlobal(module)), |last| live(LLVMGetNextGlobal(*last))) {
-                if LLVMIsDeclaration(global) == 0 && LLVMGetLinkage(global) == LLVMLinkage::LLVMExternalLinkage {
+                let is_public =
+                    LLVMIsDeclaration(global) == 0 && LLVMGetLinkage(global) == LLVMLinkage::LLVMExternalLinkage;
+                if is_public && !entries.contains(&&*value_name(global)) {
                     LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage);
                 }
             }
@@ -289,6 +335,15 @@ impl Session {
             Ok(bytes)
         }
     }
+}
+
+fn live(value: LLVMValueRef) -> Option<LLVMValueRef> {
+    (!value.is_null()).then_some(value)
+}
+
+unsafe fn functions(module: LLVMModuleRef) -> impl Iterator<Item = LLVMValueRef> {
+    // SAFETY: the caller passes a live module, and erases no function while it iterates.
+    unsafe { successors(live(LLVMGetFirstFunction(module)), |last| live(LLVMGetNextFunction(*last))) }
 }
 
 unsafe fn value_name(value: LLVMValueRef) -> String {

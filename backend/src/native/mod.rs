@@ -43,6 +43,8 @@ pub struct Object {
     pub(crate) thresholds: Vec<i64>,
     /// See [`crate::Evidence::freedoms`].
     pub(crate) freedoms: BTreeSet<String>,
+    /// The size of its weights.
+    data_bytes: usize,
     /// An object file from other tools, which defines the kernel.
     foreign: Option<Vec<u8>>,
 }
@@ -102,7 +104,7 @@ pub fn compile(module: Module, signature: &Signature, target: &Target) -> Result
 }
 
 pub(crate) fn compile_parts(parts: Vec<Part>, signature: &Signature, target: &Target) -> Result<Object, Diagnostic> {
-    compile_with_entries(parts, signature, target, &[Object::ENTRY, Object::PACKED_ENTRY], Output::Object)
+    compile_with_entries(parts, signature, target, &[Object::ENTRY, Object::PACKED_ENTRY, lower::DATA], Output::Object)
 }
 
 /// The code for some parts, as text.
@@ -126,18 +128,21 @@ pub(crate) fn compile_with_entries(
         COMPILE_ALLOWANCE + COMPILE_ALLOWANCE_PER_OP * ops as u32,
     );
     let cannot = |error: Diagnostic| error.context("cannot compile this").or_at(signature.place.clone());
-    let lower = |part: &Part| lower::lower(&part.module, &part.signature, target).map_err(cannot);
+    let mut data = lower::Data::default();
+    let lower = |part: &Part| lower::lower(&part.module, &part.signature, target, &mut data).map_err(cannot);
     let lowered = parts.iter().map(lower).collect::<Result<Vec<_>, _>>()?;
     let kernels: Vec<_> = parts.iter().zip(&lowered).map(|(part, lowered)| (part.up_to, &lowered.scratch)).collect();
     let wrapper = wrapper::source(entries[0], signature, &kernels, &target.cpu);
     let modules: Vec<_> = parts.iter().map(|part| &part.module).collect();
     let vectorized = lowered.iter().all(|lowered| lowered.vectorized);
+    let data_bytes = data.bytes.len();
     let llvm::Emitted { bytes, imports, deep_stack } =
-        llvm::emit_object(&modules, &wrapper, entries, &target.cpu, vectorized, output).map_err(cannot)?;
+        llvm::emit_object(&modules, (&wrapper, data.bytes), entries, &target.cpu, vectorized, output)
+            .map_err(cannot)?;
     let thresholds = parts.iter().rev().skip(1).rev().map(|part| part.up_to).collect();
     let freedoms = lowered.into_iter().flat_map(|lowered| lowered.freedoms).map(str::to_owned).collect();
     let (signature, target) = (signature.clone(), target.clone());
-    Ok(Object { bytes, signature, target, imports, deep_stack, thresholds, freedoms, foreign: None })
+    Ok(Object { bytes, signature, target, imports, deep_stack, thresholds, freedoms, data_bytes, foreign: None })
 }
 
 /// Gives entry points to the kernel in another tool's object file.
@@ -149,11 +154,21 @@ pub(crate) fn around_foreign(
 ) -> Result<Object, Diagnostic> {
     let wrapper = wrapper::source(Object::ENTRY, signature, &[(i64::MAX, &Default::default())], &target.cpu);
     let entries = [Object::ENTRY, Object::PACKED_ENTRY];
-    let bytes = llvm::emit_object(&[], &wrapper, &entries, &target.cpu, true, Output::Object)?.bytes;
+    let bytes = llvm::emit_object(&[], (&wrapper, Vec::new()), &entries, &target.cpu, true, Output::Object)?.bytes;
     let imports = Vec::from_iter(uses_threads.then(|| THREAD_NUMBER.to_owned()));
     let (signature, target) = (signature.clone(), target.clone());
     let (thresholds, freedoms) = Default::default();
-    Ok(Object { bytes, signature, target, imports, thresholds, freedoms, deep_stack: false, foreign: Some(foreign) })
+    Ok(Object {
+        bytes,
+        signature,
+        target,
+        imports,
+        thresholds,
+        freedoms,
+        deep_stack: false,
+        data_bytes: 0,
+        foreign: Some(foreign),
+    })
 }
 
 /// LLVM's OpenMP runtime: the one in sched's archive, the one beside the LLVM that sched was built with, or the system's.

@@ -18,12 +18,17 @@ pub fn run(arguments: &Export) -> Result<(), Reported> {
         (true, None) => {
             let winners = sched_tuner::winners(&arguments.schedule)?.into_iter();
             winners
-                .map(|[schedule, payload]| arguments.loading.read(&payload, Some(&schedule)))
+                .map(|[schedule, payload]| arguments.loading.read(&payload, Some(&schedule), &[]))
                 .collect::<Result<_, _>>()?
         }
-        (_, payload) => vec![arguments.loading.read_schedule_first(&arguments.schedule, payload.as_deref())?],
+        (_, payload) => vec![arguments.loading.read_schedule_first(
+            &arguments.schedule,
+            payload.as_deref(),
+            &arguments.compiling.symbols(),
+        )?],
     };
-    let programs: Vec<_> = programs.into_iter().map(|program| arguments.compiling.sized(program)).collect();
+    let programs =
+        programs.into_iter().map(|program| arguments.compiling.sized(program)).collect::<Result<Vec<_>, _>>()?;
     match (arguments.format, &programs[..]) {
         (Format::CppPass, _) => pass::run(arguments, &programs),
         (Format::TransformLibrary, _) => {

@@ -1,6 +1,7 @@
 //! What can be known of a payload without running it. The legality checks are built on this.
 
 pub mod body;
+pub mod constants;
 pub mod dimensions;
 pub mod facts;
 pub mod memory;

@@ -85,3 +85,16 @@ pub(super) fn place(location: Location) -> Option<Place> {
         None
     }
 }
+
+/// The first name that `location` holds.
+pub(super) fn label(location: Location) -> Option<&'static str> {
+    if location.is_name() {
+        Some(interned(location.name_value().as_string_ref().to_raw()))
+    } else if location.is_call_site() {
+        label(location.call_site_callee())
+    } else if location.is_fused() {
+        (0..location.fused_num_locations()).find_map(|index| label(location.fused_location(index)))
+    } else {
+        None
+    }
+}

@@ -38,6 +38,18 @@ impl Op {
         context::place(self.location())
     }
 
+    /// The name that the op's location gives it, as that of a model's node.
+    pub fn label(self) -> Option<&'static str> {
+        context::label(self.location())
+    }
+
+    /// Makes a name its location. Ops that a rewrite makes of it inherit that.
+    pub fn set_label(self, label: &str) {
+        let location = Location::name(context(), label, self.location());
+        // SAFETY: the op is live.
+        unsafe { sys::mlirOperationSetLocation(self.raw(), location.to_raw()) }
+    }
+
     pub(super) fn location(self) -> Location<'static> {
         self.0.location()
     }
@@ -223,6 +235,12 @@ impl Op {
     pub fn print_alone(self) -> String {
         // SAFETY: `print_with` owns the flags.
         self.print_with(|flags| unsafe { sys::mlirOpPrintingFlagsUseLocalScope(flags) })
+    }
+
+    /// Like [`Op::print_valid`], without the contents of resources.
+    pub fn print_without_resources(self) -> String {
+        // SAFETY: `print_with` owns the flags.
+        self.print_with(|flags| unsafe { sys::mlirOpPrintingFlagsElideLargeResourceString(flags, 1) })
     }
 
     fn print_with(self, adjust: impl FnOnce(sys::MlirOpPrintingFlags)) -> String {

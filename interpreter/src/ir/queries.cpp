@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Transform/IR/Utils.h"
 #include "mlir/Dialect/Transform/Interfaces/MatchInterfaces.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Interfaces/TilingInterface.h"
 #include "mlir/Interfaces/ValueBoundsOpInterface.h"
 #include "mlir/Parser/Parser.h"
@@ -160,6 +161,16 @@ bool schedOpNames(MlirContext context, MlirStringRef dialect, SchedList out) {
     if (name.getDialectNamespace() == unwrap(dialect))
       out.push(0, name.getIdentifier().getAsOpaquePointer());
   return true;
+}
+
+// The stored elements of a constant. Empty for a splat, and for a resource that the file lacks.
+MlirStringRef schedDenseBytes(MlirAttribute attribute) {
+  ArrayRef<char> bytes;
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(unwrap(attribute)))
+    bytes = resource.getData();
+  else if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(unwrap(attribute)))
+    bytes = dense.isSplat() ? ArrayRef<char>() : dense.getRawData();
+  return {bytes.data(), bytes.size()};
 }
 
 // Whether integers exist that make each row's sum zero or more. A row ends with its constant.

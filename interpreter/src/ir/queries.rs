@@ -18,6 +18,7 @@ unsafe extern "C" {
     fn schedFold(op: MlirOperation, operands: *const MlirAttribute, count: usize) -> MlirAttribute;
     fn schedOpNames(context: MlirContext, dialect: MlirStringRef, out: List) -> bool;
     fn schedHasIntegerSolution(rows: *const i64, count: usize, width: usize) -> bool;
+    fn schedDenseBytes(attribute: MlirAttribute) -> MlirStringRef;
     fn schedDenseElement(dense: MlirAttribute, index: i64) -> MlirAttribute;
 }
 
@@ -191,6 +192,18 @@ impl Value {
             Some(_) => Value::wrap(unsafe { schedTiedInit(self.raw()) }),
             None => None,
         }
+    }
+
+    /// The elements of a tensor constant as they lie in memory, unless all are the same or they share bytes.
+    pub fn weights(self) -> Option<&'static [u8]> {
+        let value = self.constant().filter(|_| self.ty().is_tensor())?;
+        // SAFETY: the context owns the attribute and its bytes.
+        let bytes = unsafe { schedDenseBytes(value.raw()) };
+        let each = i64::from(self.ty().element().bits()?.div_ceil(8));
+        let length = self.ty().static_shape()?.into_iter().try_fold(each, i64::checked_mul)?;
+        // SAFETY: as above, and the pointer is not null if there are bytes.
+        (length > 0 && length as usize == bytes.length)
+            .then(|| unsafe { std::slice::from_raw_parts(bytes.data.cast(), bytes.length) })
     }
 
     /// The most that this index can be, as far as MLIR's value bounds can tell.

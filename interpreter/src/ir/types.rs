@@ -33,6 +33,12 @@ impl Type {
         Type(melior::ir::Type::parse(context(), text).unwrap_or_else(|| panic!("{text} is not a type")))
     }
 
+    /// The type of a function.
+    pub fn function(inputs: &[Type], results: &[Type]) -> Type {
+        let [inputs, results] = [inputs, results].map(|types| Vec::from_iter(types.iter().map(|ty| ty.melior())));
+        Type(melior::ir::r#type::FunctionType::new(context(), &inputs, &results).into())
+    }
+
     /// `index`.
     pub fn index() -> Type {
         Type(melior::ir::Type::index(context()))

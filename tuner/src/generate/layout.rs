@@ -49,10 +49,11 @@ impl Decider<'_, '_> {
             Level::Threads(_) | Level::Block { .. } => 0,
         };
         let last = levels.iter().rposition(|level| trips(level) > 1);
-        if !input.uses(tile.lanes) || node.reductions[tile.lanes] || (!needed && last.is_none()) {
+        if !input.uses(tile.lanes) || node.reductions[tile.lanes] || (!needed && last.is_none() && !input.is_constant) {
             return None;
         }
-        let end = last.map_or(levels.len(), |last| last + 1);
+        // A copy of weights costs nothing, so each tile gets a panel of its own.
+        let end = last.filter(|_| !input.is_constant).map_or(levels.len(), |last| last + 1);
         let position = levels[..end].iter().rposition(|level| trips(level) == 0).map_or(0, |before| before + 1);
         let reuse: i64 = levels[position..end].iter().map(trips).product();
         // A copy of all of an input moves out of a shared loop that does not change it.
@@ -63,9 +64,12 @@ impl Decider<'_, '_> {
             .collect();
         let reach: i64 = panel.iter().enumerate().map(|(dim, size)| (size - 1) * input.stride(dim)).sum();
         let scattered = (reach + 1) * input.element.bytes() as i64 > input.footprint(&panel) && position > 0;
-        let wanted = needed || (scattered && reuse >= WORTH_PACKING && !is_steady);
+        let wanted = needed || (scattered && (input.is_constant || (reuse >= WORTH_PACKING && !is_steady)));
         let packs = for_dots || self.chooser.pick_plain(self.name(&format!("pack.{operand}")), [wanted, !wanted]);
-        let is_whole = needed && is_steady && !levels.iter().any(|level| matches!(level, Level::Block { .. }));
+        let is_whole = needed
+            && !input.is_constant
+            && is_steady
+            && !levels.iter().any(|level| matches!(level, Level::Block { .. }));
         packs.then_some(if is_whole { 0 } else { position })
     }
 
@@ -84,11 +88,15 @@ impl Decider<'_, '_> {
             .take(if copy.is_some() { 1 } else { 3 })
             .last()
             .filter(|_| copy.is_some() || loops.nth(1).is_some());
+        // Other layers push a layer's weights out of the caches.
+        let has_weights = self.generator.graph.is_layer
+            && node.is_reduction()
+            && node.inputs.iter().any(|input| input.is_constant && input.uses(recipe.tile.lanes));
         let streams = outer.is_some()
             && self.scope.moving[self.group.anchor].is_empty()
-            && self.generator.overflows_cache(self.group.members.iter().map(|member| member.node));
+            && (has_weights || self.generator.overflows_cache(self.group.members.iter().map(|member| member.node)));
         let is_far = |level: &Level| matches!(level, Level::Pack(packing) if node.inputs[packing.operand].footprint(&node.extents) as u64 > self.generator.target.cpu.l2_bytes);
-        let pays = levels.iter().any(is_far);
+        let pays = has_weights || levels.iter().any(is_far);
         (self.chooser.pick_prefetch(self.name("prefetch"), streams, pays), levels.len() - outer.map_or(0, |at| at + 1))
     }
 }

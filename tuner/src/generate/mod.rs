@@ -61,7 +61,8 @@ impl Generator {
     /// Whether the arguments that these ops read, and what the last one writes, cannot stay in a core's caches.
     fn overflows_cache(&self, ops: impl Iterator<Item = NodeId>) -> bool {
         let nodes: Vec<_> = ops.map(|id| &self.graph.nodes[id]).collect();
-        let read = nodes.iter().flat_map(|node| &node.inputs).filter(|input| input.source.is_none());
+        let read =
+            nodes.iter().flat_map(|node| &node.inputs).filter(|input| input.source.is_none() || input.is_constant);
         let bytes = |access: &Access| access.shape.iter().product::<i64>() as u64 * access.element.bytes() as u64;
         read.chain(nodes.last().and_then(|node| node.outputs.first())).map(bytes).sum::<u64>()
             > self.target.cpu.l2_bytes * 3 / 4
@@ -88,7 +89,8 @@ impl Generator {
         let nodes = &self.graph.nodes;
         let pays = self.threads > 1 || self.overflows_cache(0..nodes.len());
         let label = |together: &bool| if *together { "together" } else { "apart" }.to_owned();
-        nodes.iter().filter(|node| node.is_returned).count() > 1
+        !self.graph.is_layer
+            && nodes.iter().filter(|node| node.is_returned).count() > 1
             && chooser.pick("function.results".to_owned(), [pays, !pays], label)
     }
 
@@ -106,7 +108,7 @@ impl Generator {
             node_count: names.len(),
             names,
             function: self.graph.function.clone(),
-            nests: Vec::new(),
+            ..Plan::default()
         }
     }
 }

@@ -21,7 +21,8 @@ pub fn build(
     names: &mut Vec<String>,
 ) -> Vec<Nest> {
     let (node, root) = (&scope.nodes[group.anchor], group.root());
-    let feeds_others = scope.nodes.iter().flat_map(Node::accesses).any(|access| access.producer() == Some(root));
+    let feeds_others = scope.nodes.iter().flat_map(Node::accesses).any(|access| access.producer() == Some(root))
+        || (generator.graph.is_layer && scope.depth == 0 && scope.nodes[root].is_returned);
     let isolated = Vec::from_iter(feeds_others.then_some(Nest { op: root, action: Action::Isolate }));
     if node.padding.is_some() {
         return vec![Nest { op: root, action: Action::Unpad }];

@@ -2,7 +2,7 @@
 
 use super::loops::{Decider, Level, Recipe, SHORT_ROW, describe_sizes};
 use super::tiles::ceil_div;
-use crate::graph::{Length, Node, Support};
+use crate::graph::{Access, Length, Node, Support};
 
 /// Below this many instructions, starting the threads takes longer than they save.
 pub const WORTH_THREADS: f64 = 8_000.0;
@@ -21,11 +21,11 @@ pub fn splits(node: &Node, grains: &[i64], threads: usize) -> Vec<Vec<i64>> {
             sizes[second] = even_share(node.extents[second], grains[second], threads / parts);
             // Equal parts have static sizes, which is worth more than whole tiles.
             let equal = (node.extents[first] % parts == 0).then(|| node.extents[first] / parts);
-            for size in equal.filter(|size| *size >= 4 * grains[first]).into_iter().chain([even_share(
-                node.extents[first],
-                grains[first],
-                parts,
-            )]) {
+            for size in equal
+                .filter(|size| *size >= 4 * grains[first] || has_weights(node))
+                .into_iter()
+                .chain([even_share(node.extents[first], grains[first], parts)])
+            {
                 sizes[first] = size;
                 if sizes != node.extents && !splits.contains(&sizes) {
                     splits.push(sizes.clone());
@@ -34,6 +34,11 @@ pub fn splits(node: &Node, grains: &[i64], threads: usize) -> Vec<Vec<i64>> {
         }
     }
     splits
+}
+
+/// Weights are packed at compile time only in loops of static sizes.
+fn has_weights(node: &Node) -> bool {
+    node.is_reduction() && node.inputs.iter().any(|input| input.is_constant)
 }
 
 /// Equal parts of a loop whose length is known only at run time are runs of several smaller chunks.
@@ -77,7 +82,10 @@ impl Decider<'_, '_> {
                 .contiguous(node.output())
                 .is_some_and(|dim| sizes[dim] < node.extents[dim] && sizes[dim] < SHORT_ROW);
             let cost = whole_tiles.product::<i64>() + bytes * if shares_rows { 4 } else { 1 };
-            (in_chunks(node, &grains, sizes) != *sizes, cost)
+            let is_uneven = |input: &Access| {
+                input.is_constant && (0..sizes.len()).any(|dim| input.uses(dim) && node.extents[dim] % sizes[dim] != 0)
+            };
+            (in_chunks(node, &grains, sizes) != *sizes, node.inputs.iter().any(is_uneven), cost)
         });
         let mut splits: Vec<_> = splits.iter().map(|sizes| in_chunks(node, &grains, sizes)).collect();
         splits.truncate(5);

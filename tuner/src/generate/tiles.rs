@@ -122,7 +122,10 @@ impl<'a> Model<'a> {
     pub fn transposed_in_registers(&self, tile: &Tile) -> Option<usize> {
         let node = self.node;
         let last = node.dims(true).into_iter().rfind(|dim| node.extents[*dim] > 1)?;
-        let mut across = node.inputs.iter().filter(|input| self.is_strided(tile, input) && node.reuse(input) == 1);
+        let mut across = node
+            .inputs
+            .iter()
+            .filter(|input| self.is_strided(tile, input) && node.reuse(input) == 1 && !input.is_constant);
         (!node.reductions[tile.lanes] && across.any(|input| input.stride(last) == 1 && input.is_plain_in(last)))
             .then_some(last)
     }
@@ -211,7 +214,7 @@ impl<'a> Model<'a> {
         let results = node.dims(false);
         let tiles: f64 = results.iter().map(|dim| ceil_div(node.extents[*dim], tile.sizes[*dim]) as f64).product();
         let per_register = if node.output().stride(tile.lanes) == 1 { 1.0 } else { SHUFFLE_CYCLES };
-        let strided = node.inputs.iter().filter(|input| self.is_strided(tile, input));
+        let strided = node.inputs.iter().filter(|input| self.is_strided(tile, input) && !input.is_constant);
         let transposed: f64 =
             strided.map(|input| input.shape.iter().product::<i64>() as f64 / self.width() as f64).sum();
         // With hardly a register to spare, LLVM now and then spills them all.

@@ -1,9 +1,10 @@
 //! What the generator knows of a payload: its structured ops, with their loops, indexing maps and uses.
 
+pub mod layers;
 mod read;
 pub mod winograd;
 
-pub use read::inner_reshapes;
+pub use read::{inner_reshapes, node_ops};
 
 use sched_backend::Element;
 use sched_interpreter::ir::Linear;
@@ -13,17 +14,23 @@ use serde::{Deserialize, Serialize};
 pub type NodeId = usize;
 
 /// The structured ops and the pads of a function, in the order in which `transform.structured.match` finds them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Graph {
     pub function: String,
     /// What had to be taken apart to give these nodes.
     pub composites: Vec<Composite>,
     pub nodes: Vec<Node>,
+    /// Those that are a [`winograd::CONVOLUTION`].
+    pub convolutions: Vec<NodeId>,
+    /// Whether it is one of the [`layers`] of a larger function, whose other ops use its results.
+    pub is_layer: bool,
 }
 
 /// A kind of op that is first rewritten into structured ones.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Composite {
+    /// Calls of other functions, which are inlined.
+    Calls,
     /// For each [`winograd::CONVOLUTION`]: how it is computed, unless that is directly.
     Winograd(Vec<Option<winograd::Convolution>>),
     Softmax,
@@ -104,6 +111,8 @@ pub struct Access {
     pub shape: Vec<i64>,
     pub element: Element,
     pub source: Option<Source>,
+    /// Whether it follows from weights alone. The backend then makes any copy of it at compile time.
+    pub is_constant: bool,
 }
 
 /// The node's result that an operand is, or is a slice of.
@@ -115,20 +124,26 @@ pub struct Source {
     pub slice: Option<Vec<i64>>,
 }
 
+impl Composite {
+    /// How it computes each convolution, if it is about those.
+    pub fn convolutions(&self) -> &[Option<winograd::Convolution>] {
+        if let Composite::Winograd(all) = self { all } else { &[] }
+    }
+}
+
 impl Graph {
-    fn convolutions(&self) -> impl Iterator<Item = &winograd::Convolution> {
-        let all = if let Some(Composite::Winograd(all)) = self.composites.first() { &all[..] } else { &[] };
-        all.iter().flatten()
+    fn transformed(&self) -> impl Iterator<Item = &winograd::Convolution> {
+        self.composites.iter().flat_map(Composite::convolutions).flatten()
     }
 
     /// How its convolutions are computed.
     pub fn algorithm(&self) -> String {
-        self.convolutions().next().map_or("direct".to_owned(), |first| format!("winograd {}", first.tile))
+        self.transformed().next().map_or("direct".to_owned(), |first| format!("winograd {}", first.tile))
     }
 
     /// Its instructions on single elements, roughly.
     pub fn cost(&self) -> f64 {
-        self.nodes.iter().map(Node::work).chain(self.convolutions().map(winograd::Convolution::cost)).sum()
+        self.nodes.iter().map(Node::work).chain(self.transformed().map(winograd::Convolution::cost)).sum()
     }
 }
 

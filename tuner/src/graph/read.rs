@@ -1,10 +1,12 @@
 //! Reads a graph from a function.
 
+use super::layers::LAYER;
+use super::winograd::CONVOLUTION;
 use super::{Access, Composite, Graph, Length, Node, Source, Support};
 use sched_backend::{Element, is_lanewise, is_tensor_arithmetic};
-use sched_interpreter::Dimensions;
 use sched_interpreter::body::combiner;
 use sched_interpreter::ir::{AffineMap, Linear, Op, Structure, Value};
+use sched_interpreter::{Constants, Dimensions};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// The instructions that a `math` function or a division takes, roughly.
@@ -13,15 +15,17 @@ const FUNCTION_COST: usize = 10;
 const ROUNDING_COST: usize = 5;
 
 impl Composite {
-    /// The kinds that `function` holds, but for reshapes.
+    /// The kinds that `function` and those that it calls hold, but for reshapes.
     pub fn all_in(function: Op) -> Vec<Composite> {
         let kind = |op: Op| match op.name() {
+            "func.call" => Some(Composite::Calls),
             "linalg.softmax" => Some(Composite::Softmax),
             "linalg.pack" => Some(Composite::Pack),
             "linalg.unpack" => Some(Composite::Unpack),
             _ => is_tensor_arithmetic(op).then_some(Composite::Arithmetic),
         };
-        function.walk().into_iter().filter_map(kind).collect::<BTreeSet<_>>().into_iter().collect()
+        let holder = function.parent().filter(|_| !function.find_all("func.call").is_empty()).unwrap_or(function);
+        holder.walk().into_iter().filter_map(kind).collect::<BTreeSet<_>>().into_iter().collect()
     }
 }
 
@@ -36,10 +40,14 @@ pub fn inner_reshapes(function: Op) -> usize {
     function.walk().into_iter().filter(is_inner).count()
 }
 
+/// The op of each node of a function's graph.
+pub fn node_ops(function: Op) -> Vec<Op> {
+    function.walk_inside_out().into_iter().filter(|op| op.is("tensor.pad") || op.structure().is_some()).collect()
+}
+
 impl Graph {
     pub fn of(function: Op, composites: Vec<Composite>, dimensions: &mut Dimensions) -> Graph {
-        let is_node = |op: &Op| op.is("tensor.pad") || op.structure().is_some();
-        let ops: Vec<_> = function.walk_inside_out().into_iter().filter(is_node).collect();
+        let (ops, constants) = (node_ops(function), Constants::of(function));
         let ids: HashMap<_, _> = ops.iter().copied().zip(0..).collect();
         let source_of = |value: Value| {
             let (whole, slice) = behind_slices(value);
@@ -49,11 +57,16 @@ impl Graph {
         for op in &ops {
             let count = seen.entry(stem(*op)).and_modify(|count| *count += 1).or_insert(1);
             let name = if *count == 1 { stem(*op).to_owned() } else { format!("{}_{count}", stem(*op)) };
-            let described = match op.structure() {
-                _ if op.parent() != Some(function) || is_background(*op) => None,
+            // The backend computes these at compile time.
+            let is_constant = op.results().first().is_some_and(|result| constants.is_worth_keeping(*result));
+            let mut described = match op.structure() {
+                _ if op.parent() != Some(function) || is_background(*op) || is_constant => None,
                 Some(structure) => describe(*op, &structure, &source_of, dimensions),
                 None => describe_pad(*op).filter(|_| source_of(op.operand(0)).is_none()),
             };
+            for (input, value) in described.iter_mut().flat_map(|node| &mut node.inputs).zip(op.operands()) {
+                input.is_constant = constants.is_worth_keeping(value);
+            }
             let unknown = || Node { padding: op.is("tensor.pad").then(Vec::new), ..Node::default() };
             let arguments = arguments.get(op).copied().unwrap_or(0);
             nodes.push(Node { name, arguments, ..described.unwrap_or_else(unknown) });
@@ -70,7 +83,13 @@ impl Graph {
                 && node.support > Support::None
                 && node.padding.is_none();
         }
-        Graph { function: function.text("sym_name").unwrap_or_default().to_owned(), composites, nodes }
+        Graph {
+            function: function.text("sym_name").unwrap_or_default().to_owned(),
+            composites,
+            nodes,
+            convolutions: (0..ops.len()).filter(|id| ops[*id].is(CONVOLUTION)).collect(),
+            is_layer: function.attr(LAYER).is_some(),
+        }
     }
 }
 
@@ -140,7 +159,7 @@ fn describe(
     let access = |(operand, map): (&Value, &AffineMap)| {
         let shape = (0..operand.ty().shape().len()).map(|axis| Some(size(*operand, axis)?.0));
         let (shape, element) = (shape.collect::<Option<_>>()?, Element::of(operand.ty())?);
-        Some(Access { indices: map.linear()?, shape, element, source: source_of(*operand) })
+        Some(Access { indices: map.linear()?, shape, element, source: source_of(*operand), is_constant: false })
     };
     let mut inputs = structure.operands.iter().zip(&structure.maps).map(access).collect::<Option<Vec<_>>>()?;
     let outputs = inputs.split_off(structure.input_count);
@@ -197,7 +216,13 @@ fn describe_pad(op: Op) -> Option<Node> {
     let (inner, extents) = (op.operand(0).ty().static_shape()?, op.result(0).ty().static_shape()?);
     let (rank, element) = (extents.len(), Element::of(op.result(0).ty())?);
     let indices = Linear::inputs(&Vec::from_iter(0..rank), rank);
-    let access = |shape: &Vec<i64>| Access { indices: indices.clone(), shape: shape.clone(), element, source: None };
+    let access = |shape: &Vec<i64>| Access {
+        indices: indices.clone(),
+        shape: shape.clone(),
+        element,
+        source: None,
+        is_constant: false,
+    };
     let borders = op.ints("static_low").into_iter().zip(op.ints("static_high"));
     let is_plain = op.body()?.yielded()[0].block() != op.body()?
         && op.attr("nofold").is_none()

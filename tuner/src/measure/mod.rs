@@ -23,13 +23,15 @@ const NOISY: f64 = 0.05;
 
 /// Where a kernel finds its arguments when a call begins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Caches {
     /// Where the call before left them.
     #[default]
     Warm,
     /// In main memory.
     Cold,
+    /// Its weights are in main memory, and the rest is warm: so a layer finds them in a large model.
+    ColdWeights,
 }
 
 /// What was observed of one kernel.

@@ -16,7 +16,7 @@ const READ_BYTES: std::ops::RangeInclusive<usize> = 16 << 10..=128 << 20;
 pub struct Roofs {
     /// See [`peak_operations`].
     pub operations_per_second: Option<f64>,
-    /// How fast a buffer of the size of the payload's arguments and results is read.
+    /// How fast a buffer of the size of the payload's arguments, results and weights is read.
     pub bytes_per_second: Option<f64>,
 }
 
@@ -29,11 +29,16 @@ impl Roofs {
     ) -> Result<Roofs, Diagnostic> {
         let peak = payload.workload.element.map(|element| peak_operations(element, target, threads)).transpose()?;
         let lanes = 2 * target.cpu.vector_bytes();
-        let steps =
-            payload.signature.bytes().clamp(*READ_BYTES.start(), *READ_BYTES.end()).div_ceil(4 * lanes * threads);
+        let steps = payload
+            .signature
+            .bytes()
+            .saturating_add(payload.weight_bytes())
+            .clamp(*READ_BYTES.start(), *READ_BYTES.end())
+            .div_ceil(4 * lanes * threads);
         let step = "%read = vector.load %memory[%thread, %step, %c0] : !memory, !sums
                     %next = arith.addi %sums, %read : !sums";
         let types = [format!("{lanes}xi32"), format!("{threads}x{steps}x{lanes}xi32")];
+        let caches = if caches == Caches::ColdWeights { Caches::Cold } else { caches };
         let seconds = fastest(&types, steps, step, target, threads, caches)?;
         Ok(Roofs {
             operations_per_second: peak.flatten(),

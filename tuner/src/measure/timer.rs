@@ -122,12 +122,12 @@ impl Entrant {
         let once = self.call.unwrap_or_default().max(Duration::from_nanos(1));
         let batch = match caches {
             Caches::Warm => SHORTEST_SAMPLE.max(turn / SAMPLES_PER_TURN).div_duration_f64(once).ceil(),
-            Caches::Cold => 1.0,
+            Caches::Cold | Caches::ColdWeights => 1.0,
         };
         let (mut samples, start, calls) = (Vec::new(), Instant::now(), batch * sizes.len() as f64);
         while samples.is_empty() || (start.elapsed() < turn && samples.len() < 4 * SAMPLES_PER_TURN as usize) {
-            if caches == Caches::Cold {
-                call.evict();
+            if caches != Caches::Warm {
+                call.evict(caches == Caches::Cold);
             }
             let counts = counters.count(|| {
                 let begin = Instant::now();

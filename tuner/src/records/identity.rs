@@ -39,7 +39,7 @@ pub struct Shape {
     pub family: Digest,
     /// The sizes of its arguments and results.
     pub sizes: Vec<i64>,
-    /// Their bytes, which a call must move at least once.
+    /// Their bytes and those of its weights, which a call must move at least once.
     pub bytes: usize,
 }
 
@@ -50,7 +50,8 @@ impl Shape {
         let ops: Vec<_> = payload.function().walk().into_iter().map(|op| op.name()).collect();
         let sizes = types.flat_map(|ty| ty.shape.clone()).collect();
         let timed = payload.signature.timed_sizes();
-        let bytes = timed.iter().map(|sizes| payload.signature.at(sizes).bytes() / timed.len()).sum();
+        let bytes = timed.iter().map(|sizes| payload.signature.at(sizes).bytes() / timed.len()).sum::<usize>()
+            + payload.weight_bytes();
         Shape { family: digest(&(kinds, ops, template)), sizes, bytes }
     }
 
@@ -62,6 +63,8 @@ impl Shape {
 
 const ATTRIBUTES: [&str; 4] = ["sched.numerics", "sched.cpu", "sched.threads", "sched.choices"];
 
+const SYMBOLS: &str = "sched.symbols";
+
 /// What a schedule says of its origin, in attributes of its module.
 #[derive(Clone, Default)]
 pub struct TunedFor {
@@ -71,6 +74,8 @@ pub struct TunedFor {
     pub cpu: Option<Cpu>,
     /// The number of threads.
     pub threads: Option<usize>,
+    /// The values that the symbolic sizes of a model had, by name.
+    pub symbols: Vec<(String, i64)>,
     pub(crate) choices: Choices,
 }
 
@@ -79,13 +84,15 @@ impl TunedFor {
     pub fn of(schedule: &Source) -> TunedFor {
         let module = Module::parse(schedule).ok();
         let modules = module.as_ref().map(|module| module.op().find_all("builtin.module")).unwrap_or_default();
-        let [numerics, cpu, threads, choices] =
-            ATTRIBUTES.map(|name| modules.iter().find_map(|module| module.text(name)).unwrap_or_default());
+        let text = |name| modules.iter().find_map(|module| module.text(name)).unwrap_or_default();
+        let [numerics, cpu, threads, choices] = ATTRIBUTES.map(text);
+        let symbols = text(SYMBOLS).split("; ").filter_map(|symbol| symbol.rsplit_once('='));
         let choices = choices.split("; ").filter_map(|choice| choice.split_once(": "));
         TunedFor {
             numerics: numerics.parse().ok(),
             cpu: Some(cpu).filter(|name| !name.is_empty()).and_then(|name| name.parse().ok()),
             threads: threads.parse().ok(),
+            symbols: symbols.filter_map(|(name, size)| Some((name.to_owned(), size.parse().ok()?))).collect(),
             choices: choices.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
         }
     }
@@ -95,10 +102,13 @@ impl TunedFor {
         threads: usize,
         choices: &Choices,
         dims: &[Dim],
+        symbols: &[(String, i64)],
     ) -> Vec<(&'static str, String)> {
         let choices: Vec<_> = choices.iter().map(|(name, value)| format!("{name}: {value}")).collect();
         let values = [target.numerics.to_string(), target.cpu.name.clone(), threads.to_string(), choices.join("; ")];
         let dims: Vec<_> = dims.iter().map(Dim::to_string).collect();
-        ATTRIBUTES.into_iter().zip(values).chain((!dims.is_empty()).then(|| (DIMS, dims.join(" ")))).collect()
+        let symbols: Vec<_> = symbols.iter().map(|(name, size)| format!("{name}={size}")).collect();
+        let sizes = [(DIMS, dims.join(" ")), (SYMBOLS, symbols.join("; "))];
+        ATTRIBUTES.into_iter().zip(values).chain(sizes.into_iter().filter(|(_, text)| !text.is_empty())).collect()
     }
 }

@@ -4,7 +4,7 @@ mod identity;
 mod store;
 
 pub use identity::{Digest, Shape, TunedFor, digest};
-pub use store::{BEST, Records, SUMMARY, payload_folders, read_summary, read_trials, winners};
+pub use store::{BEST, PAYLOAD, Records, SUMMARY, payload_folders, read_summary, read_trials, winners};
 
 use crate::generate::Choices;
 use crate::measure::{Caches, Estimate, Measurement, Roofs};
@@ -128,12 +128,28 @@ pub struct Summary {
     /// If the winner has several schedules: each, for ever larger sizes.
     #[serde(default)]
     pub schedules: Vec<Share>,
+    /// If the function was cut into layers: each kind of them.
+    #[serde(default)]
+    pub layers: Vec<LayerTime>,
     /// The limits of this machine.
     #[serde(default)]
     pub roofs: Roofs,
     /// Its samples and counters.
     #[serde(flatten)]
     pub measurement: Measurement,
+}
+
+/// The layers of a function that differ only in their weights.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LayerTime {
+    /// The folder of their search, inside the payload's.
+    pub folder: String,
+    /// The name or the line of the main op of each.
+    pub names: Vec<String>,
+    /// The time of one, on its own.
+    pub seconds: f64,
+    /// The operations in one.
+    pub operations: Option<f64>,
 }
 
 /// One of several schedules over a range of sizes.

@@ -5,6 +5,7 @@ use sched_backend::write_atomically;
 use sched_interpreter::{Diagnostic, Place};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub const BEST: &str = "best.mlir";
 pub const SUMMARY: &str = "summary.json";
-const PAYLOAD: &str = "payload.mlir";
+pub const PAYLOAD: &str = "payload.mlir";
 const TRIALS: &str = "trials.jsonl";
 /// How many winners of other shapes seed a search.
 const NEIGHBOURS: usize = 3;
@@ -22,6 +23,8 @@ pub struct Records {
     pub folder: PathBuf,
     /// It holds the lock, which ends with the process.
     log: File,
+    /// Whether this run has written the payload, which may be large.
+    has_payload: Cell<bool>,
 }
 
 impl Records {
@@ -38,7 +41,7 @@ impl Records {
             return Err(error.with_help("wait until it ends, or choose another `--out`"));
         }
         end_line(&mut log).map_err(cannot)?;
-        Ok(Records { folder, log })
+        Ok(Records { folder, log, has_payload: Cell::new(false) })
     }
 
     pub fn append(&mut self, trial: &Trial) -> Result<(), Diagnostic> {
@@ -48,11 +51,10 @@ impl Records {
 
     pub fn write_winner(&self, payload: &str, schedule: &str, summary: &Summary) -> Result<(), Diagnostic> {
         let summary = serde_json::to_string_pretty(summary).expect("a summary is plain data") + "\n";
-        write_atomically(&[
-            (&self.folder.join(PAYLOAD), payload.as_bytes()),
-            (&self.folder.join(BEST), schedule.as_bytes()),
-            (&self.folder.join(SUMMARY), summary.as_bytes()),
-        ])
+        let paths = [PAYLOAD, BEST, SUMMARY].map(|name| self.folder.join(name));
+        let files: Vec<_> =
+            paths.iter().map(PathBuf::as_path).zip([payload, schedule, &summary].map(str::as_bytes)).collect();
+        write_atomically(&files[usize::from(self.has_payload.get())..]).map(|()| self.has_payload.set(true))
     }
 
     /// The winners in this folder and those beside it whose payloads differ from `shape` only in size, nearest first.
@@ -100,7 +102,7 @@ pub fn winners(folder: &Path) -> Result<Vec<[PathBuf; 2]>, Diagnostic> {
         )
         .with_help(format!("copy the payload that was tuned there as {PAYLOAD}"))),
     };
-    // The folders inside a winner's are those of its bands.
+    // The folders inside a winner's are those of its bands or layers.
     let found = payload_folders(folder, BEST)?;
     found.iter().filter(|one| *one == folder || !found.contains(folder)).cloned().map(files).collect()
 }

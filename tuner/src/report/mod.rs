@@ -3,8 +3,10 @@
 mod plots;
 
 use crate::generate::numbers_in;
-use crate::measure::Estimate;
-use crate::records::{BEST, Outcome, SUMMARY, Stop, Summary, Trial, payload_folders, read_summary, read_trials};
+use crate::measure::{Caches, Estimate};
+use crate::records::{
+    BEST, LayerTime, Outcome, SUMMARY, Stop, Summary, Trial, payload_folders, read_summary, read_trials,
+};
 use crate::units::{duration, rounded};
 use html_escape::encode_text;
 use plots::Dot;
@@ -38,6 +40,7 @@ pub fn write_report(folder: &Path) -> Result<PathBuf, Diagnostic> {
     let page = Page { summary: &summary, timed };
     let sections = [
         ("Result", page.facts()),
+        ("Time by layer", page.layers()),
         ("Best so far", page.progress()),
         ("Roofline", page.roofline()),
         ("Time against tile sizes", page.sizes()),
@@ -46,7 +49,16 @@ pub fn write_report(folder: &Path) -> Result<PathBuf, Diagnostic> {
         ("The winner's choices", page.choices()),
         ("The winning schedule", format!("<pre>{}</pre>", encode_text(schedule.text()))),
     ];
-    let body: String = sections.iter().map(|(title, content)| format!("<h2>{title}</h2>\n{content}\n")).collect();
+    // The searches of a model are those of its layers, which have reports of their own.
+    let of_search =
+        ["Best so far", "Time against tile sizes", "Time against cache misses", "Failures", "The winner's choices"];
+    let is_shown =
+        |title: &str| if summary.layers.is_empty() { title != "Time by layer" } else { !of_search.contains(&title) };
+    let body: String = sections
+        .iter()
+        .filter(|(title, _)| is_shown(title))
+        .map(|(title, content)| format!("<h2>{title}</h2>\n{content}\n"))
+        .collect();
     let (name, style) = (encode_text(&summary.function), include_str!("style.css"));
     let html = format!(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
@@ -139,15 +151,42 @@ impl Page<'_> {
             (
                 "Machine",
                 Some(format!(
-                    "{}, threads: {}, {} caches",
+                    "{}, threads: {}, {}",
                     setup.cpu,
                     setup.threads,
-                    format!("{:?}", setup.caches).to_lowercase()
+                    match setup.caches {
+                        Caches::Warm => "warm caches",
+                        Caches::Cold => "cold caches",
+                        Caches::ColdWeights => "weights in main memory",
+                    }
                 )),
             ),
             ("Compiler", Some(format!("sched {}, {} numerics", setup.compiler, setup.numerics))),
         ];
         table(None, facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))
+    }
+
+    fn layers(&self) -> String {
+        let all = |layer: &LayerTime| layer.seconds * layer.names.len() as f64;
+        let (mut layers, total) =
+            (Vec::from_iter(&self.summary.layers), self.summary.layers.iter().map(all).sum::<f64>());
+        layers.sort_by(|a, b| all(b).total_cmp(&all(a)));
+        let row = |layer: &LayerTime| {
+            let speed = layer.operations.map(|count| rounded(count / layer.seconds / 1e9)).unwrap_or_default();
+            let (share, copies) = (format!("{:.1}%", 100.0 * all(layer) / total), layer.names.len().to_string());
+            [layer.folder.clone(), share, copies, duration(layer.seconds), speed, layer.names.join(", ")]
+        };
+        let text = format!(
+            "Each kind of layer was tuned and timed on its own, and has a report in its folder. \
+             Their times add up to {}. The whole was measured at {}.",
+            duration(total),
+            duration(self.summary.seconds.median)
+        );
+        paragraph(&text)
+            + &table(
+                Some(["Folder", "Share", "Copies", "Time of one", "GFLOP/s", "Layers"]),
+                layers.into_iter().map(row),
+            )
     }
 
     fn progress(&self) -> String {
@@ -161,7 +200,7 @@ impl Page<'_> {
             return paragraph("The limits of this machine were not measured.");
         };
         let moved = format!(
-            "The winner moves its arguments and results at {} GB/s. A loop that only reads as much was measured at {} GB/s.",
+            "The winner moves its arguments, results and weights at {} GB/s. A loop that only reads as much was measured at {} GB/s.",
             rounded(shape.bytes as f64 / seconds.median / 1e9),
             rounded(bandwidth / 1e9)
         );

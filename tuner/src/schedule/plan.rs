@@ -8,7 +8,7 @@ use crate::graph::{Composite, Node, NodeId};
 /// An op that a plan refers to: a node of the graph or, numbered after those, one that the plan makes.
 pub type OpId = NodeId;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Plan {
     /// A name for each op.
     pub names: Vec<String>,
@@ -24,6 +24,8 @@ pub struct Plan {
     pub several_results: Vec<OpId>,
     /// The ops that are pads.
     pub pads: Vec<OpId>,
+    /// Whether it was joined from layers. Its pads then lie between those, and have no numbers.
+    pub is_joined: bool,
     pub nests: Vec<Nest>,
 }
 

@@ -74,7 +74,7 @@ pub enum Transform {
     FuseInto,
     FuseSibling,
     Pass(&'static str),
-    EnclosingIf,
+    Enclosing(&'static str),
     TakeElseBranch,
     ToDestinationStyle,
     Numbers(Vec<i64>),
@@ -282,7 +282,9 @@ impl Step<'_> {
             Transform::FuseInto => format!("structured.fuse_into_containing_op {target} into {}", self.operands[1].0),
             Transform::FuseSibling => format!("loop.fuse_sibling {target} into {}", self.operands[1].0),
             Transform::Pass(name) => format!("apply_registered_pass {} to {target}", Quoted(name)),
-            Transform::EnclosingIf => format!(r#"get_parent_op {target} {{op_name = "scf.if", allow_empty_results}}"#),
+            Transform::Enclosing(name) => {
+                format!("get_parent_op {target} {{op_name = {}, allow_empty_results}}", Quoted(name))
+            }
             Transform::TakeElseBranch => format!("scf.take_assumed_branch {target} take_else_branch"),
             Transform::ToDestinationStyle => format!("structured.rewrite_in_destination_passing_style {target}"),
             Transform::Numbers(numbers) => format!("param.constant {numbers:?}"),

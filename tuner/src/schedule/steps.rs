@@ -33,7 +33,17 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
             script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
         };
         match composite {
-            Composite::Winograd(convolutions) => winograd(script, function, convolutions),
+            Composite::Calls => {
+                let [module] =
+                    script.push(Transform::Enclosing("builtin.module"), &[function], [("module", Kind::Any)]);
+                let [module] = script.push(Transform::Pass("inline"), &[module], [("module", Kind::Any)]);
+                [function] = script.push(Transform::MatchFunction(name.to_owned()), &[module], named);
+            }
+            Composite::Winograd(convolutions) => {
+                // They were counted without any that are unused.
+                script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[function], []);
+                winograd(script, function, convolutions);
+            }
             Composite::Softmax => lower("linalg.softmax", Kind::Any, Transform::Decompose, &[Kind::Any]),
             Composite::Pack => {
                 lower("linalg.pack", Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose]);
@@ -113,6 +123,10 @@ fn script_of(plan: &Plan) -> Script {
             let names: Vec<_> = ops.iter().map(|op| (plan.names[*op].as_str(), Kind::Any)).collect();
             handles.extend(ops.into_iter().zip(script.push_many(Transform::SplitHandle, &[all], &names)));
         }
+    }
+    if plan.is_joined {
+        let [pads] = script.push(Transform::MatchName("tensor.pad"), &[function], [("pads", Kind::Any)]);
+        script.push(Transform::ToDestinationStyle, &[pads], [("padded", Kind::Any)]);
     }
     let mut writer = Writer {
         plan,
@@ -277,7 +291,7 @@ impl<'a> Writer<'a> {
             self.script.comment("No tile of a pad lies wholly in its border.".to_owned());
             let pads = tiling.fused.ops.iter().copied().filter(|op| self.plan.pads.contains(op));
             for pad in self.find(pads, apart, outer).into_values() {
-                let [guard] = self.script.push(Transform::EnclosingIf, &[pad], [("guard", Kind::Any)]);
+                let [guard] = self.script.push(Transform::Enclosing("scf.if"), &[pad], [("guard", Kind::Any)]);
                 self.script.push(Transform::TakeElseBranch, &[guard], []);
             }
             self.script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[outer], []);

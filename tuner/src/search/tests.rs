@@ -16,6 +16,7 @@ fn matmul_space() -> Space {
         shape: dims.map(|dim| extents[dim]).into(),
         element: Element::F32,
         source: None,
+        is_constant: false,
     };
     let (inputs, output) = (vec![access([0, 2]), access([2, 1])], access([0, 1]));
     let reductions = vec![false, false, true];
@@ -40,7 +41,7 @@ fn matmul_space() -> Space {
         l1_bytes: 32 << 10,
         l2_bytes: 1 << 20,
     };
-    let graph = Graph { function: "f".into(), composites: Vec::new(), nodes: vec![node] };
+    let graph = Graph { function: "f".into(), nodes: vec![node], ..Graph::default() };
     Space::new(Blueprint::Graphs(vec![graph]), Target::new(cpu, Numerics::Default), 1)
 }
 

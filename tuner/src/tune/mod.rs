@@ -1,5 +1,6 @@
 //! A whole tuning run: how the payloads share the budget, and Ctrl-C.
 
+mod model;
 mod range;
 mod task;
 
@@ -8,13 +9,12 @@ pub use range::bands;
 use crate::measure::Caches;
 use crate::records::{Stop, Summary, Trial};
 use crate::search::{Slot, Strategy};
-use range::Winner;
 use sched_backend::{Cpu, Numerics};
 use sched_interpreter::{Diagnostic, Dim, Place, Program, Source};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use task::{Task, too_early};
+use task::{Task, Winner, too_early};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// How many payloads are worked on in turns. Each holds a worker with its arrays.
@@ -31,7 +31,7 @@ const EARLY_FINAL_LIMIT: Duration = Duration::from_secs(2);
 const COMBINING_SHARE: f64 = 0.1;
 const COMBINING_LIMIT: Duration = Duration::from_secs(20);
 /// From this budget on, a template's candidates are cut off even if none has worked yet.
-const STRICT_FROM: Duration = Duration::from_secs(5);
+const STRICT_FROM: Duration = Duration::from_millis(4900);
 
 /// How to tune.
 pub struct Settings {
@@ -49,6 +49,8 @@ pub struct Settings {
     pub strategy: Strategy,
     /// The knobs of the template that are not searched, with their values.
     pub fixed: Vec<(String, String)>,
+    /// The values that the symbolic sizes of imported models were given, for the schedules to record.
+    pub symbols: Vec<(String, i64)>,
     /// Seeds the search and the inputs.
     pub seed: u64,
     /// Where the folder of each payload goes.
@@ -83,41 +85,36 @@ pub fn tune(
     let (end, folders) = (Instant::now() + budget, folders(programs, &settings.out)?);
     let ranged: Vec<_> = (0..programs.len()).filter(|payload| !bands[*payload].is_empty()).collect();
     let searches_end = end - budget.mul_f64(COMBINING_SHARE).min(COMBINING_LIMIT * ranged.len() as u32);
+    let subject =
+        |program: Program, folder| Subject { program, folder, caches: settings.caches, copies: None, share: 1.0 };
+    let wholes: Vec<_> =
+        programs.iter().cloned().zip(folders).map(|(program, folder)| subject(program, folder)).collect();
     let mut all = Vec::new();
-    for (payload, (program, folder)) in programs.iter().zip(&folders).enumerate() {
-        let of_band = |band: &Vec<Dim>| Subject {
-            program: Program { dims: [&program.dims[..], band].concat(), ..program.clone() },
-            folder: folder.join(range::folder_name(band)),
-            band: Some((payload, band.clone())),
-        };
-        all.extend(bands[payload].iter().map(of_band));
-        all.extend(bands[payload].is_empty().then(|| Subject {
-            program: program.clone(),
-            folder: folder.clone(),
-            band: None,
-        }));
+    for (whole @ Subject { program, folder, .. }, bands) in wholes.iter().zip(bands) {
+        let narrowed = |band: &[Dim]| Program { dims: [&program.dims[..], band].concat(), ..program.clone() };
+        all.extend(bands.iter().map(|band| subject(narrowed(band), folder.join(range::folder_name(band)))));
+        all.extend(bands.is_empty().then(|| whole.clone()));
     }
     let cannot = |error| Diagnostic::error(None, format!("cannot start the tuner: {error}"));
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot)?.block_on(async {
         let signals =
             [signal(SignalKind::interrupt()).map_err(cannot)?, signal(SignalKind::terminate()).map_err(cannot)?];
-        let winners = programs.iter().map(|_| Vec::new()).collect();
-        let mut run = Run { settings, signals: Signals(signals, false), report, winners };
-        for (before, group) in (0..).step_by(OPEN_AT_ONCE).zip(all.chunks(OPEN_AT_ONCE)) {
-            let allowed = until(searches_end).mul_f64(group.len() as f64 / (all.len() - before) as f64);
-            run.tune_in_turns(group, Instant::now() + allowed).await;
-        }
+        let mut run = Run { settings, signals: Signals(signals, false), report };
+        let mut winners = run.tune_all(&all, searches_end).await.into_iter();
         let (stop, end) = if run.signals.1 { (Stop::Interrupted, Instant::now()) } else { (Stop::Budget, end) };
         // After one signal this still gives a whole result. A second ends it.
         run.signals.1 = false;
-        for (left, payload) in
-            (1..=ranged.len() as u32).rev().zip(ranged).filter(|(_, at)| !run.winners[*at].is_empty())
-        {
+        for (position, (whole, own)) in wholes.iter().zip(bands).enumerate() {
+            let found = Vec::from_iter(winners.by_ref().take(own.len().max(1)));
+            let (own, found): (Vec<_>, Vec<_>) =
+                own.iter().zip(found).filter_map(|(band, winner)| Some((&band[..], winner?))).unzip();
+            if found.is_empty() {
+                continue;
+            }
+            let left = ranged.iter().filter(|other| **other >= position).count() as u32;
             let end = Instant::now() + (until(end) / left).min(COMBINING_LIMIT);
-            let combine = async {
-                let task = Task::open(&programs[payload], folders[payload].clone(), settings).await?;
-                task.combine(&run.winners[payload], (stop, end), run.report).await
-            };
+            let combine =
+                async { Task::open(whole, settings).await?.combine((&own, &found), (stop, end), run.report).await };
             if let Some(Err(error)) = run.signals.unless_interrupted(combine).await {
                 (run.report)(Event::Failed(error));
             }
@@ -126,73 +123,102 @@ pub fn tune(
     })
 }
 
-/// What one search is about.
+/// What one search is about: a payload, a band of its sizes, or a kind of its layers.
+#[derive(Clone)]
 struct Subject {
     program: Program,
     folder: PathBuf,
-    /// If it is about a part of a payload's sizes: the payload's position, and that part.
-    band: Option<(usize, Vec<Dim>)>,
+    caches: Caches,
+    /// For a kind of layer, how many there are.
+    copies: Option<f64>,
+    /// What its gains count for, beside those of the others.
+    share: f64,
 }
 
 fn until(end: Instant) -> Duration {
     end.saturating_duration_since(Instant::now())
 }
 
+/// The end of the time that falls to the first `count` of some subjects.
+fn end_of_share(subjects: &[&Subject], count: usize, end: Instant) -> Instant {
+    let sum = |subjects: &[&Subject]| subjects.iter().map(|subject| subject.share).sum::<f64>();
+    Instant::now() + until(end).mul_f64(sum(&subjects[..count]) / sum(subjects))
+}
+
 struct Run<'a> {
     settings: &'a Settings,
     signals: Signals,
     report: &'a mut dyn FnMut(Event),
-    /// For each payload, those of its bands.
-    winners: Vec<Vec<Winner>>,
 }
 
 impl Run<'_> {
-    async fn tune_in_turns(&mut self, group: &[Subject], end: Instant) {
+    /// The winner of each subject that has one.
+    async fn tune_all(&mut self, subjects: &[Subject], end: Instant) -> Vec<Option<Winner>> {
+        let mut order: Vec<_> = subjects.iter().enumerate().collect();
+        // Time that the small ones do not need goes to the large ones.
+        order.sort_by(|a, b| a.1.share.total_cmp(&b.1.share));
+        let (positions, ordered): (Vec<_>, Vec<_>) = order.into_iter().unzip();
+        let mut winners: Vec<_> = subjects.iter().map(|_| None).collect();
+        for (before, group) in (0..).step_by(OPEN_AT_ONCE).zip(ordered.chunks(OPEN_AT_ONCE)) {
+            let found = self.tune_in_turns(group, end_of_share(&ordered[before..], group.len(), end)).await;
+            found.into_iter().for_each(|(at, winner)| winners[positions[before + at]] = Some(winner));
+        }
+        winners
+    }
+
+    /// The winners, each with its position in `group`.
+    async fn tune_in_turns(&mut self, group: &[&Subject], end: Instant) -> Vec<(usize, Winner)> {
         let finals = until(end).mul_f64(FINAL_SHARE).min(FINAL_LIMIT * group.len() as u32);
         let (deadline, mut tasks) = (end - finals, Vec::new());
         let (even_end, slice) = (
             Instant::now() + until(deadline).mul_f64(EVEN_SHARE),
             until(deadline) / (SLICES_EACH * group.len() as u32),
         );
-        for (left, Subject { program, folder, .. }) in (1..=group.len() as u32).rev().zip(group) {
+        for (at, subject) in group.iter().enumerate() {
             if self.signals.1 {
                 break;
             }
-            let is_strict = program.schedule.is_some() && self.settings.budget >= STRICT_FROM;
-            let slot = Slot {
-                end: Instant::now() + until(even_end) / left,
-                deadline: Instant::now() + until(deadline) / left,
-                is_strict,
-            };
-            (self.report)(Event::Working(&program.payload));
-            let opened = self.signals.unless_interrupted(Task::open(program, folder.clone(), self.settings)).await;
-            match opened.unwrap_or_else(|| Err(too_early(program))) {
-                Ok(task) => tasks.extend(self.advance(task, slot).await),
+            let is_strict = subject.program.schedule.is_some() && self.settings.budget >= STRICT_FROM;
+            let [even_end, deadline, end] = [even_end, deadline, end].map(|end| end_of_share(&group[at..], 1, end));
+            (self.report)(Event::Working(&subject.program.payload));
+            let opened = self.signals.unless_interrupted(Task::open(subject, self.settings)).await;
+            match opened.unwrap_or_else(|| Err(too_early(&subject.program))).map(|mut task| (task.model.take(), task)) {
+                Ok((Some(model), mut task)) => {
+                    if let Err(error) = Box::pin(self.tune_model(&mut task, &model, end)).await {
+                        (self.report)(Event::Failed(error));
+                    }
+                }
+                Ok((None, task)) => {
+                    let task = self.advance(task, Slot { end: even_end, deadline, is_strict }).await;
+                    tasks.extend(task.map(|task| (at, task)));
+                }
                 Err(error) => (self.report)(Event::Failed(error)),
             }
             // Only its own share has run out.
-            tasks.iter_mut().for_each(|task| task.stop = task.stop.filter(|stop| *stop != Stop::Budget));
+            tasks.iter_mut().for_each(|(_, task)| task.stop = task.stop.filter(|stop| *stop != Stop::Budget));
         }
         loop {
-            let open = tasks.iter().enumerate().filter(|(_, task)| task.stop.is_none() && !self.signals.1);
-            let Some((position, _)) = open.max_by(|a, b| a.1.search.promise().total_cmp(&b.1.search.promise())) else {
-                break;
-            };
-            let slot = Slot { end: Instant::now() + slice, deadline, is_strict: true };
-            let task = self.advance(tasks.remove(position), slot).await;
-            tasks.splice(position..position, task);
+            let promise = |(at, task): &(usize, Task)| group[*at].share * task.search.promise();
+            let open = tasks.iter().enumerate().filter(|(_, (_, task))| task.stop.is_none() && !self.signals.1);
+            let Some((position, _)) = open.max_by(|a, b| promise(a.1).total_cmp(&promise(b.1))) else { break };
+            let ((at, task), slot) =
+                (tasks.remove(position), Slot { end: Instant::now() + slice, deadline, is_strict: true });
+            let task = self.advance(task, slot).await;
+            tasks.splice(position..position, task.map(|task| (at, task)));
         }
-        for (left, mut task) in (1..=tasks.len() as u32).rev().zip(tasks) {
+        let (left, mut winners) = (Vec::from_iter(tasks.iter().map(|(at, _)| group[*at])), Vec::new());
+        for (done, (at, mut task)) in tasks.into_iter().enumerate() {
             let most = if task.stop == Some(Stop::Exhausted) { EARLY_FINAL_LIMIT.min(finals) } else { 2 * FINAL_LIMIT };
-            let concluded = self.signals.unless_interrupted(task.conclude((until(end) / left).min(most))).await;
-            if let Err(error) = concluded.transpose().and_then(|_| task.finish(self.report)) {
+            let allowed = until(end_of_share(&left[done..], 1, end)).min(most);
+            let concluded = self.signals.unless_interrupted(task.conclude(allowed)).await;
+            // A layer is no result of its own.
+            let report = if group[at].copies.is_some() { &mut |_: Event| {} } else { &mut *self.report };
+            if let Err(error) = concluded.transpose().and_then(|_| task.finish(report)) {
                 (self.report)(Event::Failed(error));
             }
-            let subject = group.iter().find(|subject| std::ptr::eq(&subject.program, task.program));
-            if let Some((payload, band)) = subject.and_then(|subject| subject.band.as_ref()) {
-                self.winners[*payload].extend(task.winner(band));
-            }
+            winners.extend(task.winner().map(|winner| (at, winner)));
         }
+        winners
     }
 
     /// The task after a slot of its search, unless that has failed.

@@ -2,10 +2,8 @@
 //!
 //! A generated schedule is right at every size, so a winner may take over any part of its neighbours' bands.
 
-use crate::generate::Choices;
-use crate::schedule::plan::Plan;
 use sched_backend::Payload;
-use sched_interpreter::{Diagnostic, Dim, Program, Source};
+use sched_interpreter::{Diagnostic, Dim, Program};
 
 const MOST_BANDS: usize = 4;
 /// The least ratio between the ends of a band, and of a rung on which winners are compared.
@@ -54,14 +52,6 @@ pub fn largest_product(sizes: &[Dim]) -> i64 {
 /// The name of a band's folder.
 pub fn folder_name(band: &[Dim]) -> String {
     band.iter().fold("sizes".to_owned(), |name, dim| format!("{name}_{}-{}", dim.low, dim.high))
-}
-
-/// The best schedule of one band.
-pub struct Winner {
-    pub band: Vec<Dim>,
-    pub choices: Choices,
-    pub plan: Plan,
-    pub schedule: Source,
 }
 
 /// Which winner serves each rung, given their times there. Larger sizes never go back to an earlier winner.

@@ -10,6 +10,8 @@ mod server;
 pub use client::Worker;
 pub use server::serve;
 
+use crate::graph::Composite;
+use crate::graph::layers::Model;
 use crate::measure::{Caches, Effort, Measurement};
 use crate::records::{Digest, Outcome, Shape};
 use crate::space::Blueprint;
@@ -37,6 +39,8 @@ pub struct Job {
 pub struct Loaded {
     pub function: String,
     pub blueprint: Blueprint,
+    /// Its layers, if it is to be tuned by those.
+    pub model: Option<Model>,
     pub workload: Workload,
     pub shape: Shape,
     /// See [`sched_backend::Payload::dims`].
@@ -64,6 +68,8 @@ pub enum Request {
     Sweep { codes: Vec<Digest>, rungs: Vec<Rung>, allowed: Duration },
     /// Checks code at many sizes for this long. Answered with a `Result<Evidence, Diagnostic>`.
     Verify(Digest, Duration),
+    /// Answered with the result of [`crate::space::origins`].
+    Origins(Vec<Composite>, Option<Composite>),
 }
 
 /// A narrow range of sizes, and the positions of the codes to time on it.

@@ -1,9 +1,10 @@
 //! The worker's side.
 
 use super::{Build, Built, Failure, Job, Loaded, Request, Rung, Sweep, Time, Timings};
+use crate::graph::layers::Model;
 use crate::measure::{Counters, Effort, Roofs, Timer};
 use crate::records::{Digest, Outcome, Shape, digest};
-use crate::space::Blueprint;
+use crate::space::{Blueprint, origins};
 use sched_backend::{
     Cpu, Death, Evidence, Kernel, Object, Payload, Reference, Target, allowed_cores, isolate, isolate_each,
     pin_threads, set_threads, warm_up, watch,
@@ -39,6 +40,10 @@ pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> 
             Request::Time(request) => send(&mut output, &session.time(&request))?,
             Request::Roofs => send(&mut output, &session.roofs())?,
             Request::Sweep { codes, rungs, allowed } => send(&mut output, &session.sweep(&codes, &rungs, allowed))?,
+            Request::Origins(composites, winograd) => {
+                let found = isolate(Duration::MAX, || origins(&session.payload, &composites, winograd));
+                send(&mut output, &found.unwrap_or_else(|death| Err(death.into())))?;
+            }
             Request::Verify(code, allowed) => send(&mut output, &session.verify(code, allowed))?,
         }
     }
@@ -65,17 +70,16 @@ struct Session {
     checked: HashMap<Digest, Evidence>,
 }
 
-fn analyze(job: &Job) -> Result<(Payload, Blueprint), Diagnostic> {
+fn analyze(job: &Job) -> Result<(Blueprint, Option<Model>), Diagnostic> {
     let payload = Payload::load(&job.program)?;
     let Some(file) = &job.program.schedule else {
-        return Blueprint::of_payload(&payload, &job.program, job.numerics, job.threads)
-            .map(|graphs| (payload, graphs));
+        return Blueprint::of_payload(&payload, job.numerics, job.threads);
     };
     watch("this template", sched_interpreter::Place::start_of(file.name()), Duration::from_secs(60));
     let mut template = Template::read(&job.program, true)?;
     job.fixed.iter().try_for_each(|(name, value)| template.fix(name, value))?;
     template.check_not_empty()?;
-    Ok((payload, Blueprint::Template(Box::new(template))))
+    Ok((Blueprint::Template(Box::new(template)), None))
 }
 
 /// Processors that LLVM takes for one differ in their clocks and their last caches.
@@ -95,7 +99,7 @@ fn of_death(death: Death) -> Failure {
 impl Session {
     fn open(job: Job) -> Result<(Session, Loaded), Diagnostic> {
         // Once a child has survived the payload, load it here too: every later child then starts with it.
-        let blueprint = isolate(Duration::MAX, || analyze(&job).map(|(_, blueprint)| blueprint))??;
+        let (blueprint, model) = isolate(Duration::MAX, || analyze(&job))??;
         let payload = Payload::load(&job.program)?;
         let target = Target::new(job.cpu.clone().unwrap_or_else(Cpu::host), job.numerics).or_host();
         warm_up(&target)?;
@@ -118,6 +122,7 @@ impl Session {
             machine: machine(),
             cores: allowed_cores(),
             blueprint,
+            model,
         };
         Ok((Session { job, payload, reference, target, objects: HashMap::new(), checked: HashMap::new() }, loaded))
     }

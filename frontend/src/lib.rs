@@ -1,0 +1,31 @@
+//! Turns an ONNX model into a payload: linalg on tensors, as text.
+//!
+//! - `load` has tract read the file, infer every shape and fold what is constant. A few kinds of ops are left.
+//! - `nodes` translates each, with `movement` and `reductions`. They have `scalars` write the arithmetic, `indexing` the
+//!   ops that move elements, and `windows` the convolutions and pools.
+//! - `views` makes transpositions, broadcasts and axes of size one free, so that a layout carries from op to op.
+//! - `writer` prints the ops and the weights.
+//!
+//! This crate knows nothing of schedules.
+
+mod indexing;
+mod load;
+mod movement;
+mod nodes;
+mod reductions;
+mod scalars;
+mod views;
+mod windows;
+mod writer;
+
+use sched_interpreter::{Diagnostic, Place};
+use std::path::Path;
+
+/// The payload for the model in a file. `sizes` gives the model's symbolic sizes their values, by name.
+///
+/// A malformed model may make tract panic, so call this in a child process.
+pub fn import(path: &Path, sizes: &[(String, i64)]) -> Result<String, Diagnostic> {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    let payload = load::load(path, sizes).and_then(|model| nodes::translate(&model, &name));
+    payload.map_err(|error| error.or_at(Place::start_of(path.display())))
+}
