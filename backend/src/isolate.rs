@@ -129,9 +129,14 @@ fn shared_page() -> std::io::Result<MmapMut> {
     unsafe { MmapMut::map_mut(&file) }
 }
 
+/// Has the system kill this process when the one that started it ends.
+pub fn die_with_parent() {
+    let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
+}
+
 fn run_child<T: Serialize>(work: impl FnOnce() -> T, mut writer: PipeWriter) -> ! {
     // Each of these only narrows what the child may do, so a refusal is no reason to stop.
-    let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
+    die_with_parent();
     let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
     if let (Ok((inherited, hard)), Ok(system)) = (getrlimit(Resource::RLIMIT_DATA), nix::sys::sysinfo::sysinfo()) {
         let _ = setrlimit(Resource::RLIMIT_DATA, inherited.min(system.ram_total() / 4 * 3), hard);

@@ -72,7 +72,7 @@ pub use array::Array;
 pub use evidence::Evidence;
 pub use export::{Exported, object_file, run_c_compiler, shared_library};
 pub use files::write_atomically;
-pub use isolate::{Death, isolate, isolate_each, watch};
+pub use isolate::{Death, die_with_parent, isolate, isolate_each, watch};
 pub use lower::{BoundaryCheck, PREFETCH, VECTOR_SIZES, is_lanewise, is_tensor_arithmetic};
 pub use native::{Call, Kernel, Object, Part, assembly, compile, compiler_version, pin_threads, set_threads};
 pub use npy::{npy_shape, to_npy};

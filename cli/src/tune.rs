@@ -75,6 +75,7 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
 }
 
 pub fn serve() -> Result<(), Reported> {
+    sched_backend::die_with_parent();
     // An error here means that the tuner has gone, and has said why if it could.
     sched_tuner::serve(std::io::stdin().lock(), std::io::stdout().lock()).map_err(|_| Reported)
 }

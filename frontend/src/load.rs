@@ -32,7 +32,9 @@ impl Model {
 /// One error for all nodes that cannot be imported, each given by what it is and its name.
 pub fn unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> Diagnostic {
     let mut by_op = BTreeMap::<_, BTreeSet<_>>::new();
-    for (op, name) in nodes { by_op.entry(op).or_default().insert(format!("{name:?}")); }
+    for (op, name) in nodes {
+        by_op.entry(op).or_default().insert(format!("{name:?}"));
+    }
     let note = |error: Diagnostic, (op, names): (String, BTreeSet<String>)| {
         let more = names.len().checked_sub(NAMED_NODES + 1).map(|rest| format!(" and {} more", rest + 1));
         let names: Vec<_> = names.into_iter().take(NAMED_NODES).collect();

@@ -52,6 +52,10 @@ fn loosen_destinations(module: &Module) {
             {
                 op.replace_with(&assign(builder(), "linalg.copy", op.operand(0), op.operand(1)).results());
             }
+            // A tensor that has just been computed has a buffer of its own already.
+            "bufferization.materialize_in_destination" if is_needless_promotion(op) => {
+                op.replace_with(&[op.operand(0)])
+            }
             "scf.forall" => {
                 for (position, initial) in operands()
                     .into_iter()
@@ -68,6 +72,14 @@ fn loosen_destinations(module: &Module) {
             _ => {}
         }
     }
+}
+
+fn is_needless_promotion(op: Op) -> bool {
+    let is_computed = |def: Op| matches!(def.dialect(), "linalg" | "scf" | "vector") || def.is("tensor.insert_slice");
+    let is_plain = |buffer: Op| buffer.attr("memory_space").is_none() && buffer.result(0).uses().len() == 1;
+    op.parent().is_some_and(|parent| parent.is("func.func"))
+        && op.operand(0).def().is_some_and(is_computed)
+        && op.operand(1).def_named("bufferization.alloc_tensor").is_some_and(is_plain)
 }
 
 /// Gives each use of a `tensor.empty` its own, so that sharing one forces no copy and no long-lived buffer.

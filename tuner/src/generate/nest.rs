@@ -21,9 +21,8 @@ pub fn build(
     names: &mut Vec<String>,
 ) -> Vec<Nest> {
     let (node, root) = (&scope.nodes[group.anchor], group.root());
-    let feeds_others = scope.nodes.iter().flat_map(Node::accesses).any(|access| access.producer() == Some(root))
-        || (generator.graph.is_layer && scope.depth == 0 && scope.nodes[root].is_returned);
-    let isolated = Vec::from_iter(feeds_others.then_some(Nest { op: root, action: Action::Isolate }));
+    let feeds_others = scope.nodes.iter().flat_map(Node::accesses).any(|access| access.producer() == Some(root));
+    let isolated = Vec::from_iter(feeds_others.then_some(Nest { op: root, action: Action::Isolate(0) }));
     if node.padding.is_some() {
         return vec![Nest { op: root, action: Action::Unpad }];
     } else if node.support == Support::None {
@@ -250,7 +249,7 @@ impl Nester<'_> {
             .on_side(Side::Before)
             .pop()
             .filter(|initial| !self.generator.may(Technique::Vectorize) && is_bare(initial));
-        before.extend(bare.map(|initial| Nest { op: initial.op, action: Action::Isolate }));
+        before.extend(bare.map(|initial| Nest { op: initial.op, action: Action::Isolate(0) }));
         let inside = self.descend(Site { ops: site.on_side(Side::Inside), ..site.clone() }, levels);
         [before, inside, outside(self, Side::After)].concat()
     }

@@ -37,6 +37,8 @@ pub struct Layer {
     /// The name or the place of its main op.
     pub label: String,
     pub nodes: BTreeSet<NodeId>,
+    /// Those whose results it hands on.
+    pub results: Vec<NodeId>,
 }
 
 /// What layers that differ only in their weights have in common.
@@ -86,7 +88,9 @@ impl Model {
             let place = || main.place().map(|place| format!("line {}", place.line));
             let label = main.label().map(str::to_owned).or_else(place).unwrap_or_else(|| main.name().to_owned());
             let nodes = copied.iter().filter_map(|op| cutter.ids.get(op).copied()).collect();
-            model.layers.push(Layer { kind, label, nodes });
+            let is_result = |op: &&Op| op.results().into_iter().any(|result| leaves(result, &copied, body));
+            let results = members.iter().filter(is_result).map(|op| cutter.ids[op]).collect();
+            model.layers.push(Layer { kind, label, nodes, results });
         }
         model.weight_bytes = weights.into_iter().filter_map(Value::weights).map(<[u8]>::len).sum();
         (model.layers.len() > 1).then_some(model)
@@ -165,7 +169,7 @@ impl Cutter<'_> {
         found.contains(&layer)
     }
 
-    /// Puts an op into the latest layer that it follows from, or into a new one.
+    /// Puts an op into the layer of its largest and latest producer, or into a new one.
     fn place(&mut self, op: Op) {
         let nearest = |def: Op| if self.home.contains_key(&def) { vec![def] } else { self.behind[&def].clone() };
         let mut behind: Vec<_> = op.captures().into_iter().filter_map(Value::def).flat_map(nearest).collect();
@@ -176,8 +180,11 @@ impl Cutter<'_> {
                 self.members[*layer].len() < LARGEST
                     && !self.is_behind(*layer, behind.iter().map(|member| self.home[member]))
             };
-            let direct: BTreeSet<_> = self.producers(op).map(|producer| self.home[&producer]).collect();
-            let layer = direct.into_iter().rev().filter(|_| !self.begins_layer(op)).find(has_room);
+            let size = |producer: Op| producer.result(0).ty().shape().into_iter().flatten().product::<i64>();
+            let direct: BTreeSet<_> =
+                self.producers(op).map(|producer| (size(producer), self.home[&producer])).collect();
+            let layer =
+                direct.into_iter().rev().map(|(_, layer)| layer).filter(|_| !self.begins_layer(op)).find(has_room);
             let layer = layer.unwrap_or(self.members.len());
             self.members.resize(self.members.len().max(layer + 1), Vec::new());
             self.members[layer].push(op);
@@ -219,7 +226,7 @@ impl Cutter<'_> {
     }
 
     /// A payload that computes `members`, and the ops that it has copies of. Weights may be left out.
-    fn extract(&self, members: &[Op], with_weights: bool) -> (Source, Vec<Op>) {
+    fn extract(&self, members: &[Op], with_weights: bool) -> (Source, HashSet<Op>) {
         let (mut wanted, mut pending) = (HashSet::<Op>::from_iter(members.iter().copied()), members.to_vec());
         while let Some(op) = pending.pop() {
             // A table that is only looked into may be large, and its values do not matter.
@@ -241,7 +248,7 @@ impl Cutter<'_> {
         let is_private =
             nodes.iter().filter(|op| !members.contains(op)).flat_map(|op| op.results()).all(|value| !leaves(&value));
         copier.extract.function.set_attr(LAYER, Attr::parse(&is_private.to_string()));
-        (Source::new("layer.mlir", copier.extract.finish(&results).to_string()), wanted.into_iter().collect())
+        (Source::new("layer.mlir", copier.extract.finish(&results).to_string()), wanted)
     }
 }
 

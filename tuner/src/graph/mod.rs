@@ -22,7 +22,7 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// Those that are a [`winograd::CONVOLUTION`].
     pub convolutions: Vec<NodeId>,
-    /// Whether it is one of the [`layers`] of a larger function, whose other ops use its results.
+    /// Whether it is one of the [`layers`] of a larger function.
     pub is_layer: bool,
 }
 

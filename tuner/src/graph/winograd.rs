@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// The only op that MLIR's rewrite takes.
 pub const CONVOLUTION: &str = "linalg.conv_2d_nhwc_fhwc";
+pub const OUTPUT_TRANSFORM: &str = "linalg.winograd_output_transform";
 /// With fewer channels, the transforms cost more than they save.
 const FEWEST_CHANNELS: i64 = 8;
 /// The instructions that a transform takes for one point of one channel, with its way through memory.
@@ -62,7 +63,7 @@ impl Convolution {
         let all = [
             ("linalg.winograd_filter_transform", share(&[(3, self.channels)]).filter(|_| !self.is_constant)),
             ("linalg.winograd_input_transform", image(self.channels)),
-            ("linalg.winograd_output_transform", image(self.filters)),
+            (OUTPUT_TRANSFORM, image(self.filters)),
         ];
         all.into_iter().filter_map(|(name, sizes)| Some((name, sizes?))).collect()
     }

@@ -25,30 +25,47 @@ pub fn join(model: &Model, plans: &[&Plan], origins: &[NodeId]) -> Option<Plan> 
         node_count: origins.len(),
         function: model.graph.function.clone(),
         composites: model.graph.composites.iter().cloned().chain(winograd(model, plans)).collect(),
-        is_joined: true,
         ..Plan::default()
     };
-    let read: HashSet<_> = nodes.iter().flat_map(Node::accesses).filter_map(|access| access.producer()).collect();
-    let mut done: HashSet<_> = (0..origins.len()).filter(|op| nodes[origins[*op]].support == Support::None).collect();
-    let apart = (0..origins.len()).filter(|op| done.contains(op) && read.contains(&origins[*op]));
-    whole.nests.extend(apart.map(|op| Nest { op, action: Action::Isolate }));
+    let mut owners = vec![Vec::new(); nodes.len()];
     for (number, layer) in model.layers.iter().enumerate() {
-        let (plan, mut own) = (plans[layer.kind], (0..origins.len()).filter(|op| layer.nodes.contains(&origins[*op])));
-        let mut ids = Vec::new();
+        layer.nodes.iter().for_each(|node| owners[*node].push(number));
+    }
+    let mut members = vec![Vec::new(); model.layers.len()];
+    for (op, origin) in origins.iter().enumerate() {
+        owners[*origin].iter().for_each(|layer| members[*layer].push(op));
+    }
+    // What one layer hands to another, or what none can schedule, stays out of the loops of its users.
+    let read: HashSet<_> = nodes.iter().flat_map(Node::accesses).filter_map(|access| access.producer()).collect();
+    let is_unscheduled = |id: &NodeId| nodes[*id].support == Support::None;
+    let is_handed_on = |id: &NodeId| owners[*id].iter().any(|layer| model.layers[*layer].results.contains(id));
+    for (op, id) in
+        origins.iter().enumerate().filter(|(_, id)| is_handed_on(id) || (is_unscheduled(id) && read.contains(id)))
+    {
+        let is_itself = origins.iter().filter(|other| *other == id).count() == 1;
+        let results = (0..nodes[*id].outputs.len().max(1)).filter(|_| is_itself);
+        whole.nests.extend(results.map(|result| Nest { op, action: Action::Isolate(result) }));
+    }
+    let mut done: HashSet<_> = (0..origins.len()).filter(|op| is_unscheduled(&origins[*op])).collect();
+    for (number, (layer, members)) in model.layers.iter().zip(members).enumerate() {
+        let (plan, mut members, mut ids) = (plans[layer.kind], members.into_iter(), Vec::new());
         for (op, name) in plan.names.iter().enumerate() {
-            let id = if op < plan.node_count && !plan.pads.contains(&op) { own.next()? } else { whole.names.len() };
+            let id = if op < plan.node_count && !plan.pads.contains(&op) { members.next()? } else { whole.names.len() };
             whole.names.resize(whole.names.len().max(id + 1), String::new());
             whole.names[id] = format!("layer{}_{name}", number + 1);
             ids.push(id);
         }
-        own.next().is_none().then_some(())?;
+        members.next().is_none().then_some(())?;
         whole.several_results.extend(plan.several_results.iter().map(|op| ids[*op]));
-        // Of an op that several layers have, the first to give it loops of its own decides.
         let is_open = |nest: &&Nest| !plan.pads.contains(&nest.op) && !done.contains(&ids[nest.op]);
         let mut nests: Vec<_> = plan.nests.iter().filter(is_open).cloned().collect();
         renumber(&mut nests, &ids);
-        done.extend(nests.iter().map(|nest| nest.op));
-        whole.nests.extend(nests);
+        // If a layer gives loops to an op that others have too, all find it so.
+        let is_shared = |nest: &Nest| origins.get(nest.op).is_some_and(|id| owners[*id].len() > 1);
+        let (shared, own): (Vec<_>, _) = nests.into_iter().partition(is_shared);
+        done.extend(shared.iter().map(|nest| nest.op));
+        whole.nests.extend(shared);
+        whole.layers.push(own);
     }
     Some(whole)
 }
@@ -70,8 +87,11 @@ fn renumber(nests: &mut [Nest], ids: &[OpId]) {
             Action::Pack(pack) => {
                 pack.inputs.iter_mut().flat_map(|input| &mut input.transpose).for_each(|op| *op = ids[*op]);
             }
-            Action::Interchange(_) | Action::Vectorize { .. } | Action::Select(_) | Action::Isolate | Action::Unpad => {
-            }
+            Action::Interchange(_)
+            | Action::Vectorize { .. }
+            | Action::Select(_)
+            | Action::Isolate(_)
+            | Action::Unpad => {}
         }
     }
 }

@@ -24,9 +24,10 @@ pub struct Plan {
     pub several_results: Vec<OpId>,
     /// The ops that are pads.
     pub pads: Vec<OpId>,
-    /// Whether it was joined from layers. Its pads then lie between those, and have no numbers.
-    pub is_joined: bool,
     pub nests: Vec<Nest>,
+    /// If it was joined from layers: the nests of each, which come after the others and depend on no other layer's.
+    /// Its pads then lie between layers, and have no numbers.
+    pub layers: Vec<Vec<Nest>>,
 }
 
 /// What happens to one op, and to the producers that it takes in.
@@ -50,8 +51,8 @@ pub enum Action {
     Vectorize { masked: Option<Vec<i64>> },
     /// Has the backend select vector instructions for the op, whose loops are at most this long.
     Select(Vec<i64>),
-    /// Keeps an op that cannot be tiled out of the loops of its users.
-    Isolate,
+    /// Keeps this result of an op out of the loops of its users.
+    Isolate(usize),
     /// Turns a pad into a fill and an insertion.
     Unpad,
 }

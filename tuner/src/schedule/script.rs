@@ -1,7 +1,7 @@
 //! Transform ops as typed data, and the one printer for them.
 
 use sched_interpreter::{Quoted, UP_TO, unused_name};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Display, Write};
 
 /// The type of a handle. All but `Any` are needed by some op's signature.
@@ -141,6 +141,31 @@ impl Script {
         self.push_many(transform, operands, &results).try_into().expect("there is a handle for each name")
     }
 
+    /// Where the next line goes.
+    pub fn end(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// Mixes the independent runs of lines that begin at `starts`, so that they apply patterns to `scope` together.
+    /// Those must be the same patterns in all.
+    pub fn interleave(&mut self, starts: &[usize], scope: Handle) {
+        let mut runs: Vec<_> = starts.iter().rev().map(|start| self.lines.split_off(*start).into_iter()).collect();
+        while runs.iter().any(|run| run.len() > 0) {
+            let mut shared = None;
+            for run in runs.iter_mut().rev() {
+                for line in run {
+                    if matches!(&line, Line::Step { transform: Transform::Patterns(_), operands, .. } if *operands == [scope])
+                    {
+                        shared = Some(line);
+                        break;
+                    }
+                    self.lines.push(line);
+                }
+            }
+            self.lines.extend(shared);
+        }
+    }
+
     /// The lines that matter: all but the matches whose handles are never used.
     fn live_lines(&self) -> Vec<&Line> {
         let mut used = BTreeSet::<Handle>::new();
@@ -163,13 +188,18 @@ impl Script {
         let (mut names, mut kinds) = (vec![String::new(); self.handles.len()], BTreeSet::from([Kind::Any]));
         names[0] = "%root".to_owned();
         let (mut body, mut taken) = (String::new(), BTreeSet::from([names[0].clone()]));
+        // Where the search for a stem's next name starts.
+        let mut counts = HashMap::new();
         for line in self.live_lines() {
             let _ = match line {
                 Line::Comment(text) => writeln!(body, "\n    // {text}"),
                 Line::Step { transform, operands, results } => {
                     for Handle(result) in results {
                         let (stem, kind) = &self.handles[*result];
-                        names[*result] = unused_name(&format!("%{stem}"), '_', 1, |name| !taken.contains(name));
+                        let count = counts.entry(stem).or_insert(0);
+                        names[*result] =
+                            unused_name(&format!("%{stem}"), '_', (*count).max(1), |name| !taken.contains(name));
+                        *count += 1;
                         taken.insert(names[*result].clone());
                         kinds.insert(*kind);
                     }

@@ -6,7 +6,7 @@
 use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
 use super::script::{self, Handle, Kind, Patterns, Script, Sequence, Transform};
 use crate::graph::Composite;
-use crate::graph::winograd::{CONVOLUTION, Convolution};
+use crate::graph::winograd::{CONVOLUTION, Convolution, OUTPUT_TRANSFORM};
 use sched_backend::{PREFETCH, VECTOR_SIZES};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -76,6 +76,8 @@ fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convol
     for (convolution, handle) in &chosen {
         script.push(Transform::Winograd(convolution.tile), &[*handle], [("winograd", Kind::Any)]);
     }
+    let [outputs] = script.push(Transform::MatchName(OUTPUT_TRANSFORM), &[function], [("outputs", Kind::Any)]);
+    isolate(script, outputs, 0);
     let mut transforms = BTreeMap::new();
     for (position, (convolution, _)) in chosen.iter().enumerate() {
         for (name, sizes) in convolution.shares() {
@@ -88,6 +90,11 @@ fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convol
             );
         }
     }
+}
+
+fn isolate(script: &mut Script, ops: Handle, result: usize) {
+    let [result] = script.push(Transform::Result(result), &[ops], [("result", Kind::Value)]);
+    script.push(Transform::Promote, &[result], [("stored", Kind::Value)]);
 }
 
 /// The plan as an MLIR file, whose module has these string attributes.
@@ -112,7 +119,7 @@ pub fn print_each(plans: &[(i64, &Plan)], attributes: &[(&str, String)]) -> Stri
 fn script_of(plan: &Plan) -> Script {
     let mut script = Script::new();
     let function = normalize(&mut script, &plan.function, &plan.composites);
-    if plan.nests.is_empty() {
+    if plan.nests.is_empty() && plan.layers.is_empty() {
         return script;
     }
     let mut handles = Handles::new();
@@ -124,7 +131,7 @@ fn script_of(plan: &Plan) -> Script {
             handles.extend(ops.into_iter().zip(script.push_many(Transform::SplitHandle, &[all], &names)));
         }
     }
-    if plan.is_joined {
+    if !plan.layers.is_empty() {
         let [pads] = script.push(Transform::MatchName("tensor.pad"), &[function], [("pads", Kind::Any)]);
         script.push(Transform::ToDestinationStyle, &[pads], [("padded", Kind::Any)]);
     }
@@ -141,6 +148,14 @@ fn script_of(plan: &Plan) -> Script {
     };
     handles.iter().for_each(|(op, handle)| writer.tag(*op, *handle));
     writer.nests(&plan.nests, &mut handles);
+    // MLIR cleans up only whole functions. So the layers advance side by side, and share each clean-up.
+    let mut layer = |nests: &Vec<Nest>| {
+        let start = writer.script.end();
+        writer.nests(nests, &mut handles);
+        start
+    };
+    let starts: Vec<_> = plan.layers.iter().map(&mut layer).collect();
+    writer.script.interleave(&starts, function);
     writer.finish();
     writer.script
 }
@@ -235,10 +250,7 @@ impl<'a> Writer<'a> {
                     self.script.push(Transform::Annotate(VECTOR_SIZES), &[handle, sizes], []);
                 }
                 Action::Unpad => drop(self.script.push(Transform::ToDestinationStyle, &[handle], [(name, Kind::Any)])),
-                Action::Isolate => {
-                    let [result] = self.script.push(Transform::Result(0), &[handle], [("result", Kind::Value)]);
-                    self.script.push(Transform::Promote, &[result], [("stored", Kind::Value)]);
-                }
+                Action::Isolate(result) => isolate(&mut self.script, handle, *result),
             }
         }
     }
