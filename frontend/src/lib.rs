@@ -1,6 +1,7 @@
 //! Turns an ONNX model into a payload: linalg on tensors, as text.
 //!
 //! - `load` has tract read the file, infer every shape and fold what is constant. A few kinds of ops are left.
+//!   `ops.txt` lists those that it may meet, and `attention` spells out one that tract lacks.
 //! - `nodes` translates each, with `movement` and `reductions`. They have `scalars` write the arithmetic, `indexing` the
 //!   ops that move elements, and `windows` the convolutions and pools.
 //! - `views` makes transpositions, broadcasts and axes of size one free, so that a layout carries from op to op.
@@ -8,6 +9,7 @@
 //!
 //! This crate knows nothing of schedules.
 
+mod attention;
 mod indexing;
 mod load;
 mod movement;

@@ -1,5 +1,6 @@
 //! From a file to a graph whose shapes are all known.
 
+use crate::attention;
 use sched_interpreter::Diagnostic;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -16,7 +17,7 @@ pub struct Model {
     pub graph: TypedModel,
     /// The name and the op of each node of the file.
     nodes: BTreeMap<String, String>,
-    /// Those of its nodes that tract does not know.
+    /// Those of its nodes that are not known, as [`unsupported`] takes them.
     pub unknown: Vec<(String, String)>,
 }
 
@@ -43,7 +44,21 @@ pub fn unsupported(nodes: impl IntoIterator<Item = (String, String)>) -> Diagnos
     by_op.into_iter().fold(Diagnostic::error(None, "the model has ops that cannot be imported"), note)
 }
 
-fn node_name(node: &NodeProto) -> String {
+/// What is not known of a node: its op, or an attribute. tract would pass over an attribute that is new to it.
+fn unknown_part(node: &NodeProto) -> Option<String> {
+    let (op, lines) = (&node.op_type, include_str!("ops.txt").lines());
+    if !["", "ai.onnx"].contains(&&*node.domain) {
+        return Some(format!("{op} of {}", node.domain));
+    }
+    let mut entries = lines.map(|line| line.split_once(':').unwrap_or((line, "")));
+    let Some((_, known)) = entries.find(|(ops, _)| ops.split(' ').any(|known| known == op)) else {
+        return Some(op.clone());
+    };
+    let new = node.attribute.iter().find(|own| !known.split_whitespace().any(|known| known == own.name))?;
+    Some(format!("{op} with the attribute `{}`", new.name))
+}
+
+pub fn node_name(node: &NodeProto) -> String {
     [&node.name].into_iter().chain(&node.output).find(|name| !name.is_empty()).cloned().unwrap_or_default()
 }
 
@@ -64,16 +79,20 @@ pub fn load(path: &Path, sizes: &[(String, i64)]) -> Result<Model, Diagnostic> {
     check_names(graph)?;
 
     let nodes = graph.node.iter().map(|node| (node_name(node), node.op_type.clone())).collect();
-    let is_known = |node: &&NodeProto| {
-        onnx.op_register.0.contains_key(&node.op_type) && ["", "ai.onnx", "com.microsoft"].contains(&&*node.domain)
-    };
-    let unknown: Vec<_> =
-        graph.node.iter().filter(|node| !is_known(node)).map(|node| (node.op_type.clone(), node_name(node))).collect();
+    graph.node =
+        graph.node.iter().flat_map(|node| attention::expand(node).unwrap_or_else(|| vec![node.clone()])).collect();
+    let unknown: Vec<_> = graph.node.iter().filter_map(|node| Some((unknown_part(node)?, node_name(node)))).collect();
     let folder = path.parent().and_then(Path::to_str);
     let typed = onnx.parse(&proto, folder).and_then(|parsed| {
         let mut typed = parsed.model.into_typed()?;
         typed.prop_consts()?;
-        Ok(typed)
+        // tract's other simplifications would change how the model rounds.
+        for id in typed.eval_order()? {
+            let node = Some(typed.node(id)).filter(|node| ["StridedSlice", "Dropout"].contains(&&*node.op.name()));
+            let patch = node.map(|node| node.op.declutter(&typed, node)).transpose()?.flatten();
+            patch.into_iter().try_for_each(|patch| patch.apply(&mut typed))?;
+        }
+        typed.prop_consts().map(|()| typed)
     });
     match typed {
         Ok(graph) => Ok(Model { graph, nodes, unknown }),

@@ -24,7 +24,7 @@ pub fn translate(model: &Model, name: &str) -> Result<String, Diagnostic> {
     let (mut refused, mut arguments, mut results) = (model.unknown.clone(), Vec::new(), Vec::new());
     for input in &graph.inputs {
         let node = graph.node(input.node);
-        match translator.stand_in(*input, &node.name) {
+        match translator.argument(*input, &node.name) {
             Ok(view) => arguments.push((view.name, tensor_type(&view.shape, view.element))),
             Err(why) => refused.push((format!("an input{why}"), node.name.clone())),
         }
@@ -39,7 +39,9 @@ pub fn translate(model: &Model, name: &str) -> Result<String, Diagnostic> {
         match translator.node(node) {
             Ok(view) => drop(translator.views.insert(node.id.into(), view)),
             Err(why) => {
-                refused.push((format!("{}{why}", op.unwrap_or(&node.op.name())), name.to_owned()));
+                if model.unknown.iter().all(|(_, known)| known != name) {
+                    refused.push((format!("{}{why}", op.unwrap_or(&node.op.name())), name.to_owned()));
+                }
                 // Go on, to find the others.
                 (0..node.outputs.len()).for_each(|slot| drop(translator.stand_in(OutletId::new(node.id, slot), name)));
             }
@@ -47,8 +49,12 @@ pub fn translate(model: &Model, name: &str) -> Result<String, Diagnostic> {
     }
     for output in &graph.outputs {
         translator.writer.node = graph.outlet_label(*output).unwrap_or_default().to_owned();
-        match translator.view(*output) {
-            Ok(view) => {
+        match translator
+            .view(*output)
+            .and_then(|view| Ok((view, Element::stored(translator.fact(*output).datum_type)?)))
+        {
+            Ok((view, element)) => {
+                let view = translator.converted(&view, element);
                 let whole = translator.writer.dense(&view, &Vec::from_iter(0..view.shape.len()));
                 results.push((whole.name, tensor_type(&view.shape, view.element)));
             }
@@ -81,6 +87,25 @@ impl Translator<'_> {
         Ok((shape.iter().map(|size| *size as i64).collect(), Element::of(self.fact(outlet).datum_type)?))
     }
 
+    /// An argument of the function.
+    fn argument(&mut self, outlet: OutletId, name: &str) -> Outcome<View> {
+        let computed = self.stand_in(outlet, name)?;
+        let given = View { element: Element::stored(self.fact(outlet).datum_type)?, ..computed.clone() };
+        name.clone_into(&mut self.writer.node);
+        let widened = self.converted(&given, computed.element);
+        self.views.insert(outlet, widened);
+        Ok(given)
+    }
+
+    fn converted(&mut self, view: &View, to: Element) -> View {
+        match view.element.to_string() == to.to_string() {
+            true => View { element: to, ..view.clone() },
+            false => self
+                .writer
+                .map(std::slice::from_ref(view), &view.shape, to, |body, x| body.cast(&x[0], view.element, to)),
+        }
+    }
+
     /// Gives an outlet a value that no op makes.
     fn stand_in(&mut self, outlet: OutletId, name: &str) -> Outcome<View> {
         let (shape, element) = self.shape_and_element(outlet)?;
@@ -106,7 +131,11 @@ impl Translator<'_> {
     pub fn constant(&mut self, tensor: &Tensor, order: &[usize]) -> Outcome<View> {
         let (element, shape) =
             (Element::of(tensor.datum_type())?, Vec::from_iter(tensor.shape().iter().map(|size| *size as i64)));
-        let ty = if tensor.datum_type() == DatumType::TDim { DatumType::I64 } else { tensor.datum_type() };
+        let ty = match tensor.datum_type() {
+            DatumType::TDim => DatumType::I64,
+            DatumType::F16 => DatumType::F32,
+            ty => ty,
+        };
         let mut tensor = tensor.cast_to_dt(ty).map_err(because)?;
         // Zeros of both signs are equal, but not the same.
         if tensor.as_bytes().chunks(ty.size_of()).all(|bytes| *bytes == tensor.as_bytes()[..ty.size_of()]) {
@@ -155,13 +184,16 @@ impl Translator<'_> {
                     == Some(2.0)
         };
         let (is_binary, is_square) = (node.op_is::<ops::binary::TypedBinOp>(), is_square());
-        if node.op_is::<ops::cast::Cast>() && from.to_string() == element.to_string() {
-            return Some(View { element, ..inputs[0].clone() });
-        } else if !(is_binary
-            || node.op_is::<ops::element_wise::ElementWiseOp>()
-            || node.op_is::<ops::cast::Cast>()
-            || node.op_is::<ops::logic::Iff>())
-        {
+        // Each Gemm multiplies by one.
+        let uniform =
+            |slot: usize| self.fact(node.inputs[slot]).konst.as_ref()?.as_uniform()?.cast_to_scalar::<f64>().ok();
+        let is_scaled_by_one = |slot: &usize| is_binary && node.op.name() == "Mul" && uniform(1 - slot) == Some(1.0);
+        if let Some(slot) = (0..2).find(is_scaled_by_one) {
+            return Some(inputs[slot].broadcast(shape));
+        } else if node.op_is::<ops::cast::Cast>() {
+            let rounded = self.converted(&inputs[0], Element::stored(self.fact(node.id.into()).datum_type).ok()?);
+            return Some(self.converted(&rounded, element));
+        } else if !(is_binary || node.op_is::<ops::element_wise::ElementWiseOp>() || node.op_is::<ops::logic::Iff>()) {
             return None;
         }
         let view = self.writer.map(inputs, shape, element, |body, x| {
@@ -172,8 +204,7 @@ impl Translator<'_> {
                     let right = body.cast(&x[1], inputs[1].element, from);
                     body.try_binary(&node.op.name(), &[&x[0], &right], from)
                 }
-                None if inputs.len() == 3 => Some(body.binary("Select", &[&x[0], &x[1], &x[2]], element)),
-                None => Some(body.cast(&x[0], from, element)),
+                None => Some(body.binary("Select", &[&x[0], &x[1], &x[2]], element)),
             };
             is_known = result.is_some();
             result.unwrap_or_default()

@@ -26,6 +26,16 @@ impl Translator<'_> {
             Some(self.reduce(input, axes, *reducer))
         } else if let Some(softmax) = node.op_as::<nn::Softmax>() {
             Some(self.softmax(input, &softmax.axes, matches!(softmax.kind, SoftmaxKind::LogSoftmax)))
+        } else if let Some(norm) = node.op_as::<nn::GroupNorm>().filter(|norm| norm.groups as i64 == shape[norm.axis]) {
+            let mean = self.reduce(input, &norm.reduced_axes, Reducer::Mean);
+            let centered = self.combine("Sub", [input, &mean]);
+            let (variance, least) = (
+                self.reduce(&centered, &norm.reduced_axes, Reducer::MeanOfSquares),
+                self.constant(&norm.eps, &[]).ok()?,
+            );
+            let variance = self.combine("Add", [&variance, &least]);
+            let deviation = self.function("math.sqrt", &variance);
+            Some(self.combine("Div", [&centered, &deviation]))
         } else if let Some(pool) = node.op_as::<cnn::MaxPool>() {
             let slides =
                 (pool.pool_spec.data_format == DataFormat::NCHW).then(|| Slide::all(&pool.pool_spec, &input.shape))?;

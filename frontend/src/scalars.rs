@@ -16,7 +16,13 @@ pub enum Element {
 pub const FLAG: Element = Element::Unsigned(1);
 
 impl Element {
+    /// The type that is computed in. Sums of 16-bit floats would stall, so those are widened, as ONNX Runtime does.
     pub fn of(ty: DatumType) -> Result<Element, String> {
+        Element::stored(if ty == DatumType::F16 { DatumType::F32 } else { ty })
+    }
+
+    /// The type of an argument or a result.
+    pub fn stored(ty: DatumType) -> Result<Element, String> {
         let bits = 8 * ty.size_of() as u32;
         match ty {
             DatumType::Bool => Ok(FLAG),
@@ -46,7 +52,6 @@ impl Element {
     /// A number as MLIR reads it.
     pub fn literal(self, number: f64) -> String {
         match self {
-            Element::Float(16) if !number.is_finite() => format!("{:#X}", f16::from_f64(number).to_bits()),
             Element::Float(32) if !number.is_finite() => format!("{:#X}", (number as f32).to_bits()),
             Element::Float(_) if !number.is_finite() => format!("{:#X}", number.to_bits()),
             Element::Float(bits) => {
@@ -89,7 +94,7 @@ const BINARY: [(&str, [&str; 3]); 17] = [
     ("Rem", ["arith.remf", "arith.remsi", "arith.remui"]),
     ("Min", ["arith.minimumf", "arith.minsi", "arith.minui"]),
     ("Max", ["arith.maximumf", "arith.maxsi", "arith.maxui"]),
-    ("Pow", ["math.powf", "math.ipowi", ""]),
+    ("Pow", ["math.powf", "", ""]),
     ("ShiftLeft", ["", "arith.shli", "arith.shli"]),
     ("ShiftRight", ["", "arith.shrsi", "arith.shrui"]),
     ("And", ["", "", "arith.andi"]),
@@ -151,7 +156,20 @@ impl Body {
         let comparison =
             find(&COMPARISONS).map(|predicate| format!("arith.cmp{} {predicate},", element.choose(["f", "i", "i"])));
         let op = comparison.or_else(|| find(&BINARY).filter(|op| !op.is_empty()).map(str::to_owned))?;
-        Some(self.call(&op, operands, element))
+        let result = self.call(&op, operands, element);
+        if !name.starts_with("Shift") {
+            return Some(result);
+        }
+        // MLIR leaves it open what a shift by the width or more gives.
+        let width = self.number(element.bits().into(), element);
+        let fits = self.call("arith.cmpi ult,", &[operands[1], &width], element);
+        let rest = if op == "arith.shrsi" {
+            let most = self.number(f64::from(element.bits() - 1), element);
+            self.call(&op, &[operands[0], &most], element)
+        } else {
+            self.number(0.0, element)
+        };
+        Some(self.call("arith.select", &[&fits, &result, &rest], element))
     }
 
     /// One that every type has.

@@ -14,6 +14,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIZE = 2048
-ROUNDS = 15
+ROUNDS = 11
 
 
 def minilm(path: Path) -> None:
@@ -119,14 +120,17 @@ def seconds(call: Callable[[], object]) -> float:
 def compare(model: Path, case: Case, library: Path, threads: int) -> str:
     import onnxruntime
 
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.intra_op_num_threads = threads
-    for name, size in case.sizes.items():
-        options.add_free_dimension_override_by_name(name, size)
-    session = onnxruntime.InferenceSession(model, options)
-    feed = {given.name: argument(given.name, given.shape) for given in session.get_inputs()}
-    expected = session.run(None, feed)
+    # It is timed with and without knowing the sizes, since either may be faster.
+    sessions = []
+    for sizes in [case.sizes, {}] if case.sizes else [{}]:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = threads
+        for name, size in sizes.items():
+            options.add_free_dimension_override_by_name(name, size)
+        sessions.append(onnxruntime.InferenceSession(model, options))
+    feed = {given.name: argument(given.name, given.shape) for given in sessions[0].get_inputs()}
+    expected = sessions[0].run(None, feed)
     results = [np.empty_like(result) for result in expected]
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in [*feed.values(), *results]]
     function = ctypes.CDLL(str(library)).model
@@ -135,8 +139,10 @@ def compare(model: Path, case: Case, library: Path, threads: int) -> str:
     error = max(float(np.abs(own - other).max()) for own, other in zip(results, expected))
     if not error <= 1e-3:
         raise SystemExit(f"{library} is off by {error}")
-    rounds = [(seconds(lambda: function(*pointers)), seconds(lambda: session.run(None, feed))) for _ in range(ROUNDS)]
-    own, other = (statistics.median(times) * 1e3 for times in zip(*rounds))
+    calls = [partial(function, *pointers), *(partial(session.run, None, feed) for session in sessions)]
+    rounds = [[seconds(call) for call in calls] for _ in range(ROUNDS)]
+    own, *others = (statistics.median(times) * 1e3 for times in zip(*rounds))
+    other = min(others)
     return f"sched {own:.2f} ms, ONNX Runtime {other:.2f} ms, ratio {other / own:.3f}, largest error {error:.1e}"
 
 

@@ -90,7 +90,9 @@ impl Constants {
     }
 
     fn origin_of(&self, op: Op) -> Option<Origin> {
-        let is_pure = || op.has(Trait::Pure) || op.is("bufferization.alloc_tensor");
+        // These do not declare that they have no effects on tensors.
+        let is_pure =
+            || op.has(Trait::Pure) || op.is("bufferization.alloc_tensor") || op.name().starts_with("linalg.winograd");
         let result = *op.results().first()?;
         (op.operands().iter().all(|operand| self.origins.contains_key(operand)) && is_pure()).then_some(())?;
         let mut origin = Origin { weights: Vec::from_iter(result.weights().map(|_| result)), counters: Vec::new() };

@@ -300,7 +300,10 @@ impl Decider<'_, '_> {
     fn order(&mut self, tile: &Tile) -> Vec<usize> {
         let node = self.node;
         let mut inputs: Vec<_> = node.inputs.iter().filter(|input| node.reuse(input) > 1).collect();
-        inputs.sort_by_key(|input| -self.model.panel_bytes(tile, input));
+        // Weights lie in the order in which they are read, so they pass by more cheaply than an input that no cache holds.
+        let is_large = |input: &Access| input.footprint(&node.extents) as u64 > 2 * self.generator.target.cpu.l2_bytes;
+        let has_large = inputs.iter().any(|input| !input.is_constant && is_large(input));
+        inputs.sort_by_key(|input| (input.is_constant && has_large, -self.model.panel_bytes(tile, input)));
         let natural = node.output().dims().unwrap_or_default();
         let keeping = |kept: &Access| {
             let mut order = natural.clone();
@@ -346,7 +349,9 @@ impl Decider<'_, '_> {
             sizes[summed] = depth;
             let streamed: i64 =
                 node.inputs.iter().filter(|input| input.uses(*inner)).map(|input| input.footprint(&sizes)).sum();
-            let parts = [i64::MAX / 2, l2 * 8, l2 * 2, l2 / 2].map(|room| ceil_div(streamed, room));
+            let mut parts = [i64::MAX / 2, l2 * 8, l2 * 2, l2 / 2].map(|room| ceil_div(streamed, room));
+            // No block makes another copy of weights.
+            parts.rotate_left(usize::from(node.inputs.iter().any(|input| input.is_constant && input.uses(*inner))));
             sizes[*inner] = if loops.len() > 1 { self.block(&grains, *inner, parts) } else { node.extents[*inner] };
             blocks.push((*inner, sizes[*inner]));
             if let (true, [.., outer, _]) = (depth < node.extents[summed], &loops[..]) {

@@ -173,7 +173,7 @@ impl<'a> Task<'a> {
             plan: self.search.space.candidate(choices).into_plan()?,
             schedule: Source::new("<candidate>", &*built.schedule),
             seconds: measurement.seconds().median,
-            operations: self.book.operations,
+            operations: self.book.operations.filter(|count| *count > 0.0),
         })
     }
 
