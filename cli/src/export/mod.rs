@@ -64,6 +64,13 @@ fn with_cases<T: serde::Serialize + serde::de::DeserializeOwned>(
     let check = |program: &Program| {
         contained(&program.sources(), |on_remark| {
             set_threads(allowed_cores());
+            let module = program.parse_payload()?;
+            let function = entry_function(&module)?;
+            if let Some(call) = function.find_all("func.call").first() {
+                let error =
+                    call.error("an exported schedule matches one function at a time, and this one calls another");
+                return Err(error.with_help("tune the payload as `mlir-opt --inline` leaves it"));
+            }
             let target = arguments.compiling.target_for(std::slice::from_ref(program)).or_host();
             let compiled =
                 runnable(program).and_then(|payload| Ok((payload.compile(program, &target, &drop)?, payload)));
@@ -74,7 +81,7 @@ fn with_cases<T: serde::Serialize + serde::de::DeserializeOwned>(
                 // A pass may well serve a payload that sched cannot run.
                 Err(_) => drop(apply(program, &Default::default(), on_remark)?),
             }
-            Ok(entry_function(&program.parse_payload()?)?.text("sym_name").unwrap_or_default().to_owned())
+            Ok(function.text("sym_name").unwrap_or_default().to_owned())
         })
     };
     let functions = programs.iter().map(check).collect::<Result<Vec<_>, _>>()?;

@@ -12,6 +12,7 @@ mod generics;
 mod graphs;
 mod inputs;
 mod math;
+mod models;
 mod proofs;
 mod random_schedules;
 mod random_tuning;
