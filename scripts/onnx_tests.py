@@ -44,7 +44,9 @@ def run(sched: str, model: onnx.ModelProto, inputs: list[Any], count: int, tunes
 
 def outcome(sched: str, case: Any, tunes: bool) -> tuple[str, str]:
     inputs, expected = case.data_sets[0]
-    if not all(isinstance(array, np.ndarray | np.generic) and array.dtype.kind in "biuf" for array in inputs + expected):
+    if not all(
+        isinstance(array, np.ndarray | np.generic) and array.dtype.kind in "biuf" for array in inputs + expected
+    ):
         return "refused", "it has values that are no plain tensors"
     found = run(sched, case.model, inputs, len(expected), tunes)
     if isinstance(found, str) and len(inputs) > 1:

@@ -48,7 +48,11 @@ def linear(path: Path) -> None:
     values = {name: random.standard_normal(shape, np.float32) / SIZE**0.5 for name, shape in shapes.items()}
     weights = [onnx.numpy_helper.from_array(value, name) for name, value in values.items()]
     x, y = (make_tensor_value_info(name, onnx.TensorProto.FLOAT, [SIZE, SIZE]) for name in "xy")
-    nodes = [make_node("MatMul", ["x", "w"], ["p"]), make_node("Add", ["p", "b"], ["s"]), make_node("Relu", ["s"], ["y"])]
+    nodes = [
+        make_node("MatMul", ["x", "w"], ["p"]),
+        make_node("Add", ["p", "b"], ["s"]),
+        make_node("Relu", ["s"], ["y"]),
+    ]
     graph = make_graph(nodes, "linear", [x], [y], weights)
     onnx.save(make_model(graph, opset_imports=[make_opsetid("", 17)], ir_version=8), path)
 
@@ -89,7 +93,9 @@ def memory(pid: int) -> int:
     """The bytes that a process and all below it hold. Shared pages count once."""
     try:
         lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-        children = [child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+        children = [
+            child for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+        ]
     except OSError:
         return 0
     own = sum(1024 * int(line.split()[1]) for line in lines if line.startswith("Pss:"))
@@ -109,7 +115,8 @@ def argument(name: str, shape: list[int]) -> NDArray[Any]:
 def seconds(call: Callable[[], object]) -> float:
     # The other side's threads spin for a while after its last call.
     time.sleep(0.25)
-    times, start = [], time.perf_counter()
+    times: list[float] = []
+    start = time.perf_counter()
     while len(times) < 3 or time.perf_counter() - start < 0.15:
         begin = time.perf_counter()
         call()
@@ -159,7 +166,10 @@ def main() -> None:
     folder.mkdir(exist_ok=True)
     for name in options.only:
         case = CASES[name]
-        model, library = folder / f"{case.write.__name__}.onnx", folder / f"{name}_{options.threads}_{options.budget}.so"
+        model, library = (
+            folder / f"{case.write.__name__}.onnx",
+            folder / f"{name}_{options.threads}_{options.budget}.so",
+        )
         if not model.exists():
             case.write(model)
         built = "" if library.exists() else build(options.sched, model, case, library, options.budget, options.threads)

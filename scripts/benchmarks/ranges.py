@@ -14,12 +14,13 @@ import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import kernels
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
+Array: TypeAlias = NDArray[np.float32]
 HIGH = 512
 HUGE_PAGE = 2 << 20
 
@@ -73,7 +74,7 @@ def tuned(sched: str, folder: Path, name: str, size: int | None, budget: str) ->
 def arrays(name: str, size: int, aligned: bool) -> list[Array]:
     """Random arguments, and room for the result."""
     header = resized(name, size).split("{\n")[0]
-    made = []
+    made: list[Array] = []
     for shape in re.findall(r"tensor<([\dx]+)xf32>", header):
         sizes = [int(part) for part in shape.split("x")]
         count = int(np.prod(sizes))
