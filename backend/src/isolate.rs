@@ -10,9 +10,10 @@ use nix::unistd::{ForkResult, Pid, fork};
 use sched_interpreter::{Diagnostic, Place};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
 
 /// How a child ended without an answer.
@@ -20,13 +21,15 @@ use std::time::{Duration, Instant};
 pub enum Death {
     /// It crashed or ran out of memory.
     Crashed(Diagnostic),
+    /// Another process or the system killed it.
+    Killed(Diagnostic),
     /// It was stopped at its deadline.
     TimedOut(Diagnostic),
 }
 
 impl From<Death> for Diagnostic {
     fn from(death: Death) -> Diagnostic {
-        let (Death::Crashed(diagnostic) | Death::TimedOut(diagnostic)) = death;
+        let (Death::Crashed(diagnostic) | Death::Killed(diagnostic) | Death::TimedOut(diagnostic)) = death;
         diagnostic
     }
 }
@@ -48,6 +51,7 @@ const TICK_MILLISECONDS: u8 = 20;
 thread_local! {
     /// In a child: the shared page, and the time of the fork.
     static BOARD: RefCell<Option<(MmapMut, Instant)>> = const { RefCell::new(None) };
+    static REPEATS_KILLED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Tells the parent what this child does next, as in "`transform.loop.unroll`", and how long that may take.
@@ -73,8 +77,7 @@ pub(crate) fn silence() {
 ///
 /// The process must have a single thread: a lock that another thread held would never be released.
 pub fn isolate<T: Serialize + DeserializeOwned>(limit: Duration, work: impl FnOnce() -> T) -> Result<T, Death> {
-    let mut running = vec![((), Child::start(limit, work)?)];
-    next_to_end(&mut running).1
+    isolate_each([work], 1, || limit).remove(0)
 }
 
 /// Like [`isolate`] for each of `tasks`, with up to `width` children at a time. `limit` is asked as each starts.
@@ -83,19 +86,30 @@ pub fn isolate_each<T: Serialize + DeserializeOwned>(
     width: usize,
     limit: impl Fn() -> Duration,
 ) -> Vec<Result<T, Death>> {
+    let mut tasks: Vec<_> = tasks.into_iter().map(Some).collect();
+    let mut waiting: Vec<_> = (0..tasks.len()).rev().map(|position| (position, REPEATS_KILLED.get())).collect();
     let (mut running, mut ended) = (Vec::new(), Vec::new());
-    for (position, task) in tasks.into_iter().enumerate() {
-        ended.extend((running.len() == width).then(|| next_to_end(&mut running)));
-        match Child::start(limit(), task) {
-            Ok(child) => running.push((position, child)),
-            Err(death) => ended.push((position, Err(death))),
+    while !(waiting.is_empty() && running.is_empty()) {
+        if let Some((position, may_repeat)) = waiting.pop_if(|_| running.len() < width) {
+            // Only the child takes the task out, so it stays here.
+            match Child::start(limit(), || tasks[position].take().expect("each child has its own copy")()) {
+                Ok(child) => running.push(((position, may_repeat), child)),
+                Err(death) => ended.push((position, Err(death))),
+            }
+            continue;
         }
-    }
-    while !running.is_empty() {
-        ended.push(next_to_end(&mut running));
+        match next_to_end(&mut running) {
+            ((position, true), Err(Death::Killed(_))) => waiting.push((position, false)),
+            ((position, _), outcome) => ended.push((position, outcome)),
+        }
     }
     ended.sort_by_key(|(position, _)| *position);
     ended.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+/// From now on, work whose child is killed from outside is tried once more, so that it is not blamed for that.
+pub fn repeat_killed_work() {
+    REPEATS_KILLED.set(true);
 }
 
 /// Waits until one of some children answers, dies or must be stopped.
@@ -134,12 +148,25 @@ pub fn die_with_parent() {
     let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
 }
 
+/// Has the system send SIGTERM to the process that `command` starts, when this one ends.
+pub fn stop_with_parent(command: &mut std::process::Command) {
+    // SAFETY: between the fork and the new program, this makes one system call and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+}
+
+/// The bytes that a child may use: most of the machine's, within any limit that this process has inherited.
+pub(crate) fn memory_cap() -> u64 {
+    let limits = [Resource::RLIMIT_DATA, Resource::RLIMIT_AS].map(|resource| getrlimit(resource).map(|(soft, _)| soft));
+    let machine = nix::sys::sysinfo::sysinfo().map(|system| system.ram_total() / 4 * 3);
+    limits.into_iter().chain([machine]).flatten().min().unwrap_or(u64::MAX)
+}
+
 fn run_child<T: Serialize>(work: impl FnOnce() -> T, mut writer: PipeWriter) -> ! {
     // Each of these only narrows what the child may do, so a refusal is no reason to stop.
     die_with_parent();
     let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
-    if let (Ok((inherited, hard)), Ok(system)) = (getrlimit(Resource::RLIMIT_DATA), nix::sys::sysinfo::sysinfo()) {
-        let _ = setrlimit(Resource::RLIMIT_DATA, inherited.min(system.ram_total() / 4 * 3), hard);
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_DATA) {
+        let _ = setrlimit(Resource::RLIMIT_DATA, memory_cap(), hard);
     }
     let answer = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
     let bytes = answer.ok().and_then(|answer| postcard::to_stdvec(&answer).ok());
@@ -194,9 +221,13 @@ impl Child {
             return Err(Death::TimedOut(Diagnostic::error(place, format!("{what} was stopped after {seconds:.1} s"))));
         }
         let how = match status {
-            Ok(WaitStatus::Signaled(_, Signal::SIGABRT | Signal::SIGKILL, _)) => {
-                "aborted or ran out of memory".to_owned()
+            Ok(WaitStatus::Signaled(_, Signal::SIGKILL, _)) => {
+                return Err(Death::Killed(Diagnostic::error(
+                    place,
+                    format!("{what} was killed, perhaps for want of memory"),
+                )));
             }
+            Ok(WaitStatus::Signaled(_, Signal::SIGABRT, _)) => "aborted or ran out of memory".to_owned(),
             Ok(WaitStatus::Signaled(_, signal, _)) => format!("crashed with {signal}"),
             _ => "ended without a result".to_owned(),
         };

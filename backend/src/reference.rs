@@ -3,7 +3,7 @@
 use crate::array::Array;
 use crate::evidence::Evidence;
 use crate::inputs::{Inputs, Style, whole_numbers};
-use crate::isolate::{isolate, silence, watch};
+use crate::isolate::{isolate, memory_cap, silence, watch};
 use crate::lower::cache_friendly_order;
 use crate::native::{Kernel, Object, compile};
 use crate::payload::Payload;
@@ -30,6 +30,8 @@ const NOISE_OPERATIONS: f64 = 1e8;
 const ENOUGH_ELEMENTS: usize = 16;
 /// From this `depth * epsilon` on, the slack of a sum is no longer far below one of its terms.
 const COARSE: f64 = 1e-3;
+/// A check holds up to about this many times the arrays of one call: expected results, their slack, and copies on the way.
+const COPIES: u64 = 8;
 /// How many elements are compared at a time.
 const CHUNK: usize = 4096;
 
@@ -292,6 +294,16 @@ impl Case {
 }
 
 fn unscheduled_object(payload: &Payload) -> Result<Object, Diagnostic> {
+    let (bytes, most) = (payload.signature.bytes() as u64, memory_cap() / COPIES);
+    if bytes > most {
+        let [bytes, most] = [bytes, most].map(|bytes| bytes >> 20);
+        let message =
+            format!("its arguments and results take {bytes} MiB, and there is memory to check at most {most} MiB");
+        return Err(payload
+            .signature
+            .error(message)
+            .with_help("tune a smaller one, or use a machine with more memory"));
+    }
     // The children have deadlines of their own.
     watch("the unscheduled payload", payload.signature.place.clone(), Duration::MAX);
     isolate(Duration::MAX, || {

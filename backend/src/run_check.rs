@@ -263,7 +263,7 @@ fn difference(object: &Object, reference: &mut Reference, limit: Duration) -> Re
     match checked {
         Ok(outcome) => Ok(outcome.map_err(cannot_run)?.map(|mismatch| mismatch.to_string())),
         Err(Death::Crashed(crash)) => Ok(Some(crash.message)),
-        Err(Death::TimedOut(error)) => Err(cannot_run(error)),
+        Err(Death::TimedOut(error) | Death::Killed(error)) => Err(cannot_run(error)),
     }
 }
 

@@ -247,7 +247,15 @@ pub fn entry_function(module: &Module) -> Result<Op, Diagnostic> {
     }
     match functions[..] {
         [function] => Ok(function),
-        [] => Err(module.op().error("the payload has no public `func.func` at its top level to run")),
+        [] => {
+            let error = module.op().error("the payload has no public `func.func` at its top level to run");
+            let has_schedule = !module.op().find_all("transform.named_sequence").is_empty();
+            Err(if has_schedule {
+                error.with_help("it holds a schedule: are the schedule and the payload swapped?")
+            } else {
+                error
+            })
+        }
         [first, second, ..] => Err(second
             .error("the payload has several public functions that could be run")
             .with_note(first.place(), "this is another")

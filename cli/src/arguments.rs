@@ -12,6 +12,9 @@ use std::time::Duration;
 /// More threads than any one machine has cores.
 const MOST_THREADS: u64 = 4096;
 
+/// Each takes three descriptors, of the 1,024 that a process usually has.
+const MOST_WORKERS: u64 = 256;
+
 /// Applies, tunes and exports MLIR transform schedules.
 #[derive(Parser)]
 #[command(name = "sched", version = compiler_version())]
@@ -44,7 +47,11 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Measure candidates for `tune`, which starts this by itself
     #[command(hide = true)]
-    Worker,
+    Worker {
+        /// Serve one payload for such a worker
+        #[arg(long)]
+        session: bool,
+    },
 }
 
 #[derive(Args)]
@@ -199,14 +206,34 @@ pub struct Tune {
     /// Seeds the search and the inputs
     #[arg(long, default_value_t = 0, value_name = "N")]
     pub seed: u64,
-    #[command(flatten)]
-    pub threads: Threads,
+    /// How many threads kernels use [default: all cores of a worker]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_THREADS))]
+    pub threads: Option<usize>,
+    /// Start each worker through this command, as in 'srun -N1 --exclusive --unbuffered' or 'ssh HOST'
+    #[arg(long, value_name = "COMMAND", value_parser = words)]
+    pub launcher: Option<Words>,
+    /// How many workers the launcher starts
+    #[arg(long, default_value_t = 1, requires = "launcher", value_name = "N")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_WORKERS))]
+    pub workers: usize,
+    /// Where sched is on the workers' machines [default: where it is here]
+    #[arg(long, requires = "launcher", value_name = "PATH")]
+    pub worker_path: Option<PathBuf>,
     #[command(flatten)]
     pub compiling: Compiling,
     #[command(flatten)]
     pub timing: Timing,
     #[command(flatten)]
     pub loading: Loading,
+}
+
+/// A command, split as a shell would split it.
+#[derive(Clone)]
+pub struct Words(pub Vec<String>);
+
+fn words(text: &str) -> Result<Words, String> {
+    let words = shell_words::split(text).map_err(|error| error.to_string())?;
+    if words.is_empty() { Err("expected a command".to_owned()) } else { Ok(Words(words)) }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -2,14 +2,15 @@
 
 use crate::arguments::{Bench, Listing};
 use crate::import::read_payload;
+use crate::loading::read_source;
 use crate::output::{Reported, contained, print};
 use sched_backend::BoundaryCheck;
-use sched_interpreter::{Program, Source};
+use sched_interpreter::Program;
 use sched_tuner::{BenchOptions, Benchmark, Caches, Entry, HARDWARE_COUNTERS, SimulatedCaches, duration, rounded};
 
 pub fn run(arguments: &Bench) -> Result<(), Reported> {
     let mut schedules =
-        arguments.schedules.iter().map(|path| Source::read(path).map(Some)).collect::<Result<Vec<_>, _>>()?;
+        arguments.schedules.iter().map(|path| read_source(path).map(Some)).collect::<Result<Vec<_>, _>>()?;
     schedules.extend(schedules.is_empty().then_some(None));
     let (loading, symbols) = (&arguments.loading, arguments.compiling.symbols());
     let payload = read_payload(&arguments.payload, &symbols, schedules[0].as_ref())?;

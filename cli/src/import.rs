@@ -1,6 +1,7 @@
 //! `sched import`, and reading a model in place of a payload.
 
 use crate::arguments::Import;
+use crate::loading::read_source;
 use crate::output::{Reported, contained, print};
 use sched_backend::{watch, write_atomically};
 use sched_interpreter::{Diagnostic, Place, Source};
@@ -42,5 +43,5 @@ pub fn read_payload(path: &Path, symbols: &[(String, i64)], schedule: Option<&So
         );
         return Err(error.with_help(format!("name an argument and an axis, as in `--dim 0.0={size}`")).into());
     }
-    Ok(Source::read(path)?)
+    read_source(path)
 }

@@ -3,8 +3,10 @@
 use crate::import::{is_model, read_payload};
 use crate::output::{Reported, contained};
 use clap::Args;
-use sched_interpreter::{Checks, Diagnostic, Place, Program, Source, Template};
+use sched_backend::watch;
+use sched_interpreter::{Checks, Diagnostic, InputFile, Place, Program, Source, Template};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 #[derive(Args)]
 pub struct Loading {
@@ -40,7 +42,7 @@ impl Loading {
         schedule: Option<&Path>,
         symbols: &[(String, i64)],
     ) -> Result<Program, Reported> {
-        let schedule = schedule.map(Source::read).transpose()?;
+        let schedule = schedule.map(read_source).transpose()?;
         self.with_knobs_set(self.program(read_payload(payload, symbols, schedule.as_ref())?, schedule)?)
     }
 
@@ -58,10 +60,10 @@ impl Loading {
     }
 
     /// A program of files that have been read, with its knobs as they are.
-    pub fn program(&self, payload: Source, schedule: Option<Source>) -> Result<Program, Diagnostic> {
+    pub fn program(&self, payload: Source, schedule: Option<Source>) -> Result<Program, Reported> {
         let mut program = Program::new(payload, schedule);
         program.libraries =
-            files_in_all(&self.library)?.iter().map(|path| Source::read(path)).collect::<Result<_, _>>()?;
+            files_in_all(&self.library)?.iter().map(|path| read_source(path)).collect::<Result<_, _>>()?;
         program.root_tag = self.payload_root_tag.clone();
         program.trailing_arguments = self.bind_trailing_args.clone();
         // The commands that compile a payload also check its results.
@@ -79,6 +81,20 @@ impl Loading {
         symbols: &[(String, i64)],
     ) -> Result<Program, Reported> {
         self.read(payload.unwrap_or(schedule), payload.map(|_| schedule), symbols)
+    }
+}
+
+/// Reads a file of MLIR's text or bytecode.
+pub fn read_source(path: &Path) -> Result<Source, Reported> {
+    let file = InputFile::read(path)?;
+    let decode = |_: &dyn Fn(Diagnostic)| {
+        watch("reading this bytecode", Place::start_of(file.path.display()), Duration::from_secs(600));
+        Source::decode(&file)
+    };
+    let source = if file.is_bytecode() { contained(&[], decode)? } else { Source::decode(&file)? };
+    match source.text().lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("//")) {
+        true => Err(Diagnostic::error(Place::start_of(source.name()), format!("{} is empty", source.name())).into()),
+        false => Ok(source),
     }
 }
 

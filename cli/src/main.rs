@@ -32,7 +32,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(&arguments),
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => doctor::completions(shell),
-        Command::Worker => tune::serve(),
+        Command::Worker { session } => tune::serve(session),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -2,24 +2,28 @@
 
 use crate::arguments::{StrategyName, Tune};
 use crate::import::read_payload;
-use crate::loading::files_in_all;
+use crate::loading::{files_in_all, read_source};
 use crate::output::{Reported, contained, note, print, show};
 use indicatif::{ProgressBar, ProgressStyle};
-use sched_interpreter::{Diagnostic, Program, Source};
-use sched_tuner::{Event, Settings, Stop, Strategy, Summary, duration, rounded};
+use sched_interpreter::{Diagnostic, Place, Program};
+use sched_tuner::{Event, Launch, Settings, Stop, Strategy, Summary, duration, rounded};
 use std::collections::HashMap;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub fn run(arguments: &Tune) -> Result<(), Reported> {
-    if !arguments.budget.is_zero() {
+    if !arguments.budget.is_zero() && arguments.launcher.is_none() {
         arguments
             .compiling
             .refuse_foreign_cpu("tune on such a machine, or take the model's choice with `--budget 0`")?;
-    } else if let Some(cpu) = arguments.compiling.cpu.as_ref().filter(|cpu| !cpu.runs_here()) {
+    } else if let Some(cpu) =
+        arguments.compiling.cpu.as_ref().filter(|cpu| !cpu.runs_here() && arguments.launcher.is_none())
+    {
         note(format!("the schedules are for `{}`, but are checked and timed on this machine's CPU", cpu.name));
     }
-    let template = arguments.template.as_deref().map(Source::read).transpose()?;
+    let template = arguments.template.as_deref().map(read_source).transpose()?;
     let (start, symbols) = (Instant::now(), arguments.compiling.symbols());
     let read = |path: &PathBuf| {
         let program = arguments.loading.program(read_payload(path, &symbols, None)?, template.clone())?;
@@ -31,10 +35,9 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
         false => contained(&program.sources(), |_| sched_tuner::bands(program)),
     };
     let bands = programs.iter().map(bands).collect::<Result<Vec<_>, _>>()?;
-    let own_path = std::env::current_exe().map_err(|error| Diagnostic::io("find", Path::new("sched"), &error))?;
     let settings = Settings {
         budget: arguments.budget.saturating_sub(start.elapsed()),
-        threads: arguments.threads.count,
+        threads: arguments.threads,
         numerics: arguments.compiling.numerics.unwrap_or_default(),
         cpu: arguments.compiling.cpu.clone(),
         caches: arguments.timing.caches(),
@@ -46,7 +49,7 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
         symbols,
         seed: arguments.seed,
         out: arguments.out.clone(),
-        worker: vec![own_path.into(), "worker".into()],
+        workers: launch(arguments)?,
     };
     let (bar, mut bests, mut outcome) = (progress_bar(arguments.budget), HashMap::new(), Ok(()));
     let tuned = sched_tuner::tune(&programs, &bands, &settings, &mut |event| match event {
@@ -74,10 +77,35 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
     tuned.map_err(Reported::from).and(outcome)
 }
 
-pub fn serve() -> Result<(), Reported> {
+fn own_path() -> Result<PathBuf, Diagnostic> {
+    std::env::current_exe().map_err(|error| Diagnostic::io("find", Path::new("sched"), &error))
+}
+
+fn launch(arguments: &Tune) -> Result<Launch, Diagnostic> {
+    let path = arguments.worker_path.clone().map_or_else(own_path, Ok)?;
+    // `ssh` hands its arguments to a shell, and `srun` does not. No way of quoting suits both.
+    let is_plain = path.to_str().is_some_and(|path| path.chars().all(|c| c.is_alphanumeric() || "/._+-@".contains(c)));
+    if arguments.launcher.is_some() && !is_plain {
+        let error = Diagnostic::error(Place::start_of(path.display()), "a launcher might take this path for a command");
+        return Err(error.with_help("give one without spaces or signs, as in `--worker-path sched`"));
+    }
+    let launcher = arguments.launcher.iter().flat_map(|words| &words.0).map(Into::into);
+    Ok(Launch {
+        command: launcher.chain([path.into(), "worker".into()]).collect(),
+        count: arguments.workers,
+        on_note: note,
+    })
+}
+
+pub fn serve(is_session: bool) -> Result<(), Reported> {
     sched_backend::die_with_parent();
+    let served = match is_session {
+        true => sched_tuner::serve(std::io::stdin().lock(), std::io::stdout().lock()),
+        // Unlike its path, this still names the same program after an upgrade.
+        false => sched_tuner::relay(Command::new("/proc/self/exe").arg0("sched").args(["worker", "--session"])),
+    };
     // An error here means that the tuner has gone, and has said why if it could.
-    sched_tuner::serve(std::io::stdin().lock(), std::io::stdout().lock()).map_err(|_| Reported)
+    served.map_err(|_| Reported)
 }
 
 /// A bar on standard error, which shows only on a terminal.

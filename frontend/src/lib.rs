@@ -25,9 +25,15 @@ use std::path::Path;
 
 /// The payload for the model in a file. `sizes` gives the model's symbolic sizes their values, by name.
 ///
-/// A malformed model may make tract panic, so call this in a child process.
+/// A malformed model may make tract panic or exhaust memory. Call this in a child process, whose panics it silences.
 pub fn import(path: &Path, sizes: &[(String, i64)]) -> Result<String, Diagnostic> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    let payload = load::load(path, sizes).and_then(|model| nodes::translate(&model, &name));
+    std::panic::set_hook(Box::new(|_| {}));
+    let payload =
+        std::panic::catch_unwind(|| load::load(path, sizes).and_then(|model| nodes::translate(&model, &name)));
+    let payload = payload.unwrap_or_else(|panic| {
+        let why = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Diagnostic::error(None, format!("the model is inconsistent: {}", why.unwrap_or("its shapes do not fit"))))
+    });
     payload.map_err(|error| error.or_at(Place::start_of(path.display())))
 }

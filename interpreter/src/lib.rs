@@ -25,6 +25,7 @@ pub mod ir;
 mod legality;
 mod names;
 mod program;
+mod renamed;
 mod source;
 mod template;
 mod walk;

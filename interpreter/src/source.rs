@@ -1,11 +1,19 @@
 //! Input files.
 
 use crate::diagnostic::{Diagnostic, Place};
+use crate::ir::Module;
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display, Write};
+use std::fs::File;
 use std::io::Read;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+/// Room for the most weights that a kernel can hold, in hexadecimal.
+const LARGEST_FILE: u64 = 4 << 30;
+/// MLIR parses and walks by recursion, and some of its analyses take time for each pair of levels.
+const DEEPEST: usize = 256;
 
 /// The text of a schedule or payload, with the name that diagnostics call it by.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,16 +29,20 @@ impl Source {
         Source { name: name.into(), text: Arc::new(text.into()) }
     }
 
-    /// Reads a file, or standard input for `-`.
+    /// Reads a file of text, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Source, Diagnostic> {
-        let (name, bytes) = if path == Path::new("-") {
-            let mut bytes = Vec::new();
-            ("<stdin>".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-        } else {
-            (path.display().to_string(), std::fs::read(path))
+        Source::decode(&InputFile::read(path)?)
+    }
+
+    /// The text of a file. Bytecode is printed by MLIR, so decode that in a child process.
+    pub fn decode(file: &InputFile) -> Result<Source, Diagnostic> {
+        let name = file.path.display().to_string();
+        let source = match file.is_bytecode() {
+            true => Source::new(&name, Module::parse_bytecode(&file.bytes, &name)?.to_string()),
+            false => Source::new(name, encoding_rs::UTF_8.decode(&file.bytes).0),
         };
-        let bytes = bytes.map_err(|error| Diagnostic::io("read", Path::new(&name), &error))?;
-        Ok(Source::new(name, encoding_rs::UTF_8.decode(&bytes).0))
+        let Some(offset) = too_deep(source.text().as_bytes()) else { return Ok(source) };
+        Err(Diagnostic::error(Some(source.place(offset)), format!("brackets are nested more than {DEEPEST} deep here")))
     }
 
     /// The file's name.
@@ -67,11 +79,55 @@ pub struct InputFile {
 }
 
 impl InputFile {
-    /// Reads it.
+    /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<InputFile, Diagnostic> {
-        let bytes = std::fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))?;
+        let (path, file) = match path == Path::new("-") {
+            true => (Path::new("<stdin>"), std::io::stdin().as_fd().try_clone_to_owned().map(File::from)),
+            false => (path, File::open(path)),
+        };
+        let read = |file: File| {
+            let length = file.metadata()?.len();
+            let mut bytes = Vec::with_capacity(if length > LARGEST_FILE { 0 } else { length as usize });
+            match length > LARGEST_FILE || file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
+                true => Err(std::io::Error::other(format!("it has more than {} GiB", LARGEST_FILE >> 30))),
+                false => Ok(bytes),
+            }
+        };
+        let bytes = file.and_then(read).map_err(|error| Diagnostic::io("read", path, &error))?;
         Ok(InputFile { path: path.to_owned(), bytes: Arc::new(bytes) })
     }
+
+    /// Whether it holds MLIR's bytecode.
+    pub fn is_bytecode(&self) -> bool {
+        self.bytes.starts_with(b"ML\xefR")
+    }
+}
+
+/// The offset of the first bracket that lies too deep, outside strings and comments.
+fn too_deep(text: &[u8]) -> Option<usize> {
+    let (mut open, mut at) = (Vec::new(), 0);
+    let past =
+        |from: usize, ends: [u8; 2]| memchr::memchr2(ends[0], ends[1], text.get(from..)?).map(|offset| from + offset);
+    while let Some(byte) = text.get(at) {
+        match (byte, text.get(at + 1)) {
+            (b'/', Some(b'/')) => at = past(at, [b'\n'; 2])?,
+            (b'-', Some(b'>')) | (b'<' | b'>', Some(b'=')) => at += 1,
+            (b'"', _) => {
+                at = past(at + 1, *b"\"\\")?;
+                while text[at] == b'\\' {
+                    at = past(at + 2, *b"\"\\")?;
+                }
+            }
+            (b'(' | b'[' | b'{' | b'<', _) if open.len() == DEEPEST => return Some(at),
+            (b'(' | b'[' | b'{' | b'<', _) => open.push(*byte),
+            (b'>', _) => open.truncate(open.len() - usize::from(open.last() == Some(&b'<'))),
+            // An angle that is still open was a comparison.
+            (b')' | b']' | b'}', _) => open.truncate(open.iter().rposition(|byte| *byte != b'<').unwrap_or(0)),
+            _ => {}
+        }
+        at += 1;
+    }
+    None
 }
 
 /// The source that holds `place`, and the offset there.

@@ -5,7 +5,7 @@
 //! - `schedule` turns a plan into transform IR. Nothing else writes any.
 //! - `space` offers those plans, or the members of the user's template, as candidates.
 //! - `search` holds the strategy, which proposes candidates, and the loop that feeds it outcomes.
-//! - `worker` builds, checks and times each candidate in a process of its own.
+//! - `worker` builds, checks and times each candidate in a process of its own, here or behind a launcher.
 //! - `measure` has the clock, the counters and the statistics, `records` the files, and `report` the page.
 //! - `tune` shares a budget among payloads, `bench` compares given schedules, and `stock` two lowerings of one.
 //! - `doctor` says what the machine offers.
@@ -37,4 +37,4 @@ pub use search::Strategy;
 pub use stock::{Lowerings, compare_lowerings};
 pub use tune::{Event, Settings, bands, tune};
 pub use units::{duration, rounded};
-pub use worker::serve;
+pub use worker::{Launch, relay, serve};

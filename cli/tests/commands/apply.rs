@@ -58,7 +58,7 @@ fn bad_files_get_located_errors() {
     let sandbox = sandbox();
     sandbox.write("empty.mlir", "");
     sandbox.sched(&["apply", "absent.mlir", "payload.mlir"]).refuses(&["absent.mlir:1:1", "No such file"]);
-    sandbox.sched(&["apply", "empty.mlir"]).refuses(&["empty.mlir:1:1", "@__transform_main"]);
+    sandbox.sched(&["apply", "empty.mlir"]).refuses(&["empty.mlir:1:1", "is empty"]);
     sandbox.sched(&["apply", "payload.mlir", "schedule.mlir"]).refuses(&["payload.mlir:1:1", "swapped"]);
     sandbox.sched(&["apply", "both.mlir", "--entry-point", "other"]).refuses(&["@other", "__transform_main"]);
     sandbox.sched(&["apply", "both.mlir", "-o", "absent/out.mlir"]).refuses(&["absent/out.mlir:1:1", "cannot write"]);

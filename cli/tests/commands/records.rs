@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 const LOG: &str = "results/p/trials.jsonl";
 
-fn matmul(size: usize) -> String {
+pub fn matmul(size: usize) -> String {
     std::fs::read_to_string(repository("docs/examples/matmul.mlir")).unwrap().replace("2048", &size.to_string())
 }
 

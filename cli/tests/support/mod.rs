@@ -102,6 +102,33 @@ impl Sandbox {
         self.sched_command(arguments).output().unwrap().into()
     }
 
+    /// Runs `sched` with arguments that hold no spaces.
+    pub fn line(&self, arguments: &str) -> Ran {
+        self.sched(&Vec::from_iter(arguments.split(' ')))
+    }
+
+    /// Runs a script of `sh`, in which `$0` is `sched`.
+    pub fn shell(&self, script: &str) -> Ran {
+        self.command("sh", &["-c", script, env!("CARGO_BIN_EXE_sched")]).output().unwrap().into()
+    }
+
+    /// The processes that run in this folder, oldest first.
+    pub fn processes(&self) -> Vec<u32> {
+        let (own, all) = (self.0.path().canonicalize().unwrap(), std::fs::read_dir("/proc").unwrap().flatten());
+        let here = all.filter(|entry| std::fs::read_link(entry.path().join("cwd")).is_ok_and(|folder| folder == own));
+        here.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    }
+
+    /// Waits until no process runs in this folder.
+    #[track_caller]
+    pub fn assert_no_process_is_left(&self) {
+        let start = std::time::Instant::now();
+        while !self.processes().is_empty() {
+            assert!(start.elapsed().as_secs() < 30, "{:?} are left", self.processes());
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+    }
+
     pub fn mlir_opt(&self, arguments: &[&str]) -> Ran {
         self.command(Path::new(env!("MLIR_SYS_220_PREFIX")).join("bin/mlir-opt"), arguments).output().unwrap().into()
     }

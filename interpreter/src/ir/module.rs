@@ -15,11 +15,21 @@ pub struct Module(Op);
 impl Module {
     /// Parses and verifies a file. Ops at its top level get a module around them.
     pub fn parse(source: &Source) -> Result<Module, Diagnostic> {
-        match capture(|| queries::parse(source.text(), source.name())) {
+        Module::parse_bytes(source.text().as_bytes(), source.name()).map_err(crate::renamed::explain)
+    }
+
+    /// Reads bytecode. Whether its dialects may be unknown is decided when its text is parsed.
+    pub(crate) fn parse_bytecode(bytes: &[u8], name: &str) -> Result<Module, Diagnostic> {
+        super::allow_unregistered_dialects(true);
+        Module::parse_bytes(bytes, name).map_err(|error| error.context("cannot read this bytecode"))
+    }
+
+    fn parse_bytes(bytes: &[u8], name: &str) -> Result<Module, Diagnostic> {
+        match capture(|| queries::parse(bytes, name)) {
             (Some(op), _) => Ok(Module(op)),
             (None, emitted) => Err(Diagnostic::first_error(emitted)
                 .unwrap_or_else(|| Diagnostic::error(None, "this is not valid MLIR"))
-                .or_at(Place::start_of(source.name()))),
+                .or_at(Place::start_of(name))),
         }
     }
 

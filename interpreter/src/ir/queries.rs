@@ -88,10 +88,11 @@ impl Structure {
     }
 }
 
-pub(super) fn parse(text: &str, name: &str) -> Option<Op> {
-    let terminated = [text, "\0"].concat();
+pub(super) fn parse(bytes: &[u8], name: &str) -> Option<Op> {
+    let terminated = [bytes, &[0]].concat();
+    let text = MlirStringRef { data: terminated.as_ptr().cast(), length: bytes.len() };
     // SAFETY: both strings outlive the call, and a zero byte follows the text, as the lexer needs.
-    Op::wrap(unsafe { schedParse(context().to_raw(), string_ref(&terminated[..text.len()]), string_ref(name)) })
+    Op::wrap(unsafe { schedParse(context().to_raw(), text, string_ref(name)) })
 }
 
 /// Stops MLIR from adding a dump of the op to each error: the source line says more.

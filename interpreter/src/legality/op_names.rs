@@ -5,16 +5,6 @@ use crate::ir::{Attr, Op, allows_unregistered_dialects, op_names_of};
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
 
-/// Ops that MLIR has renamed or removed, and what stands in their place.
-const GONE: [(&str, &str); 7] = [
-    ("tensor.pack", "linalg.pack"),
-    ("tensor.unpack", "linalg.unpack"),
-    ("linalg.matmul_transpose_a", "linalg.matmul"),
-    ("linalg.matmul_transpose_b", "linalg.matmul"),
-    ("linalg.elemwise_binary", "linalg.elementwise"),
-    ("linalg.elemwise_unary", "linalg.elementwise"),
-    ("scf.foreach_thread", "scf.forall"),
-];
 /// Where to look for a name whose dialect is unknown.
 const COMMON_DIALECTS: [&str; 9] = ["linalg", "scf", "func", "tensor", "memref", "vector", "arith", "math", "affine"];
 
@@ -51,7 +41,7 @@ pub(crate) fn check(step: Op) -> Verdict {
 }
 
 fn suggestion(name: &str, siblings: Option<Vec<&'static str>>) -> Option<&'static str> {
-    if let Some((_, successor)) = GONE.iter().find(|(gone, _)| *gone == name) {
+    if let Some(successor) = crate::renamed::successor(name) {
         return Some(successor);
     }
     let known_dialect = siblings.is_some();

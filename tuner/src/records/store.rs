@@ -1,7 +1,7 @@
 //! The folder of one payload's records.
 
 use super::{FORMAT, Shape, Summary, Trial};
-use sched_backend::write_atomically;
+use sched_backend::{remove_unfinished, write_atomically};
 use sched_interpreter::{Diagnostic, Place};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -40,6 +40,7 @@ impl Records {
             );
             return Err(error.with_help("wait until it ends, or choose another `--out`"));
         }
+        remove_unfinished(&folder);
         end_line(&mut log).map_err(cannot)?;
         Ok(Records { folder, log, has_payload: Cell::new(false) })
     }

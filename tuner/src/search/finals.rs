@@ -1,6 +1,6 @@
 //! Picks the winner on fresh samples. The fastest of many single measurements is more often lucky than best.
 
-use super::{RACE, Search};
+use super::{RACE, Search, fetch};
 use crate::measure::{Effort, Measurement, chance_of_wins};
 use crate::records::{Outcome, RunnerUp};
 use crate::worker::{Failure, Runner, Time};
@@ -17,7 +17,7 @@ const FEWEST_ROUNDS: f64 = 4.0;
 const LONGEST_TURN: Duration = Duration::from_millis(200);
 
 impl Search {
-    /// Within `allowed`, ranks the leaders in one heat, and tests the first two in another. The first stays
+    /// Within `allowed`, ranks the leaders in one heat on `runner`, and tests the first two in another. The first stays
     /// the winner unless the other wins significantly more rounds.
     pub async fn conclude(
         &mut self,
@@ -32,7 +32,9 @@ impl Search {
         let close = self.leaders.len();
         let count = close.min((turns / 2.0 / FEWEST_ROUNDS) as usize);
         if let Some(heat) = self.heat(if count > 2 { count } else { 0 }, allowed / 2, runner).await? {
-            let standing = |own: &Measurement| heat.iter().map(|other| own.over(other).median.ln()).sum::<f64>();
+            let standing = |own: &Measurement| {
+                usual * heat.iter().map(|other| own.over(other).median).product::<f64>().powf(1.0 / count as f64)
+            };
             self.leaders.truncate(count);
             self.leaders
                 .iter_mut()
@@ -58,14 +60,16 @@ impl Search {
 
     /// Times the first `count` leaders side by side.
     async fn heat(
-        &self,
+        &mut self,
         count: usize,
         allowed: Duration,
         runner: &mut impl Runner,
     ) -> Result<Option<Vec<Measurement>>, Diagnostic> {
-        if count == 0 {
+        let start = Instant::now();
+        if count == 0 || !fetch(&mut self.leaders[..count], runner, allowed).await? {
             return Ok(None);
         }
+        let allowed = allowed.saturating_sub(start.elapsed());
         let turn = (allowed / (count as u32 * ROUNDS)).clamp(RACE.turn, LONGEST_TURN);
         let effort = Effort { rounds: 2 * ROUNDS as usize, turn, limit: allowed.mul_f64(0.9) };
         let codes = self.leaders[..count].iter().map(|leader| leader.built.code).collect();

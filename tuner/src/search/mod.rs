@@ -1,4 +1,4 @@
-//! The search of one payload: asks the strategy, has a runner build and time, and keeps the best.
+//! The search of one payload: asks the strategy, has runners build and time, and keeps the best.
 //!
 //! The machine's speed drifts. So a candidate that comes close is timed beside the leader, and gets the leader's
 //! time scaled by their ratio.
@@ -8,16 +8,18 @@ mod model;
 mod strategy;
 #[cfg(test)]
 mod tests;
+mod trials;
 
 pub use strategy::Strategy;
+pub use trials::fetch;
 
 use crate::generate::Choices;
 use crate::measure::{Effort, Measurement};
-use crate::records::{Digest, Outcome, Stop, Trial};
+use crate::records::{Digest, Outcome, Trial};
 use crate::space::{Candidate, Space};
-use crate::worker::{Build, Built, Failure, Runner, Time};
-use sched_interpreter::Diagnostic;
-use std::collections::HashMap;
+use crate::worker::{Built, Failure};
+use sched_interpreter::{Diagnostic, Source};
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 use strategy::Proposer;
 
@@ -36,6 +38,8 @@ const BUILD_PATIENCE: (u32, Duration) = (15, Duration::from_secs(3));
 const UNSCHEDULED_ROOM: f64 = 800.0;
 /// While there is time for this many more trials, a batch has two for each core: fewer cores then wait.
 const PLENTY: u32 = 60;
+/// While each runner gets a batch, the models are asked at most this often. Runners would wait for more.
+const RATINGS_PER_ROUND: usize = 4;
 /// The gain, as a logarithm, that is expected of doubling the time of a search which has found nothing of late.
 const HOPE: f64 = 0.03;
 
@@ -43,6 +47,8 @@ const HOPE: f64 = 0.03;
 #[derive(Clone)]
 pub struct Leader {
     pub choices: Choices,
+    /// What it is built from.
+    pub source: Source,
     pub built: Built,
     pub measurement: Measurement,
     /// See [`Trial::adjusted_seconds`].
@@ -79,6 +85,8 @@ pub struct Search {
     pub space: Space,
     proposer: Proposer,
     cores: usize,
+    /// Candidates that have been proposed and wait for a runner.
+    queue: VecDeque<Candidate>,
     /// The fastest few, fastest first.
     leaders: Vec<Leader>,
     /// The fastest of earlier runs, with their schedules' digests, fastest first. They have yet to be built again.
@@ -109,6 +117,7 @@ impl Search {
             space,
             proposer: Proposer::new(strategy, seed, seeds),
             cores,
+            queue: VecDeque::new(),
             leaders: Vec::new(),
             veterans: Vec::new(),
             codes: HashMap::new(),
@@ -151,198 +160,30 @@ impl Search {
         (gain + HOPE) / self.spent.as_secs_f64()
     }
 
-    /// Searches until the slot ends, or for as long as it takes to find one right schedule. Returns why the search
-    /// is over, if it is.
-    pub async fn advance(
-        &mut self,
-        slot: Slot,
-        runner: &mut impl Runner,
-        log: &mut impl Log,
-    ) -> Result<Option<Stop>, Diagnostic> {
-        self.restore(slot, runner, log).await?;
-        loop {
-            let start = Instant::now();
-            let left = slot.deadline.saturating_duration_since(start);
-            match self.best() {
-                Some(_) if left < self.trial_cost.max(Duration::from_millis(1)) => return Ok(Some(Stop::Budget)),
-                Some(_) if start >= slot.end => return Ok(None),
-                None if slot.is_strict && left.is_zero() => {
-                    let late = Diagnostic::error(None, "no candidate was built, checked and timed within the budget");
-                    return Err(self
-                        .first_failure()
-                        .into_iter()
-                        .fold(late, Diagnostic::caused_by)
-                        .with_help("raise `--budget`"));
-                }
-                _ => {}
-            }
-            let Some(batch) = self.next_batch(left) else {
-                let nothing = || Diagnostic::error(None, "no schedule of the earlier runs works any more");
-                return if self.leaders.is_empty() {
-                    Err(self.first_failure().unwrap_or_else(nothing))
-                } else {
-                    Ok(Some(Stop::Exhausted))
-                };
-            };
-            let is_cut = self.try_all(&batch, slot, runner, log).await?;
-            self.trial_cost = start.elapsed().checked_div(batch.len() as u32).unwrap_or(self.trial_cost);
-            self.spent += start.elapsed();
-            if is_cut && self.best().is_some() {
-                return Ok(Some(Stop::Budget));
-            }
-        }
-    }
-
     fn first_failure(&self) -> Option<Diagnostic> {
         self.failures.first().map(|failure| failure.error.clone())
     }
 
-    fn next_batch(&mut self, left: Duration) -> Option<Vec<Candidate>> {
+    /// The next trials for one of `runners`. `None` if all have been proposed.
+    fn next_batch(&mut self, slot: Slot, runners: usize) -> Option<VecDeque<Candidate>> {
+        let left = slot.deadline.saturating_duration_since(Instant::now());
         let room = left.div_duration_f64(self.trial_cost) as usize;
         let count = if room > PLENTY as usize { 2 * self.cores } else { self.cores.min(room) };
-        let mut batch = self.proposer.propose(&self.space, if self.leaders.is_empty() { 1 } else { count.max(1) });
-        // The payload as it is competes too, unless finding out that it is far slower would take too long.
-        let is_due = match self.best() {
-            Some(best) => best.seconds * UNSCHEDULED_ROOM < left.as_secs_f64() || batch.is_none(),
-            None => batch.is_none() || self.failures.len() >= FAILURES_BEFORE_FALLBACK,
-        };
-        if let Some(plain) = self.space.unscheduled().filter(|plain| is_due && self.proposer.is_new(plain.digest)) {
-            batch.get_or_insert_default().push(plain);
-        }
-        batch
-    }
-
-    /// How long work may take from now on.
-    fn allowed(&self, slot: Slot) -> Duration {
-        let is_bound = slot.is_strict || !self.leaders.is_empty();
-        if is_bound { slot.deadline.saturating_duration_since(Instant::now()) } else { Duration::MAX }
-    }
-
-    async fn build(
-        &mut self,
-        batch: &[Candidate],
-        slot: Slot,
-        runner: &mut impl Runner,
-    ) -> Result<Vec<Result<Built, Failure>>, Diagnostic> {
-        let (start, deadline) = (Instant::now(), self.allowed(slot));
-        let each = match self.first_build.filter(|_| !self.leaders.is_empty()) {
-            Some(first) => (first * BUILD_PATIENCE.0).max(BUILD_PATIENCE.1),
-            // One that hangs must leave time for another.
-            None => deadline / 2,
-        };
-        let schedules = batch.iter().map(|candidate| self.space.schedule(candidate)).collect();
-        let keep = self.leaders.iter().map(|leader| leader.built.code).collect();
-        let built = runner.build(Build { schedules, keep, each, deadline }).await?;
-        self.first_build = self.first_build.or(built.iter().any(Result::is_ok).then(|| start.elapsed()));
-        Ok(built)
-    }
-
-    /// Builds and checks the fastest of earlier runs again: the first that still works, and the others if there is time.
-    async fn restore(&mut self, slot: Slot, runner: &mut impl Runner, log: &mut impl Log) -> Result<(), Diagnostic> {
-        let fastest = self.veterans.iter().map(|(seconds, ..)| seconds.abs()).fold(f64::INFINITY, f64::min);
-        for (seconds, schedule, choices) in std::mem::take(&mut self.veterans) {
-            let candidate = self.space.candidate(&choices);
-            if candidate.digest != schedule
-                || (self.best().is_some() && self.allowed(slot) < PLENTY * self.trial_cost / 4)
-            {
-                continue;
-            }
-            let start = Instant::now();
-            let Ok(built) = self.build(&[candidate], slot, runner).await?.remove(0) else { continue };
-            let request = Time {
-                codes: vec![built.code],
-                effort: Effort { rounds: 1, ..RACE },
-                to_beat: None,
-                deadline: self.allowed(slot),
+        let count = if self.leaders.is_empty() { 1 } else { count.max(1) };
+        if self.queue.is_empty() {
+            let ahead = if self.leaders.is_empty() { 1 } else { runners.div_ceil(RATINGS_PER_ROUND) };
+            let mut batch = self.proposer.propose(&self.space, count * ahead);
+            // The payload as it is competes too, unless finding out that it is far slower would take too long.
+            let is_due = match self.best() {
+                Some(best) => best.seconds * UNSCHEDULED_ROOM < left.as_secs_f64() || batch.is_none(),
+                None => batch.is_none() || self.failures.len() >= FAILURES_BEFORE_FALLBACK,
             };
-            let Ok(mut measurements) = runner.time(request).await? else { continue };
-            self.trial_cost = start.elapsed();
-            self.admit(
-                Leader { choices, built, measurement: measurements.remove(0), seconds: seconds.max(fastest) },
-                log,
-            )?;
-        }
-        Ok(())
-    }
-
-    /// Returns whether the deadline cut the work short. What it cut is no trial, and a later run may try it.
-    async fn try_all(
-        &mut self,
-        batch: &[Candidate],
-        slot: Slot,
-        runner: &mut impl Runner,
-        log: &mut impl Log,
-    ) -> Result<bool, Diagnostic> {
-        for (candidate, built) in batch.iter().zip(self.build(batch, slot, runner).await?) {
-            let code = built.as_ref().ok().map(|built| built.code);
-            let mut trial = Ended {
-                choices: candidate.choices(),
-                schedule: candidate.digest,
-                code,
-                outcome: Outcome::Timed,
-                reason: None,
-                adjusted_seconds: None,
-                measurement: Measurement::default(),
-            };
-            let known = code.and_then(|code| self.codes.get(&code).copied());
-            let result = match (built, known) {
-                _ if self.allowed(slot).is_zero() => return Ok(true),
-                (Err(failure), _) => Err(failure),
-                (Ok(built), None) => self.race(candidate, built, slot, runner).await?.map(Some),
-                (Ok(_), Some(seconds)) => {
-                    (trial.outcome, trial.adjusted_seconds) = (Outcome::Duplicate, seconds);
-                    Ok(None)
-                }
-            };
-            match &result {
-                Err(Failure { outcome: Outcome::TimedOut, .. }) if self.allowed(slot).is_zero() => return Ok(true),
-                Err(failure) => (trial.outcome, trial.reason) = (failure.outcome, Some(failure.error.message.clone())),
-                Ok(Some(timed)) => {
-                    (trial.adjusted_seconds, trial.measurement) = (Some(timed.seconds), timed.measurement.clone())
-                }
-                Ok(None) => {}
+            if let Some(plain) = self.space.unscheduled().filter(|plain| is_due && self.proposer.is_new(plain.digest)) {
+                batch.get_or_insert_default().push(plain);
             }
-            self.codes.extend(code.map(|code| (code, trial.adjusted_seconds)));
-            self.proposer.observe(&candidate.choices(), trial.adjusted_seconds, misses(&trial.measurement));
-            log.trial(trial)?;
-            match result {
-                Ok(Some(timed)) => self.admit(timed, log)?,
-                Err(failure) if self.leaders.is_empty() && self.failures.len() < FAILURES_BEFORE_FALLBACK => {
-                    self.failures.push(failure)
-                }
-                _ => {}
-            }
+            self.queue = batch?.into();
         }
-        Ok(false)
-    }
-
-    /// Checks a candidate, and times it against the leader.
-    async fn race(
-        &mut self,
-        candidate: &Candidate,
-        built: Built,
-        slot: Slot,
-        runner: &mut impl Runner,
-    ) -> Result<Result<Leader, Failure>, Diagnostic> {
-        let codes = [built.code].into_iter().chain(self.best().map(|best| best.built.code)).collect();
-        let (to_beat, allowed) = (self.best().map(|_| Duration::from_secs_f64(self.pace)), self.allowed(slot));
-        let effort = Effort {
-            limit: RACE
-                .limit
-                .min(allowed.min(slot.deadline.saturating_duration_since(Instant::now())) / 8)
-                .max(RACE.turn * 20),
-            ..RACE
-        };
-        let deadline = if self.leaders.is_empty() { allowed / 2 } else { allowed };
-        Ok(runner.time(Time { codes, effort, to_beat, deadline }).await?.map(|mut measurements| {
-            let (measurement, best) = (measurements.remove(0), self.best().map(|best| best.seconds));
-            let own = measurement.seconds().median;
-            let ratio = measurements.first().map_or(own / self.pace, |other| measurement.over(other).median);
-            self.pace = measurements.first().map_or(self.pace, |other| other.seconds().median);
-            // Lucky ratios would add up. So a new leader gains only as much as its own time shows, too.
-            let seconds = best.map_or(own, |best| (best * ratio).max(own.min(best * ratio.max(LEAST_GAIN))));
-            Leader { choices: candidate.choices(), built, measurement, seconds }
-        }))
+        Some(self.queue.drain(..count.min(self.queue.len())).collect())
     }
 
     fn admit(&mut self, timed: Leader, log: &mut impl Log) -> Result<(), Diagnostic> {

@@ -1,5 +1,6 @@
 //! A whole tuning run: how the payloads share the budget, and Ctrl-C.
 
+mod book;
 mod model;
 mod range;
 mod task;
@@ -9,15 +10,16 @@ pub use range::bands;
 use crate::measure::Caches;
 use crate::records::{Stop, Summary, Trial};
 use crate::search::{Slot, Strategy};
+use crate::worker::{Launch, Pool};
 use sched_backend::{Cpu, Numerics};
 use sched_interpreter::{Diagnostic, Dim, Place, Program, Source};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 use task::{Task, Winner, too_early};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// How many payloads are worked on in turns. Each holds a worker with its arrays.
+/// How many payloads are worked on in turns. Each holds a process with its arrays on every worker.
 const OPEN_AT_ONCE: usize = 16;
 /// The share of the search that is split evenly. The rest goes, a slice at a time, to the most promising payload.
 const EVEN_SHARE: f64 = 0.4;
@@ -37,11 +39,11 @@ const STRICT_FROM: Duration = Duration::from_millis(4900);
 pub struct Settings {
     /// The wall time for all payloads together. Each gets at least one checked schedule, however long that takes.
     pub budget: Duration,
-    /// How many threads kernels may use.
-    pub threads: usize,
+    /// How many threads kernels may use, if not all cores of a worker.
+    pub threads: Option<usize>,
     /// What their arithmetic may do.
     pub numerics: Numerics,
-    /// The CPU to schedule for, if not this one. Candidates are timed here all the same.
+    /// The CPU to schedule for, if not that of the workers. Candidates are timed on those all the same.
     pub cpu: Option<Cpu>,
     /// Where kernels find their arguments when they are timed.
     pub caches: Caches,
@@ -55,8 +57,8 @@ pub struct Settings {
     pub seed: u64,
     /// Where the folder of each payload goes.
     pub out: PathBuf,
-    /// A program, with its arguments, that calls [`crate::serve`] on its standard input and output.
-    pub worker: Vec<OsString>,
+    /// How the processes that build and time candidates are started.
+    pub workers: Launch,
 }
 
 /// What a tuning run tells of its progress.
@@ -99,7 +101,8 @@ pub fn tune(
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot)?.block_on(async {
         let signals =
             [signal(SignalKind::interrupt()).map_err(cannot)?, signal(SignalKind::terminate()).map_err(cannot)?];
-        let mut run = Run { settings, signals: Signals(signals, false), report };
+        let pool = Rc::new(Pool::start(&settings.workers, settings.threads));
+        let mut run = Run { settings, pool: pool.clone(), signals: Signals(signals, false), report };
         let mut winners = run.tune_all(&all, searches_end).await.into_iter();
         let (stop, end) = if run.signals.1 { (Stop::Interrupted, Instant::now()) } else { (Stop::Budget, end) };
         // After one signal this still gives a whole result. A second ends it.
@@ -113,12 +116,14 @@ pub fn tune(
             }
             let left = ranged.iter().filter(|other| **other >= position).count() as u32;
             let end = Instant::now() + (until(end) / left).min(COMBINING_LIMIT);
-            let combine =
-                async { Task::open(whole, settings).await?.combine((&own, &found), (stop, end), run.report).await };
+            let combine = async {
+                Task::open(whole, settings, &pool).await?.combine((&own, &found), (stop, end), run.report).await
+            };
             if let Some(Err(error)) = run.signals.unless_interrupted(combine).await {
                 (run.report)(Event::Failed(error));
             }
         }
+        pool.close().await;
         Ok(())
     })
 }
@@ -147,6 +152,7 @@ fn end_of_share(subjects: &[&Subject], count: usize, end: Instant) -> Instant {
 
 struct Run<'a> {
     settings: &'a Settings,
+    pool: Rc<Pool>,
     signals: Signals,
     report: &'a mut dyn FnMut(Event),
 }
@@ -181,7 +187,7 @@ impl Run<'_> {
             let is_strict = subject.program.schedule.is_some() && self.settings.budget >= STRICT_FROM;
             let [even_end, deadline, end] = [even_end, deadline, end].map(|end| end_of_share(&group[at..], 1, end));
             (self.report)(Event::Working(&subject.program.payload));
-            let opened = self.signals.unless_interrupted(Task::open(subject, self.settings)).await;
+            let opened = self.signals.unless_interrupted(Task::open(subject, self.settings, &self.pool)).await;
             match opened.unwrap_or_else(|| Err(too_early(&subject.program))).map(|mut task| (task.model.take(), task)) {
                 Ok((Some(model), mut task)) => {
                     if let Err(error) = Box::pin(self.tune_model(&mut task, &model, end)).await {

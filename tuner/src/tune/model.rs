@@ -8,7 +8,6 @@ use super::{Run, Subject, until};
 use crate::graph::layers::Model;
 use crate::measure::Caches;
 use crate::records::{LayerTime, Stop};
-use sched_backend::CacheShape;
 use sched_interpreter::{Diagnostic, Program, Source};
 use std::time::{Duration, Instant};
 
@@ -20,7 +19,7 @@ impl Run<'_> {
         end: Instant,
     ) -> Result<(), Diagnostic> {
         // Each call reads all weights, which pushes those of every layer out of the caches before their next use.
-        let room = CacheShape::of_host(3).map_or(0, |cache| cache.bytes / 2);
+        let room = self.pool.hello().await?.last_cache_bytes / 2;
         let streams = model.weight_bytes as u64 > room && self.settings.caches == Caches::Warm;
         let subject = |kind: usize| {
             let folder = task.folder().join(folder_name(kind));

@@ -1,26 +1,26 @@
-//! The tuning of one payload: its worker, its search and its records.
+//! The tuning of one payload: its workers, its search and its records.
 
+use super::book::{Book, Recorder};
 use super::range::{self, largest_product};
 use super::{Event, Settings, Subject};
 use crate::generate::Choices;
 use crate::graph::layers::Model;
-use crate::measure::{Effort, Measurement, Roofs};
-use crate::records::{
-    self, FORMAT, LayerTime, Outcome, Records, RunnerUp, Setup, Shape, Share, Stop, Summary, Trial, digest,
-    read_summary, read_trials,
-};
-use crate::report::write_report;
+use crate::measure::{Effort, Measurement};
+use crate::records::{LayerTime, Outcome, Records, Setup, Share, Stop, digest, read_summary, read_trials};
 use crate::schedule::join;
 use crate::schedule::plan::Plan;
-use crate::search::{Ended, Leader, Log, RACE, Search, Slot};
+use crate::search::{Ended, Leader, Log, RACE, Search, Slot, fetch};
 use crate::space::Space;
-use crate::worker::{Build, Built, Failure, Job, Request, Runner, Sweep, Time, Worker};
+use crate::worker::{Build, Built, Failure, Job, Pool, Request, Runner, Sweep, Time, Worker, Workers};
 use sched_backend::{Evidence, Target, compiler_version};
 use sched_interpreter::{Diagnostic, Dim, Place, Program, Source};
 use std::path::Path;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 const WHOLE: Effort = Effort { rounds: 15, limit: Duration::from_secs(1), ..RACE };
+
+const FINALS_GRACE: Duration = Duration::from_millis(50);
 
 pub struct Task<'a> {
     pub program: &'a Program,
@@ -31,7 +31,7 @@ pub struct Task<'a> {
     pub model: Option<Model>,
     /// The best schedule that was made of those of its bands or layers.
     joined: Option<Leader>,
-    worker: Worker,
+    workers: Rc<Workers>,
     book: Book,
 }
 
@@ -44,31 +44,12 @@ pub struct Winner {
     pub operations: Option<f64>,
 }
 
-/// All that is written down besides the winner.
-struct Book {
-    records: Records,
-    setup: Setup,
-    function: String,
-    payload: Source,
-    operations: Option<f64>,
-    shape: Shape,
-    dims: Vec<Dim>,
-    schedules: Vec<Share>,
-    layers: Vec<LayerTime>,
-    roofs: Roofs,
-    runner_up: Option<RunnerUp>,
-    /// The trials in all, and those of earlier runs with the time that they took.
-    trials: usize,
-    resumed: (usize, f64),
-    /// The time that this run spent on the payload until it last turned to it, and when that was.
-    spent: Duration,
-    since: Instant,
-}
-
 impl<'a> Task<'a> {
-    /// Starts a worker, and reads what earlier runs have left in the folder.
-    pub async fn open(subject: &'a Subject, settings: &Settings) -> Result<Task<'a>, Diagnostic> {
-        let (since, &Settings { threads, numerics, seed, .. }) = (Instant::now(), settings);
+    /// Has a worker load the payload, and reads what earlier runs have left in the folder.
+    pub async fn open(subject: &'a Subject, settings: &Settings, pool: &Rc<Pool>) -> Result<Task<'a>, Diagnostic> {
+        let hello = pool.hello().await.map_err(|error| error.or_at(Place::start_of(subject.program.payload.name())))?;
+        let (since, &Settings { numerics, seed, .. }, threads) =
+            (Instant::now(), settings, settings.threads.unwrap_or(hello.cores));
         let (program, folder, caches) = (&subject.program, subject.folder.clone(), subject.caches);
         let job = Job {
             program: program.clone(),
@@ -79,14 +60,18 @@ impl<'a> Task<'a> {
             caches,
             seed,
         };
-        let (worker, loaded) = Worker::start(&settings.worker, &job).await?;
-        let (records, target, compiler) =
-            (Records::open(folder)?, Target::new(job.cpu.unwrap_or(loaded.cpu.clone()), numerics), compiler_version());
+        let (workers, loaded) = Workers::load(pool, job).await?;
+        let cpu = settings.cpu.clone().unwrap_or(loaded.cpu.clone());
+        if cpu != loaded.cpu && !settings.budget.is_zero() {
+            let message = format!("the workers cannot run code for `{}`", cpu.name);
+            return Err(Diagnostic::error(Place::start_of(program.payload.name()), message));
+        }
+        let (records, target, compiler) = (Records::open(folder)?, Target::new(cpu, numerics), compiler_version());
         let key = Some(digest(&(
             loaded.structure,
             &loaded.cpu,
             &target.cpu,
-            &loaded.machine,
+            &hello.machine,
             threads,
             numerics,
             caches,
@@ -99,7 +84,7 @@ impl<'a> Task<'a> {
             settings.strategy,
             seed,
             seeds,
-            loaded.cores,
+            hello.cores,
         );
         search.space.symbols = settings.symbols.clone();
         let mut resumed = (0, 0.0);
@@ -127,7 +112,7 @@ impl<'a> Task<'a> {
             spent: since.elapsed(),
             since: Instant::now(),
         };
-        Ok(Task { program, search, stop: None, model: loaded.model, joined: None, worker, book })
+        Ok(Task { program, search, stop: None, model: loaded.model, joined: None, workers, book })
     }
 
     pub fn folder(&self) -> &Path {
@@ -143,9 +128,12 @@ impl<'a> Task<'a> {
         report(Event::Working(&self.program.payload));
         self.book.since = Instant::now();
         if self.book.roofs.bytes_per_second.is_none() {
-            self.book.roofs = self.worker.roofs().await?;
+            self.book.roofs = self.workers.on_one(async |worker| worker.ask(&Request::Roofs).await).await?;
         }
-        let stop = self.search.advance(slot, &mut self.worker, &mut Recorder { book: &mut self.book, report }).await;
+        let stop = self
+            .search
+            .advance(slot, self.workers.supply(usize::MAX), &mut Recorder { book: &mut self.book, report })
+            .await;
         self.book.pause();
         self.stop = stop.map_err(|error| error.or_at(Place::start_of(self.program.schedule_file().name())))?;
         Ok(())
@@ -154,7 +142,11 @@ impl<'a> Task<'a> {
     /// Holds the finals.
     pub async fn conclude(&mut self, allowed: Duration) -> Result<(), Diagnostic> {
         self.book.since = Instant::now();
-        self.book.runner_up = self.search.conclude(allowed, &mut self.worker).await?;
+        let end = Instant::now() + allowed;
+        let finals = self.workers.on_one(async |worker| self.search.conclude(super::until(end), worker).await);
+        // With every worker back in a queue, the search's own ranking stands.
+        let held = tokio::time::timeout(allowed.mul_f64(1.3) + FINALS_GRACE, finals).await;
+        self.book.runner_up = held.unwrap_or(Ok(None))?;
         self.stop = self.stop.or(Some(Stop::Budget));
         Ok(())
     }
@@ -188,10 +180,13 @@ impl<'a> Task<'a> {
         report(Event::Working(&self.program.payload));
         let plans: Vec<_> = winners.iter().map(|winner| &winner.plan).collect();
         let request = Request::Origins(model.graph.composites.clone(), join::winograd(model, &plans));
-        let origins = self.worker.ask::<Result<Vec<_>, Diagnostic>>(&request).await??;
+        let workers = self.workers.clone();
+        let origins: Vec<_> = workers.on_one(async |worker| worker.ask(&request).await?).await?;
         let plan = join::join(model, &plans, &origins)
             .ok_or_else(|| self.error("the schedules of the layers do not fit together"))?;
-        let (new, rival) = self.try_whole(self.search.space.print(&plan), report).await?;
+        let schedule = self.search.space.print(&plan);
+        let (new, rival) =
+            workers.on_one(async |worker| self.try_whole(schedule.clone(), worker, report).await).await?;
         match (&mut self.joined, rival) {
             (Some(old), Some(rival)) if new.measurement.over(&rival).median > 1.0 => old.measurement = rival,
             _ => (self.joined, self.book.layers) = (Some(new), times),
@@ -202,18 +197,24 @@ impl<'a> Task<'a> {
     /// Builds, checks and times a schedule that is no candidate, beside the best such one if there is any.
     async fn try_whole(
         &mut self,
-        schedule: Source,
+        source: Source,
+        worker: &mut Worker,
         report: &mut dyn FnMut(Event),
     ) -> Result<(Leader, Option<Measurement>), Diagnostic> {
-        let built = self.build(vec![schedule]).await?.remove(0);
+        let has_rival = fetch(self.joined.as_mut_slice(), worker, Duration::MAX).await?;
+        let built = self.build(vec![source.clone()], worker).await?.remove(0);
         if self.book.roofs.bytes_per_second.is_none() {
-            self.book.roofs = self.worker.roofs().await?;
+            self.book.roofs = worker.ask(&Request::Roofs).await?;
         }
-        let codes = [built.code].into_iter().chain(self.joined.as_ref().map(|best| best.built.code)).collect();
+        let codes = [built.code]
+            .into_iter()
+            .chain(self.joined.as_ref().filter(|_| has_rival).map(|best| best.built.code))
+            .collect();
         let request = Time { codes, effort: WHOLE, to_beat: None, deadline: Duration::MAX };
-        let mut measurements = self.worker.time(request).await?.map_err(|failure| failure.error)?;
+        let mut measurements = worker.time(request).await?.map_err(|failure| failure.error)?;
         let measurement = measurements.remove(0);
-        let new = Leader { choices: Default::default(), built, seconds: measurement.seconds().median, measurement };
+        let new =
+            Leader { choices: Default::default(), source, built, seconds: measurement.seconds().median, measurement };
         Recorder { book: &mut self.book, report }.trial(Ended {
             choices: Default::default(),
             schedule: digest(&new.built.schedule),
@@ -233,7 +234,19 @@ impl<'a> Task<'a> {
         (stop, end): (Stop, Instant),
         report: &mut dyn FnMut(Event),
     ) -> Result<(), Diagnostic> {
-        let built = self.build(winners.iter().map(|winner| winner.schedule.clone()).collect()).await?;
+        let workers = self.workers.clone();
+        let best = workers.on_one(async |worker| self.combine_on(worker, (bands, winners), end, report).await).await?;
+        self.book.publish(&best, stop, report)
+    }
+
+    async fn combine_on(
+        &mut self,
+        worker: &mut Worker,
+        (bands, winners): (&[&[Dim]], &[Winner]),
+        end: Instant,
+        report: &mut dyn FnMut(Event),
+    ) -> Result<Leader, Diagnostic> {
+        let built = self.build(winners.iter().map(|winner| winner.schedule.clone()).collect(), worker).await?;
         let sizes: Vec<_> = self.book.dims.iter().copied().filter(|dim| dim.low < dim.high).collect();
         // A winner competes in its own band and in the two beside it.
         let players = |rung: Vec<Dim>| {
@@ -243,7 +256,7 @@ impl<'a> Task<'a> {
         };
         let rungs: Vec<_> = range::rungs(&sizes).into_iter().map(players).collect();
         let (codes, allowed) = (built.iter().map(|built| built.code).collect(), super::until(end) / 3);
-        let seconds = self.worker.ask::<Sweep>(&Request::Sweep { codes, rungs: rungs.clone(), allowed }).await??;
+        let seconds = worker.ask::<Sweep>(&Request::Sweep { codes, rungs: rungs.clone(), allowed }).await??;
         let ends: Vec<_> =
             range::assign(&seconds).into_iter().zip(rungs.iter().map(|(rung, _)| largest_product(rung))).collect();
         let runs: Vec<_> = ends.chunk_by(|a, b| a.0 == b.0).filter_map(|run| run.last().copied()).collect();
@@ -255,101 +268,20 @@ impl<'a> Task<'a> {
         self.book.schedules = runs.iter().map(share).collect();
 
         let plans: Vec<_> = runs.iter().map(|(winner, most)| (*most, &winners[*winner].plan)).collect();
-        let (mut best, _) = self.try_whole(self.search.space.combine(&plans), report).await?;
+        let (mut best, _) = self.try_whole(self.search.space.combine(&plans), worker, report).await?;
         let request = Request::Verify(best.built.code, super::until(end).mul_f64(0.8));
-        let evidence = self.worker.ask::<Result<Evidence, Diagnostic>>(&request).await??;
+        let evidence = worker.ask::<Result<Evidence, Diagnostic>>(&request).await??;
         best.measurement.check.iter_mut().for_each(|check| check.extend(evidence.clone()));
-        self.book.publish(&best, stop, report)
+        Ok(best)
     }
 
-    async fn build(&mut self, schedules: Vec<Source>) -> Result<Vec<Built>, Diagnostic> {
+    async fn build(&self, schedules: Vec<Source>, worker: &mut Worker) -> Result<Vec<Built>, Diagnostic> {
         let keep = Vec::from_iter(self.joined.as_ref().map(|best| best.built.code));
-        let built = self.worker.build(Build { schedules, keep, each: Duration::MAX, deadline: Duration::MAX }).await?;
+        let built = worker.build(Build { schedules, keep, each: Duration::MAX, deadline: Duration::MAX }).await?;
         built.into_iter().collect::<Result<_, Failure>>().map_err(|failure| failure.error)
     }
 }
 
 pub fn too_early(program: &Program) -> Diagnostic {
     Diagnostic::error(Place::start_of(program.payload.name()), "interrupted before any schedule was checked")
-}
-
-impl Book {
-    fn pause(&mut self) {
-        self.spent += std::mem::replace(&mut self.since, Instant::now()).elapsed();
-    }
-
-    fn elapsed_seconds(&self) -> f64 {
-        (self.spent + self.since.elapsed()).as_secs_f64()
-    }
-
-    fn publish(&self, best: &Leader, stop: Stop, report: &mut dyn FnMut(Event)) -> Result<(), Diagnostic> {
-        let summary = self.write(best, stop)?;
-        write_report(&self.records.folder)?;
-        report(Event::Finished(&summary, &self.records.folder.join(records::BEST)));
-        Ok(())
-    }
-
-    fn write(&self, best: &Leader, stop: Stop) -> Result<Summary, Diagnostic> {
-        let seconds = best.measurement.seconds();
-        let summary = Summary {
-            format: FORMAT,
-            function: self.function.clone(),
-            setup: self.setup.clone(),
-            stop,
-            trials: self.trials,
-            resumed_trials: self.resumed.0,
-            elapsed_seconds: self.elapsed_seconds(),
-            choices: best.choices.clone(),
-            seconds,
-            operations_per_second: self.operations.filter(|count| *count > 0.0).map(|count| count / seconds.median),
-            noise: best.measurement.noise(),
-            runner_up: self.runner_up.clone(),
-            shape: Some(self.shape.clone()),
-            dims: self.dims.clone(),
-            schedules: self.schedules.clone(),
-            layers: self.layers.clone(),
-            roofs: self.roofs,
-            measurement: best.measurement.clone(),
-        };
-        self.records.write_winner(self.payload.text(), &best.built.schedule, &summary)?;
-        Ok(summary)
-    }
-}
-
-/// Writes a search down as it goes.
-struct Recorder<'a, 'r> {
-    book: &'a mut Book,
-    report: &'a mut (dyn FnMut(Event) + 'r),
-}
-
-impl Log for Recorder<'_, '_> {
-    fn trial(
-        &mut self,
-        Ended { choices, schedule, code, outcome, reason, adjusted_seconds, measurement }: Ended,
-    ) -> Result<(), Diagnostic> {
-        self.book.trials += 1;
-        let trial = Trial {
-            format: FORMAT,
-            number: self.book.trials,
-            elapsed_seconds: self.book.resumed.1 + self.book.elapsed_seconds(),
-            setup: self.book.setup.clone(),
-            choices,
-            schedule: Some(schedule),
-            code,
-            adjusted_seconds,
-            outcome,
-            reason,
-            measurement: Measurement { check: None, ..measurement },
-        };
-        self.book.records.append(&trial)?;
-        (self.report)(Event::Trial(&trial));
-        Ok(())
-    }
-
-    fn new_best(&mut self, best: &Leader) -> Result<(), Diagnostic> {
-        // If the run is killed, this is what it leaves.
-        let summary = self.book.write(best, Stop::Interrupted)?;
-        (self.report)(Event::Improved(&summary));
-        Ok(())
-    }
 }

@@ -1,13 +1,17 @@
-//! The process that builds, checks and times candidates, and the tuner's end of the line to it.
+//! The processes that build, check and time candidates, and the tuner's end of the lines to them.
 //!
-//! They exchange lines of JSON over the worker's standard input and output. The worker holds the parsed
-//! payload and the reference results, and forks for each piece of work, so that a candidate can crash or hang.
-//! It builds on all cores and times on idle ones, never both at once.
+//! They exchange lines of JSON over a worker's standard input and output, and share no files. A worker is a `relay` with
+//! a `server` process for each payload. That holds the parsed payload and the reference results, and forks for each piece
+//! of work, so that a candidate can crash or hang. It builds on all cores and times on idle ones, never both at once.
 
 mod client;
+mod pool;
+mod relay;
 mod server;
 
-pub use client::Worker;
+pub use client::{Worker, Workers};
+pub use pool::{Launch, Pool};
+pub use relay::relay;
 pub use server::serve;
 
 use crate::graph::Composite;
@@ -20,7 +24,20 @@ use sched_interpreter::{Diagnostic, Dim, Program, Source};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
-/// The first message to a worker. It answers with a `Result<Loaded, Diagnostic>`.
+/// The first line from a worker.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Hello {
+    /// Of sched and LLVM.
+    pub version: String,
+    pub cpu: Cpu,
+    /// The processor's own name for itself.
+    pub machine: String,
+    /// How many candidates it builds at once.
+    pub cores: usize,
+    pub last_cache_bytes: u64,
+}
+
+/// The first message to a session. It answers with a `Result<Loaded, Diagnostic>`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     /// The payload. If there is a schedule, that is the template.
@@ -49,10 +66,6 @@ pub struct Loaded {
     pub structure: Digest,
     /// What the candidates are timed for: the job's CPU, if the worker can run its code.
     pub cpu: Cpu,
-    /// The processor's own name for itself.
-    pub machine: String,
-    /// How many candidates it builds at once.
-    pub cores: usize,
 }
 
 /// Every later message.
@@ -120,4 +133,16 @@ pub type Timings = Result<Vec<Measurement>, Failure>;
 pub trait Runner {
     async fn build(&mut self, request: Build) -> Result<Vec<Result<Built, Failure>>, Diagnostic>;
     async fn time(&mut self, request: Time) -> Result<Timings, Diagnostic>;
+    /// Whether it has built this code, and kept it.
+    fn holds(&self, code: Digest) -> bool;
+    /// After an error: whether the runner was at fault, so that another may do its work.
+    fn is_replaceable(&self) -> bool;
+}
+
+/// Where a search gets its runners.
+pub trait Runners {
+    type Runner: Runner;
+
+    /// Waits for a further one. Giving up the wait loses none.
+    async fn next(&mut self) -> Result<Self::Runner, Diagnostic>;
 }

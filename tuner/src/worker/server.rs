@@ -1,4 +1,4 @@
-//! The worker's side.
+//! A worker's session for one payload.
 
 use super::{Build, Built, Failure, Job, Loaded, Request, Rung, Sweep, Time, Timings};
 use crate::graph::layers::Model;
@@ -29,6 +29,7 @@ const SWEEP: Effort = Effort { rounds: 7, turn: Duration::from_millis(2), limit:
 
 /// Answers a tuner until `input` ends. The process must have a single thread.
 pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
+    sched_backend::repeat_killed_work();
     let Some(job) = receive::<Job>(&mut input)? else { return Ok(()) };
     let mut session = match Session::open(job) {
         Ok((session, loaded)) => send(&mut output, &Ok::<_, ()>(loaded)).map(|()| session)?,
@@ -82,12 +83,6 @@ fn analyze(job: &Job) -> Result<(Blueprint, Option<Model>), Diagnostic> {
     Ok((Blueprint::Template(Box::new(template)), None))
 }
 
-/// Processors that LLVM takes for one differ in their clocks and their last caches.
-fn machine() -> String {
-    let described = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    described.lines().find(|line| line.starts_with("model name")).unwrap_or_default().to_owned()
-}
-
 fn failure(outcome: Outcome) -> impl Fn(Diagnostic) -> Failure {
     move |error| Failure { outcome, error }
 }
@@ -119,8 +114,6 @@ impl Session {
             structure: digest(&(payload.structure(), template)),
             dims: payload.dims.clone(),
             cpu: target.cpu.clone(),
-            machine: machine(),
-            cores: allowed_cores(),
             blueprint,
             model,
         };

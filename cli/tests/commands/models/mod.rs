@@ -1,6 +1,6 @@
 //! Whole models, from ONNX or from MLIR with calls.
 
-mod build;
+pub mod build;
 mod import;
 
 use crate::generics::seeds;
@@ -11,11 +11,6 @@ use rand::prelude::*;
 use tract_onnx::prelude::Tensor;
 
 impl Sandbox {
-    /// Runs `sched` with arguments that hold no spaces.
-    fn line(&self, arguments: &str) -> crate::support::Ran {
-        self.sched(&Vec::from_iter(arguments.split(' ')))
-    }
-
     /// The number of layers of each kind.
     fn layers(&self, stem: &str) -> Vec<usize> {
         self.summary(stem)["layers"]

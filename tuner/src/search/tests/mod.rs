@@ -1,16 +1,23 @@
 //! The search against a fake runner, whose times follow from the schedule's text.
 
+mod many;
+
 use super::*;
 use crate::graph::{Access, Graph, Node, Support};
 use crate::measure::Timer;
+use crate::records::Stop;
 use crate::records::digest;
 use crate::space::Blueprint;
-use crate::worker::Timings;
+use crate::worker::{Build, Runner, Runners, Time, Timings};
+
 use sched_backend::{Cpu, Element, Numerics, Target};
 use sched_interpreter::ir::Linear;
 
 fn matmul_space() -> Space {
-    let extents = vec![6, 16, 64];
+    space_of(vec![6, 16, 64])
+}
+
+fn space_of(extents: Vec<i64>) -> Space {
     let access = |dims: [usize; 2]| Access {
         indices: Linear::inputs(&dims, 3),
         shape: dims.map(|dim| extents[dim]).into(),
@@ -59,7 +66,7 @@ fn fake<F: Fn(&str, bool) -> Option<f64>>(seconds: F) -> Fake<F> {
     Fake { seconds, ignored: "sched.choices", steps: HashMap::new(), timed: Vec::new(), drift: [1.0; 2] }
 }
 
-impl<F: Fn(&str, bool) -> Option<f64>> Runner for Fake<F> {
+impl<F: Fn(&str, bool) -> Option<f64>> Runner for &mut Fake<F> {
     async fn build(&mut self, request: Build) -> Result<Vec<Result<Built, Failure>>, Diagnostic> {
         let build = |file: &sched_interpreter::Source| {
             let steps: String = file
@@ -85,6 +92,25 @@ impl<F: Fn(&str, bool) -> Option<f64>> Runner for Fake<F> {
         let wrong = || Failure { outcome: Outcome::Wrong, error: Diagnostic::error(None, "made-up failure") };
         Ok(request.codes.iter().map(time).collect::<Option<_>>().ok_or_else(wrong))
     }
+
+    fn holds(&self, code: Digest) -> bool {
+        self.steps.contains_key(&code)
+    }
+
+    fn is_replaceable(&self) -> bool {
+        false
+    }
+}
+
+impl<R: Runner> Runners for Vec<R> {
+    type Runner = R;
+
+    async fn next(&mut self) -> Result<R, Diagnostic> {
+        match self.pop() {
+            Some(runner) => Ok(runner),
+            None => std::future::pending().await,
+        }
+    }
 }
 
 impl Log for Vec<(Choices, Outcome, Option<f64>)> {
@@ -108,19 +134,20 @@ fn exhaust(
     strategy: Strategy,
     seed: u64,
     seeds: Vec<Choices>,
-    runner: &mut impl Runner,
+    mut runner: &mut Fake<impl Fn(&str, bool) -> Option<f64>>,
 ) -> Result<Exhausted, Diagnostic> {
     let (mut search, mut trials) = (Search::new(matmul_space(), strategy, seed, seeds, 2), Vec::new());
     let end = Instant::now() + Duration::from_secs(3600);
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
-        let stop = search.advance(Slot { end, deadline: end, is_strict: false }, runner, &mut trials).await?;
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
+        let stop =
+            search.advance(Slot { end, deadline: end, is_strict: false }, vec![&mut *runner], &mut trials).await?;
         assert_eq!(stop, Some(Stop::Exhausted));
-        search.conclude(Duration::from_secs(60), runner).await?;
+        search.conclude(Duration::from_secs(60), &mut runner).await?;
         Ok(Exhausted { winner: search.best().unwrap().built.schedule.clone(), trials })
     })
 }
 
-fn guided(runner: &mut impl Runner) -> Result<Exhausted, Diagnostic> {
+fn guided(runner: &mut Fake<impl Fn(&str, bool) -> Option<f64>>) -> Result<Exhausted, Diagnostic> {
     exhaust(Strategy::Guided, 1, Vec::new(), runner)
 }
 
@@ -201,7 +228,13 @@ fn a_search_that_is_still_gaining_promises_more() {
             search.spent = Duration::from_secs(spent);
             search
                 .admit(
-                    Leader { choices: Choices::new(), built, measurement: Timer::single(Duration::ZERO), seconds },
+                    Leader {
+                        choices: Choices::new(),
+                        source: Source::new("", ""),
+                        built,
+                        measurement: Timer::single(Duration::ZERO),
+                        seconds,
+                    },
                     &mut Vec::new(),
                 )
                 .unwrap();
@@ -217,7 +250,12 @@ fn a_chain_of_lucky_races_does_not_push_the_fastest_out_of_the_finals() {
     for step in 0..20 {
         let built = Built { code: digest(&step), schedule: String::new() };
         let (measurement, seconds) = (Timer::single(Duration::from_millis(100 + step)), 0.1 - 1e-5 * step as f64);
-        search.admit(Leader { choices: Choices::new(), built, measurement, seconds }, &mut Vec::new()).unwrap();
+        search
+            .admit(
+                Leader { choices: Choices::new(), source: Source::new("", ""), built, measurement, seconds },
+                &mut Vec::new(),
+            )
+            .unwrap();
     }
     let kept: Vec<_> = search.leaders.iter().map(|leader| leader.built.code).collect();
     assert_eq!(kept, [19_u64, 18, 17, 16, 1, 0].map(|step| digest(&step)));

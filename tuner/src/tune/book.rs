@@ -1,0 +1,111 @@
+//! Writes down the tuning of one payload: each trial, each new best, and the result.
+
+use super::Event;
+use crate::measure::{Measurement, Roofs};
+use crate::records::{self, FORMAT, LayerTime, Records, RunnerUp, Setup, Shape, Share, Stop, Summary, Trial};
+use crate::report::write_report;
+use crate::search::{Ended, Leader, Log};
+use sched_interpreter::{Diagnostic, Dim, Source};
+use std::time::{Duration, Instant};
+
+/// All that is written down besides the winner.
+pub struct Book {
+    pub records: Records,
+    pub setup: Setup,
+    pub function: String,
+    pub payload: Source,
+    pub operations: Option<f64>,
+    pub shape: Shape,
+    pub dims: Vec<Dim>,
+    pub schedules: Vec<Share>,
+    pub layers: Vec<LayerTime>,
+    pub roofs: Roofs,
+    pub runner_up: Option<RunnerUp>,
+    /// The trials in all, and those of earlier runs with the time that they took.
+    pub trials: usize,
+    pub resumed: (usize, f64),
+    /// The time that this run spent on the payload until it last turned to it, and when that was.
+    pub spent: Duration,
+    pub since: Instant,
+}
+
+impl Book {
+    pub fn pause(&mut self) {
+        self.spent += std::mem::replace(&mut self.since, Instant::now()).elapsed();
+    }
+
+    fn elapsed_seconds(&self) -> f64 {
+        (self.spent + self.since.elapsed()).as_secs_f64()
+    }
+
+    pub fn publish(&self, best: &Leader, stop: Stop, report: &mut dyn FnMut(Event)) -> Result<(), Diagnostic> {
+        let summary = self.write(best, stop)?;
+        write_report(&self.records.folder)?;
+        report(Event::Finished(&summary, &self.records.folder.join(records::BEST)));
+        Ok(())
+    }
+
+    fn write(&self, best: &Leader, stop: Stop) -> Result<Summary, Diagnostic> {
+        let seconds = best.measurement.seconds();
+        let summary = Summary {
+            format: FORMAT,
+            function: self.function.clone(),
+            setup: self.setup.clone(),
+            stop,
+            trials: self.trials,
+            resumed_trials: self.resumed.0,
+            elapsed_seconds: self.elapsed_seconds(),
+            choices: best.choices.clone(),
+            seconds,
+            operations_per_second: self.operations.filter(|count| *count > 0.0).map(|count| count / seconds.median),
+            noise: best.measurement.noise(),
+            runner_up: self.runner_up.clone(),
+            shape: Some(self.shape.clone()),
+            dims: self.dims.clone(),
+            schedules: self.schedules.clone(),
+            layers: self.layers.clone(),
+            roofs: self.roofs,
+            measurement: best.measurement.clone(),
+        };
+        self.records.write_winner(self.payload.text(), &best.built.schedule, &summary)?;
+        Ok(summary)
+    }
+}
+
+/// Writes a search down as it goes.
+pub struct Recorder<'a, 'r> {
+    pub book: &'a mut Book,
+    pub report: &'a mut (dyn FnMut(Event) + 'r),
+}
+
+impl Log for Recorder<'_, '_> {
+    fn trial(
+        &mut self,
+        Ended { choices, schedule, code, outcome, reason, adjusted_seconds, measurement }: Ended,
+    ) -> Result<(), Diagnostic> {
+        self.book.trials += 1;
+        let trial = Trial {
+            format: FORMAT,
+            number: self.book.trials,
+            elapsed_seconds: self.book.resumed.1 + self.book.elapsed_seconds(),
+            setup: self.book.setup.clone(),
+            choices,
+            schedule: Some(schedule),
+            code,
+            adjusted_seconds,
+            outcome,
+            reason,
+            measurement: Measurement { check: None, ..measurement },
+        };
+        self.book.records.append(&trial)?;
+        (self.report)(Event::Trial(&trial));
+        Ok(())
+    }
+
+    fn new_best(&mut self, best: &Leader) -> Result<(), Diagnostic> {
+        // If the run is killed, this is what it leaves.
+        let summary = self.book.write(best, Stop::Interrupted)?;
+        (self.report)(Event::Improved(&summary));
+        Ok(())
+    }
+}

@@ -1,0 +1,180 @@
+//! The workers of a run: starting them, lending them out, replacing a lost one, and ending them all.
+
+use super::Hello;
+use super::client::Line;
+use futures_util::StreamExt;
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use sched_backend::{compiler_version, stop_with_parent};
+use sched_interpreter::Diagnostic;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ffi::OsString;
+use std::process::Stdio;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+use tokio::process::{Child, Command};
+
+/// How long a launcher has to end by itself, and then once it is asked to.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// How workers are started.
+#[derive(Clone)]
+pub struct Launch {
+    /// A program, with its arguments, that ends up calling [`super::relay`] on the same standard input and output.
+    pub command: Vec<OsString>,
+    /// How many to keep running.
+    pub count: usize,
+    /// Hears of a worker that was lost or sent away, if the run goes on without it.
+    pub on_note: fn(String),
+}
+
+pub struct Pool {
+    launch: Launch,
+    /// The threads that kernels are to use, if the user has said.
+    threads: Option<usize>,
+    /// What the first worker said. Only its like are kept.
+    first: OnceCell<Hello>,
+    launchers: RefCell<Vec<Child>>,
+    starting: RefCell<FuturesUnordered<LocalBoxFuture<'static, (Option<u32>, std::io::Result<(Line, Hello)>)>>>,
+    idle: RefCell<Vec<Line>>,
+    lent: Cell<usize>,
+    waiting: Cell<Option<Waker>>,
+    /// Why the last one could not be used.
+    trouble: RefCell<String>,
+}
+
+impl Pool {
+    /// Call it inside the runtime.
+    pub fn start(launch: &Launch, threads: Option<usize>) -> Pool {
+        let pool = Pool {
+            launch: launch.clone(),
+            threads,
+            first: OnceCell::new(),
+            launchers: RefCell::default(),
+            starting: RefCell::default(),
+            idle: RefCell::default(),
+            lent: Cell::new(0),
+            waiting: Cell::new(None),
+            trouble: RefCell::default(),
+        };
+        (0..launch.count).for_each(|_| pool.launch_one());
+        pool
+    }
+
+    pub fn count(&self) -> usize {
+        self.launch.count
+    }
+
+    fn launch_one(&self) {
+        let mut command = Command::new(&self.launch.command[0]);
+        // In a group of its own, so that Ctrl-C reaches only the tuner.
+        command.args(&self.launch.command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+        stop_with_parent(command.as_std_mut());
+        let mut launchers = self.launchers.borrow_mut();
+        launchers.retain_mut(|launcher| matches!(launcher.try_wait(), Ok(None)));
+        match command.kill_on_drop(true).spawn() {
+            Ok(mut child) => {
+                let (id, pipes) = (child.id(), child.stdin.take().zip(child.stdout.take()).expect("both are piped"));
+                self.starting.borrow().push(Box::pin(async move { (id, Line::greet(pipes, id).await) }));
+                launchers.push(child);
+            }
+            Err(error) => {
+                drop(self.trouble.replace(format!("cannot run {}: {error}", self.launch.command[0].display())))
+            }
+        }
+    }
+
+    /// What all workers are like. Waits for the first.
+    pub async fn hello(&self) -> Result<&Hello, Diagnostic> {
+        if self.first.get().is_none() {
+            self.give_back(self.take(|_| true).await?);
+        }
+        Ok(self.first.get().expect("one has started"))
+    }
+
+    /// An idle worker, and one that `suits` if there is such. It must be given back. Only one caller may wait at a time.
+    pub async fn take(&self, suits: impl Fn(&Line) -> bool) -> Result<Line, Diagnostic> {
+        std::future::poll_fn(|context| {
+            while let Poll::Ready(Some((id, started))) = { self.starting.borrow_mut().poll_next_unpin(context) } {
+                match started
+                    .map_err(|error| error.to_string())
+                    .and_then(|(line, hello)| self.admit(hello).map(|()| line))
+                {
+                    Ok(line) => self.idle.borrow_mut().push(line),
+                    Err(why) => self.dismiss(id, why),
+                }
+            }
+            let mut idle = self.idle.borrow_mut();
+            if let Some(position) = idle.iter().position(&suits).or((!idle.is_empty()).then_some(0)) {
+                self.lent.set(self.lent.get() + 1);
+                return Poll::Ready(Ok(idle.remove(position)));
+            } else if self.lent.get() == 0 && self.starting.borrow().is_empty() {
+                return Poll::Ready(Err(Diagnostic::error(
+                    None,
+                    format!("there is no worker: {}", self.trouble.borrow()),
+                )));
+            }
+            self.waiting.set(Some(context.waker().clone()));
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// Times from different processors or compilers must never be ranked together.
+    fn admit(&self, hello: Hello) -> Result<(), String> {
+        if hello.version != compiler_version() {
+            return Err(format!("it runs sched {}, and this is {}", hello.version, compiler_version()));
+        }
+        let first = self.first.get_or_init(|| hello.clone());
+        let describe =
+            |hello: &Hello| format!("{} ({})", hello.cpu.name, hello.machine.rsplit(": ").next().unwrap_or_default());
+        if (&hello.cpu, &hello.machine) != (&first.cpu, &first.machine) {
+            Err(format!("its CPU is {}, and the times so far are from {}", describe(&hello), describe(first)))
+        } else if hello.cores < first.cores.min(self.threads.unwrap_or(first.cores)) {
+            Err(format!("it has {} cores, and the first has {}", hello.cores, first.cores))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn dismiss(&self, launcher: Option<u32>, why: String) {
+        self.launchers.borrow().iter().filter(|child| child.id() == launcher).for_each(terminate);
+        if self.lent.get() + self.idle.borrow().len() + self.starting.borrow().len() > 0 {
+            (self.launch.on_note)(format!("going on without a worker: {why}"));
+        }
+        self.trouble.replace(why);
+    }
+
+    /// One that has been lost is replaced.
+    pub fn give_back(&self, line: Line) {
+        self.lent.set(self.lent.get() - 1);
+        match line.loss() {
+            Some(why) => {
+                self.launch_one();
+                self.dismiss(line.launcher, why);
+            }
+            None => self.idle.borrow_mut().push(line),
+        }
+        self.waiting.take().into_iter().for_each(Waker::wake);
+    }
+
+    /// Ends every worker, and waits until its launcher has gone. One that is killed may leave its job in a queue.
+    pub async fn close(&self) {
+        let ready: Vec<_> = self.idle.take().into_iter().map(|line| line.launcher).collect();
+        let mut launchers = self.launchers.take();
+        launchers.iter().filter(|child| !ready.contains(&child.id())).for_each(terminate);
+        self.starting.borrow_mut().clear();
+        for _ in 0..2 {
+            let all = futures_util::future::join_all(launchers.iter_mut().map(Child::wait));
+            let _ = tokio::time::timeout(GRACE, all).await;
+            launchers.iter().for_each(terminate);
+        }
+    }
+}
+
+fn terminate(launcher: &Child) {
+    // It has no number once it has been waited for, and may have ended before that.
+    let _ = launcher.id().map(|id| kill(Pid::from_raw(id as i32), Signal::SIGTERM));
+}
