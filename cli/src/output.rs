@@ -1,5 +1,6 @@
 //! What the user sees: diagnostics on standard error, and results on standard output.
 
+use anstream::AutoStream;
 use sched_backend::isolate;
 use sched_interpreter::{Diagnostic, Severity, Source};
 use serde::Serialize;
@@ -20,8 +21,10 @@ impl From<Diagnostic> for Reported {
 
 /// Prints a diagnostic with its lines from `sources`, in colour on a terminal.
 pub fn show(diagnostic: &Diagnostic, sources: &[&Source]) {
-    // With standard error gone there is nobody left to tell.
-    let _ = writeln!(anstream::stderr(), "{}", diagnostic.render(sources, true));
+    let mut text = AutoStream::new(Vec::new(), AutoStream::choice(&std::io::stderr()));
+    // One write, as launchers share the stream. With that gone there is nobody left to tell.
+    let _ = writeln!(text, "{}", diagnostic.render(sources, true));
+    let _ = std::io::stderr().write_all(&text.into_inner());
 }
 
 /// Prints something worth knowing that has no place.

@@ -2,7 +2,7 @@
 
 use super::choices::Chooser;
 use super::clusters::{Cluster, Cut, Reach, Scope};
-use super::loops::{SHORT_ROW, describe_sizes};
+use super::loops::{SHORT_ROW, describe_cut};
 use super::{Generator, threads};
 use crate::graph::{Length, Node, NodeId, Support};
 
@@ -16,10 +16,7 @@ const REUSED_ROWS: [f64; 2] = [24.0, 96.0];
 impl Scope {
     fn choose(&self, decision: &str, left: &[usize], options: Vec<Option<Cut>>, chooser: &mut Chooser) -> Option<Cut> {
         let root = self.root(*left.last()?);
-        let label = |option: &Option<Cut>| match option {
-            Some((sizes, _)) => describe_sizes(root, sizes, |dim| sizes[dim] < root.extents[dim]).join(" "),
-            None => "none".to_owned(),
-        };
+        let label = |option: &Option<Cut>| describe_cut(root, option.as_ref().map(|(sizes, _)| sizes));
         chooser.pick(format!("{}.{decision}", root.name), options, label)
     }
 

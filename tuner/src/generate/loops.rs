@@ -10,6 +10,7 @@ use super::tiles::{Model, Tile, ceil_div};
 use crate::graph::{Access, Length, Node, Support};
 use crate::schedule::plan::Prefetch;
 use sched_interpreter::Technique;
+use std::fmt::Write;
 
 /// The vectors in a tile of a copy, a fill or an epilogue that has loops of its own.
 const PLAIN_VECTORS: i64 = 8;
@@ -78,13 +79,24 @@ pub fn dim_name(node: &Node, dim: usize) -> String {
     letters.chars().nth(rank).map_or_else(|| format!("d{dim}"), String::from)
 }
 
-pub fn describe_sizes(node: &Node, sizes: &[i64], shown: impl Fn(usize) -> bool) -> Vec<String> {
-    (0..sizes.len()).filter(|dim| shown(*dim)).map(|dim| format!("{}={}", dim_name(node, dim), sizes[dim])).collect()
+fn describe_sizes(node: &Node, sizes: &[i64], dims: impl Iterator<Item = usize>) -> String {
+    let mut text = String::with_capacity(32);
+    for dim in dims {
+        let _ = write!(text, "{}={} ", dim_name(node, dim), sizes[dim]);
+    }
+    text.pop();
+    text
 }
 
-fn describe_tile(node: &Node, tile: &Tile) -> String {
-    let rows = describe_sizes(node, &tile.sizes, |dim| dim != tile.lanes && tile.sizes[dim] > 1);
-    [rows, describe_sizes(node, &tile.sizes, |dim| dim == tile.lanes)].concat().join(" ")
+/// The loops that pieces of these sizes cut, if there are pieces.
+pub fn describe_cut(node: &Node, sizes: Option<&Vec<i64>>) -> String {
+    let Some(sizes) = sizes else { return "none".to_owned() };
+    describe_sizes(node, sizes, (0..sizes.len()).filter(|dim| sizes[*dim] < node.extents[*dim]))
+}
+
+pub fn describe_tile(node: &Node, tile: &Tile) -> String {
+    let rows = (0..tile.sizes.len()).filter(|dim| *dim != tile.lanes && tile.sizes[*dim] > 1);
+    describe_sizes(node, &tile.sizes, rows.chain((tile.lanes < tile.sizes.len()).then_some(tile.lanes)))
 }
 
 fn tile_loops(dims: impl IntoIterator<Item = usize>) -> Vec<Level> {
@@ -212,9 +224,8 @@ impl Decider<'_, '_> {
 
     fn reduction(&mut self) -> Recipe {
         let (node, window) = (self.node, self.window());
-        let tile = self
-            .chooser
-            .pick(self.name("tile"), self.generator.ranked_tiles(node, &window), |tile| describe_tile(node, tile));
+        let tiles = self.generator.ranked_tiles(node, &window);
+        let tile = self.chooser.pick(self.name("tile"), &*tiles, |(label, _)| label.clone()).1.clone();
         let order = self.order(&tile);
         let summed = self.term_order(&tile);
         let dots = self.dots(&tile);

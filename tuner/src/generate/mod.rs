@@ -29,6 +29,7 @@ use sched_backend::Target;
 use sched_interpreter::Technique;
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use tiles::{Model, Tile};
 
 /// An op, and the loops that its tiles hold whole.
@@ -41,7 +42,7 @@ pub struct Generator {
     pub threads: usize,
     /// What it does without, to show what that is worth. Without tiling, a tile is a single vector.
     pub forgoes: Option<Technique>,
-    ranked: RefCell<HashMap<TileQuery, Vec<Tile>>>,
+    ranked: RefCell<HashMap<TileQuery, Rc<[(String, Tile)]>>>,
 }
 
 impl Generator {
@@ -68,8 +69,10 @@ impl Generator {
             > self.target.cpu.l2_bytes * 3 / 4
     }
 
-    fn ranked_tiles(&self, node: &Node, unrolled: &[usize]) -> Vec<Tile> {
-        let rank = || Model::new(self, node).ranked_tiles(unrolled);
+    /// [`Model::ranked_tiles`] with their labels. Every candidate asks for them.
+    fn ranked_tiles(&self, node: &Node, unrolled: &[usize]) -> Rc<[(String, Tile)]> {
+        let labelled = |tile| (loops::describe_tile(node, &tile), tile);
+        let rank = || Model::new(self, node).ranked_tiles(unrolled).into_iter().map(labelled).collect();
         self.ranked.borrow_mut().entry((node.clone(), unrolled.to_vec())).or_insert_with(rank).clone()
     }
 

@@ -31,7 +31,7 @@ pub fn build(
     let recipe = recipe(generator, scope, group, chooser);
     let pending = group.members.iter().map(|member| Pending {
         op: member.node,
-        node: scope.nodes[member.node].clone(),
+        node: scope.nodes[member.node].clone().into(),
         loops: Linear::inputs(&member.dims, node.extents.len()),
         side: member.side,
     });
@@ -271,7 +271,7 @@ impl Nester<'_> {
         }
         let recipe = plain_recipe(
             self.generator,
-            &Node { extents: extents.iter().map(|extent| extent.most).collect(), ..root.node },
+            &Node { extents: extents.iter().map(|extent| extent.most).collect(), ..Node::clone(&root.node) },
         );
         let site = Site { ops, anchor: root.op, extents, tile: recipe.tile.clone() };
         Nester { generator: self.generator, recipe: &recipe, names: self.names }.descend(site, &recipe.levels)
@@ -281,7 +281,7 @@ impl Nester<'_> {
         let (anchor, mut inner) = (site.anchor(), site.clone());
         inner.anchor = self.new_op(format!("{}_sums", anchor.node.name));
         let partial = inner.ops.last_mut().expect("the reduction is last");
-        (partial.op, partial.node.reductions[dim]) = (inner.anchor, false);
+        (partial.op, std::rc::Rc::make_mut(&mut partial.node).reductions[dim]) = (inner.anchor, false);
         let size = site.tile.sizes[dim].min(site.extents[dim].most);
         let bounds = |output: &crate::graph::Access| {
             let results = output.dims().unwrap_or_default().into_iter().map(|dim| site.extents[dim]);

@@ -12,7 +12,7 @@ impl Nester<'_> {
     /// The reduction gains a last loop, over a group of terms.
     pub fn pack(&mut self, mut site: Site, packing: &Packing, levels: &[Level]) -> Vec<Nest> {
         let Packing { operand, order, dim, terms } = packing;
-        let (op, mut node, added) = (site.anchor, site.anchor().node.clone(), site.extents.len());
+        let (op, mut node, added) = (site.anchor, Node::clone(&site.anchor().node), site.extents.len());
         let terms = if site.extents[*dim].most % terms == 0 && !site.extents[*dim].is_given() { *terms } else { 1 };
         let sizes = (0..added).map(|other| if other == *dim { terms } else { 0 }).collect();
         // A view from an earlier pack will be behind a reshape, where fusion cannot reach it.
@@ -51,7 +51,7 @@ impl Nester<'_> {
         let anchor = site.ops.iter_mut().find(|pending| pending.op == op).expect("the anchor stays");
         *anchor = Pending {
             op,
-            node,
+            node: node.into(),
             loops: Linear::inputs(&(0..=added).collect::<Vec<_>>(), added + 1),
             side: Side::Inside,
         };
@@ -80,5 +80,5 @@ fn transposition(op: OpId, input: &Access, packed: &Access, axes: &[usize], dim:
         support: Support::Vectorize,
         ..Node::default()
     };
-    Pending { op, node, loops: packed.indices.clone(), side: Side::Inside }
+    Pending { op, node: node.into(), loops: packed.indices.clone(), side: Side::Inside }
 }

@@ -6,6 +6,7 @@ use crate::graph::{Length, Node};
 use crate::schedule::plan::{Action, Fused, Loop, LoopKind, Nest, OpId, Prefetch};
 use num_integer::Integer;
 use sched_interpreter::ir::Linear;
+use std::rc::Rc;
 
 /// The trip count of a loop inside the current tile.
 #[derive(Clone, Copy, PartialEq)]
@@ -112,7 +113,7 @@ pub fn masked(extents: &[Extent]) -> Option<Vec<i64>> {
 #[derive(Clone)]
 pub struct Pending {
     pub op: OpId,
-    pub node: Node,
+    pub node: Rc<Node>,
     /// Each of its loops, in terms of those of the [`Site`].
     pub loops: Vec<Linear>,
     pub side: Side,
@@ -157,6 +158,6 @@ impl Site {
     }
 
     pub fn fused(&self) -> Fused {
-        Fused::among(&self.ops.iter().map(|pending| (pending.op, &pending.node)).collect::<Vec<_>>(), self.root().op)
+        Fused::among(&self.ops.iter().map(|pending| (pending.op, &*pending.node)).collect::<Vec<_>>(), self.root().op)
     }
 }

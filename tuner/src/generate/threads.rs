@@ -1,6 +1,6 @@
 //! The ways to share parallel loops among threads.
 
-use super::loops::{Decider, Level, Recipe, SHORT_ROW, describe_sizes};
+use super::loops::{Decider, Level, Recipe, SHORT_ROW, describe_cut};
 use super::tiles::ceil_div;
 use crate::graph::{Access, Length, Node, Support};
 
@@ -113,10 +113,6 @@ impl Decider<'_, '_> {
         let mut options: Vec<_> = splits.into_iter().map(Some).collect();
         let lanes = grains.get(recipe.tile.lanes).map_or(1, |lanes| self.model.width().min(*lanes));
         options.insert(if node.work() / (lanes as f64) < WORTH_THREADS { 0 } else { options.len() }, None);
-        let label = |sizes: &Option<Vec<i64>>| match sizes {
-            Some(sizes) => describe_sizes(node, sizes, |dim| sizes[dim] < node.extents[dim]).join(" "),
-            None => "none".to_owned(),
-        };
-        self.chooser.pick(self.name("threads"), options, label)
+        self.chooser.pick(self.name("threads"), options, |sizes| describe_cut(node, sizes.as_ref()))
     }
 }

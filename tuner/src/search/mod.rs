@@ -171,8 +171,7 @@ impl Search {
         let count = if room > PLENTY as usize { 2 * self.cores } else { self.cores.min(room) };
         let count = if self.leaders.is_empty() { 1 } else { count.max(1) };
         if self.queue.is_empty() {
-            let ahead = if self.leaders.is_empty() { 1 } else { runners.div_ceil(RATINGS_PER_ROUND) };
-            let mut batch = self.proposer.propose(&self.space, count * ahead);
+            let mut batch = self.proposer.propose(&self.space, count, runners.div_ceil(RATINGS_PER_ROUND));
             // The payload as it is competes too, unless finding out that it is far slower would take too long.
             let is_due = match self.best() {
                 Some(best) => best.seconds * UNSCHEDULED_ROOM < left.as_secs_f64() || batch.is_none(),

@@ -79,6 +79,9 @@ pub struct Proposer {
     visited: Vec<Visited>,
     ranking: Vec<usize>,
     tried: HashSet<(usize, u16)>,
+    /// What is left of the last [`Proposer::rate_changes`], and how many batches have drawn on it.
+    rated: Vec<(f64, usize, Vec<Change>)>,
+    drawn: usize,
 }
 
 impl Proposer {
@@ -94,6 +97,8 @@ impl Proposer {
             visited: Vec::new(),
             ranking: Vec::new(),
             tried: HashSet::new(),
+            rated: Vec::new(),
+            drawn: 0,
         }
     }
 
@@ -103,7 +108,8 @@ impl Proposer {
     }
 
     /// Up to `count` new candidates, after a bounded search. `None` if all have been proposed and heard of.
-    pub fn propose(&mut self, space: &Space, count: usize) -> Option<Vec<Candidate>> {
+    /// The models are asked again once `sharing` batches have drawn on their ratings.
+    pub fn propose(&mut self, space: &Space, count: usize, sharing: usize) -> Option<Vec<Candidate>> {
         let mut batch = Vec::new();
         for _ in 0..RANDOM_TRIES {
             let is_random = self.strategy == Strategy::Random;
@@ -112,11 +118,17 @@ impl Proposer {
             let Some(choices) = choices.flatten() else { break };
             batch.extend(Some(space.candidate(&choices)).filter(|candidate| self.is_new(candidate.digest)));
         }
+        if self.drawn >= sharing {
+            self.rated.clear();
+        }
         for _ in 0..RATINGS {
-            let mut rated = if batch.len() < count { self.rate_changes(space) } else { Vec::new() };
-            if rated.is_empty() {
-                return Some(batch).filter(|batch| !batch.is_empty());
+            if self.rated.is_empty() && batch.len() < count {
+                (self.rated, self.drawn) = (self.rate_changes(space), 0);
             }
+            if self.rated.is_empty() && batch.is_empty() {
+                return None;
+            }
+            let mut rated = std::mem::take(&mut self.rated);
             while let Some(best) =
                 (0..rated.len()).min_by(|a, b| rated[*a].0.total_cmp(&rated[*b].0)).filter(|_| batch.len() < count)
             {
@@ -136,7 +148,9 @@ impl Proposer {
                     });
                 }
             }
+            self.rated = rated;
         }
+        self.drawn += 1;
         Some(batch)
     }
 

@@ -35,31 +35,34 @@ impl Search {
     ) -> Result<Option<Stop>, Diagnostic> {
         let shift = Shift { search: RefCell::new(self), log: RefCell::new(log), slot, is_cut: Cell::new(false) };
         let (mut busy, mut free, mut lap) = (FuturesUnordered::new(), Vec::new(), Instant::now());
+        // Whether there is nothing to propose until a batch ends.
+        let mut is_starved = false;
         loop {
             shift.search().spent += std::mem::replace(&mut lap, Instant::now()).elapsed();
             let (ending, has_leader) = (shift.ending(), shift.search().best().is_some());
-            // Until one candidate works, the others have nothing to race.
-            while ending.is_none() && !free.is_empty() && (has_leader || busy.is_empty()) {
-                let is_restoring = !shift.search().veterans.is_empty();
-                let batch = if is_restoring {
-                    Some(VecDeque::new())
-                } else {
-                    shift.search().next_batch(slot, busy.len() + free.len())
-                };
-                match batch {
-                    Some(batch) => busy.push(shift.work(free.remove(0), batch)),
-                    None if busy.is_empty() => return shift.search().exhaustion(),
-                    None => break,
-                }
-            }
             let is_open = ending.is_none();
             if let Some(ending) = ending.filter(|_| busy.is_empty()) {
                 return ending;
             }
+            // Until one candidate works, the others have nothing to race.
+            let may_begin = is_open && !is_starved && !free.is_empty() && (has_leader || busy.is_empty());
             tokio::select! {
                 biased;
-                Some(runner) = busy.next() => free.extend(runner?),
+                Some(runner) = busy.next() => {
+                    free.extend(runner?);
+                    is_starved = false;
+                }
                 runner = runners.next(), if is_open => free.push(runner?),
+                // Proposing comes after every answer that has arrived, as each of those keeps a runner waiting.
+                () = tokio::task::yield_now(), if may_begin => {
+                    let is_restoring = !shift.search().veterans.is_empty();
+                    let runners = busy.len() + free.len();
+                    match if is_restoring { Some(VecDeque::new()) } else { shift.search().next_batch(slot, runners) } {
+                        Some(batch) => busy.push(shift.work(free.remove(0), batch)),
+                        None if busy.is_empty() => return shift.search().exhaustion(),
+                        None => is_starved = true,
+                    }
+                }
                 () = tokio::time::sleep_until(slot.end.min(slot.deadline).into()), if busy.is_empty() && has_leader => {}
             }
         }
