@@ -76,6 +76,20 @@ pub(crate) fn check(module: Op, names: Names) -> Vec<Diagnostic> {
     checker.found
 }
 
+/// For each step, the results of the block's steps that nothing after it needs.
+fn last_uses(block: Block) -> Vec<Vec<Value>> {
+    let (steps, mut last) = (block.ops(), FxHashMap::default());
+    for (position, step) in steps.iter().enumerate() {
+        for operand in step.walk().into_iter().flat_map(Op::operands) {
+            last.entry(operand).and_modify(|at| *at = position);
+        }
+        last.extend(step.results().into_iter().map(|result| (result, position)));
+    }
+    let mut done = vec![Vec::new(); steps.len()];
+    last.into_iter().filter(|(_, at)| at + 1 < steps.len()).for_each(|(handle, at)| done[at].push(handle));
+    done
+}
+
 impl<'a> Checker<'a> {
     fn fresh(&mut self, group: Group) -> Vec<GroupId> {
         self.groups.push(group);
@@ -96,7 +110,11 @@ impl<'a> Checker<'a> {
     /// Returns what the block yields.
     fn block(&mut self, frame: &mut Frame<'a>, block: Block, arguments: Vec<Vec<GroupId>>) -> Vec<Vec<GroupId>> {
         frame.points_to.extend(block.args().into_iter().zip(arguments));
-        block.ops().into_iter().for_each(|step| self.step(frame, step));
+        for (step, done) in block.ops().into_iter().zip(last_uses(block)) {
+            self.step(frame, step);
+            // Each consuming step looks at all handles that are left.
+            done.iter().for_each(|handle| drop(frame.points_to.remove(handle)));
+        }
         let yielded = block.yielded().iter().map(|handle| frame.of(*handle)).collect();
         frame.handles.leave(block);
         yielded

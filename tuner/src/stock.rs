@@ -4,11 +4,13 @@ use crate::measure::{Caches, Counters, Effort, Timer};
 use sched_backend::{Payload, Reference, StockLowering, Target, isolate, pin_threads, watch};
 use sched_interpreter::{Diagnostic, Program};
 use serde::{Deserialize, Serialize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const EFFORT: Effort = Effort { rounds: 9, turn: Duration::from_millis(15), limit: Duration::from_secs(5) };
 /// A further option of the script must gain this share of the time.
 const WORTH_AN_OPTION: f64 = 0.02;
+/// No further option is compiled after this long.
+const TRYING: Duration = Duration::from_secs(6);
 
 /// The result of [`compare_lowerings`].
 #[derive(Serialize, Deserialize)]
@@ -32,7 +34,10 @@ pub fn compare_lowerings(
     let (own, scheduled) = (payload.compile(program, target, &drop)?, payload.scheduled(program, &drop)?);
     let (stock, mut built, mut failure) = (StockLowering::of(&scheduled), Vec::new(), None);
     watch("the stock tools", None, Duration::MAX);
-    for options in StockLowering::choices(&scheduled, target.numerics) {
+    let start = Instant::now();
+    for options in
+        StockLowering::choices(&scheduled, target.numerics).into_iter().take_while(|_| start.elapsed() < TRYING)
+    {
         let checked = isolate(Duration::MAX, || {
             let object = stock.compile(&scheduled, &payload.signature, target, &options)?;
             pin_threads(threads);

@@ -13,7 +13,7 @@ use std::path::Path;
 use std::process::Command;
 
 /// How long the tools may take for one function.
-const PATIENCE_SECONDS: &str = "30";
+const PATIENCE_SECONDS: &str = "15";
 
 /// The script and the transform library that lower some scheduled payloads.
 #[derive(Default, Serialize, Deserialize)]
@@ -101,6 +101,7 @@ impl StockLowering {
         }
         let mut command = Command::new("timeout");
         command.args(["-s", "KILL", PATIENCE_SECONDS, "bash", "lower.sh", "in.mlir", "out.o", &target.cpu.name]);
+        crate::stop_with_parent(&mut command);
         let tools = Path::new(env!("SCHED_LLVM_LIBDIR")).with_file_name("bin");
         if std::env::var_os("LLVM_BINDIR").is_none() && tools.is_dir() {
             command.env("LLVM_BINDIR", tools);
