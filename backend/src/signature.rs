@@ -251,7 +251,7 @@ pub fn entry_function(module: &Module) -> Result<Op, Diagnostic> {
             let error = module.op().error("the payload has no public `func.func` at its top level to run");
             let has_schedule = !module.op().find_all("transform.named_sequence").is_empty();
             Err(if has_schedule {
-                error.with_help("it holds a schedule: are the schedule and the payload swapped?")
+                error.with_help("it holds a schedule: is the payload missing, or are the two swapped?")
             } else {
                 error
             })

@@ -2,15 +2,15 @@
 
 use crate::arguments::{Bench, Listing};
 use crate::import::read_payload;
-use crate::loading::read_source;
-use crate::output::{Reported, contained, print};
+use crate::loading::read_schedule;
+use crate::output::{Reported, contained, note_crowding, print};
 use sched_backend::BoundaryCheck;
 use sched_interpreter::Program;
 use sched_tuner::{BenchOptions, Benchmark, Caches, Entry, HARDWARE_COUNTERS, SimulatedCaches, duration, rounded};
 
 pub fn run(arguments: &Bench) -> Result<(), Reported> {
     let mut schedules =
-        arguments.schedules.iter().map(|path| read_source(path).map(Some)).collect::<Result<Vec<_>, _>>()?;
+        arguments.schedules.iter().map(|path| read_schedule(path).map(Some)).collect::<Result<Vec<_>, _>>()?;
     schedules.extend(schedules.is_empty().then_some(None));
     let (loading, symbols) = (&arguments.loading, arguments.compiling.symbols());
     let payload = read_payload(&arguments.payload, &symbols, schedules[0].as_ref())?;
@@ -18,6 +18,7 @@ pub fn run(arguments: &Bench) -> Result<(), Reported> {
         loading.with_knobs_set(arguments.compiling.sized(loading.program(payload.clone(), schedule)?)?)
     });
     let programs = programs.collect::<Result<Vec<_>, _>>()?;
+    note_crowding(arguments.threads.count);
     let options = BenchOptions {
         threads: arguments.threads.count,
         caches: arguments.timing.caches(),

@@ -42,7 +42,7 @@ impl Loading {
         schedule: Option<&Path>,
         symbols: &[(String, i64)],
     ) -> Result<Program, Reported> {
-        let schedule = schedule.map(read_source).transpose()?;
+        let schedule = schedule.map(read_schedule).transpose()?;
         self.with_knobs_set(self.program(read_payload(payload, symbols, schedule.as_ref())?, schedule)?)
     }
 
@@ -82,6 +82,11 @@ impl Loading {
     ) -> Result<Program, Reported> {
         self.read(payload.unwrap_or(schedule), payload.map(|_| schedule), symbols)
     }
+}
+
+/// Reads a schedule. The folder of a payload's results stands for its winner.
+pub fn read_schedule(path: &Path) -> Result<Source, Reported> {
+    read_source(&if path.is_dir() { path.join("best.mlir") } else { path.to_owned() })
 }
 
 /// Reads a file of MLIR's text or bytecode.

@@ -1,7 +1,7 @@
 //! What the user sees: diagnostics on standard error, and results on standard output.
 
 use anstream::AutoStream;
-use sched_backend::isolate;
+use sched_backend::{allowed_cores, isolate};
 use sched_interpreter::{Diagnostic, Severity, Source};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,6 +30,13 @@ pub fn show(diagnostic: &Diagnostic, sources: &[&Source]) {
 /// Prints something worth knowing that has no place.
 pub fn note(message: String) {
     show(&Diagnostic::new(Severity::Note, None, message), &[]);
+}
+
+/// Says so if kernels are to be timed on more threads than this machine has cores for.
+pub fn note_crowding(threads: usize) {
+    if threads > allowed_cores() {
+        note(format!("{threads} threads share {} of this machine's cores, so the times mean little", allowed_cores()));
+    }
 }
 
 /// Runs `work` in a child process, and shows its remarks and its error or death with lines from `sources`.

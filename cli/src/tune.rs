@@ -2,8 +2,8 @@
 
 use crate::arguments::{StrategyName, Tune};
 use crate::import::read_payload;
-use crate::loading::{files_in_all, read_source};
-use crate::output::{Reported, contained, note, print, show};
+use crate::loading::{files_in_all, read_schedule};
+use crate::output::{Reported, contained, note, note_crowding, print, show};
 use indicatif::{ProgressBar, ProgressStyle};
 use sched_interpreter::{Diagnostic, Place, Program};
 use sched_tuner::{Event, Launch, Settings, Stop, Strategy, Summary, duration, rounded};
@@ -23,7 +23,8 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
     {
         note(format!("the schedules are for `{}`, but are checked and timed on this machine's CPU", cpu.name));
     }
-    let template = arguments.template.as_deref().map(read_source).transpose()?;
+    arguments.threads.filter(|_| arguments.launcher.is_none()).into_iter().for_each(note_crowding);
+    let template = arguments.template.as_deref().map(read_schedule).transpose()?;
     let (start, symbols) = (Instant::now(), arguments.compiling.symbols());
     let read = |path: &PathBuf| {
         let program = arguments.loading.program(read_payload(path, &symbols, None)?, template.clone())?;

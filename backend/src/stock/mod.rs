@@ -23,6 +23,9 @@ pub struct StockLowering {
 }
 
 impl StockLowering {
+    /// The names of the script and of the library.
+    pub const FILES: [&str; 2] = ["lower.sh", "lower.mlir"];
+
     /// The lowering for one scheduled payload.
     pub fn of(scheduled: &Module) -> StockLowering {
         let kind = |op: Op| Some((op.attr(VECTOR_SIZES)?.as_ints()?, op.structure()?.reductions));
@@ -58,7 +61,7 @@ impl StockLowering {
             steps += "    transform.include @vectorize failures(suppress) (%functions, %tiles) : (!op, !op) -> ()\n";
         }
         let library = include_str!("lower.mlir.in").replace("@TILES@", &steps);
-        [("lower.sh", include_str!("lower.sh").to_owned()), ("lower.mlir", library)]
+        [(Self::FILES[0], include_str!("lower.sh").to_owned()), (Self::FILES[1], library)]
     }
 
     /// The lists of the script's options that are worth timing, the plainest first.

@@ -66,6 +66,38 @@ fn swapped_and_empty_files_are_named_as_such() {
 }
 
 #[test]
+fn a_schedule_that_finds_nothing_gets_a_warning() {
+    let sandbox = sandbox();
+    let schedule = r#"module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+    %found = transform.structured.match ops{["linalg.matmul"]} in %root : (!transform.any_op) -> !transform.any_op
+    %general = transform.structured.generalize %found : (!transform.any_op) -> !transform.any_op
+    transform.yield
+  }
+}"#;
+    sandbox.write("finds.mlir", schedule);
+    sandbox.write("misses.mlir", schedule.replace("linalg.matmul", "linalg.matvec"));
+    assert_eq!(sandbox.line("apply finds.mlir p.mlir").err, "");
+    let ran = sandbox.line("apply misses.mlir p.mlir");
+    assert!(ran.err.starts_with("warning: `%found` is empty") && ran.err.contains("misses.mlir:4:"), "{}", ran.err);
+    assert!(ran.succeeds().contains("linalg.matmul"));
+}
+
+#[test]
+fn a_results_folder_stands_for_its_winner_and_a_pass_replaces_only_a_pass() {
+    let sandbox = sandbox();
+    sandbox.line("tune p.mlir --budget 0").succeeds();
+    let applied = |schedule: &str| sandbox.line(&format!("apply {schedule} p.mlir --checks static")).succeeds();
+    assert_eq!(applied("results/p"), applied("results/p/best.mlir"));
+    sandbox.write("CMakeLists.txt", "mine");
+    sandbox.line("export results --format cpp-pass -o .").refuses(&["CMakeLists.txt", "not from an earlier export"]);
+    assert_eq!(sandbox.read("CMakeLists.txt"), "mine");
+    for _ in 0..2 {
+        sandbox.line("export results --format cpp-pass -o pass").succeeds();
+    }
+}
+
+#[test]
 fn an_op_of_an_older_mlir_comes_with_its_successor() {
     let sandbox = sandbox();
     sandbox.write("old.mlir", example("3_tiled").replace("tile_using_for ", "tile "));

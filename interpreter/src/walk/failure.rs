@@ -1,9 +1,10 @@
 //! Makes one error, at the schedule line and with a reason, of whatever MLIR says of a failure.
 
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::ir::Op;
 use crate::ir::state::State;
+use crate::ir::{Op, Value};
 use crate::legality::{explain_vectorize, table};
+use crate::names::Names;
 
 pub(super) fn not_a_transform(op: Op) -> Diagnostic {
     let error = op.error(format!("`{}` is not a transform op, so it cannot stand here in a schedule", op.name()));
@@ -54,4 +55,11 @@ pub(super) fn at_step(step: Op, mut emitted: Vec<Diagnostic>, reason: &str) -> D
         main.message = format!("{}: {reason}", main.message);
     }
     emitted.into_iter().fold(main, Diagnostic::caused_by)
+}
+
+/// The warning for a schedule whose rewrites all had empty targets, of which this is the first.
+pub(super) fn nothing_to_rewrite(step: Op, handle: Value, names: Names) -> Diagnostic {
+    let message = format!("{} is empty, so this step does nothing, and no other finds a target", names.of(handle));
+    Diagnostic::new(Severity::Warning, step.place(), message)
+        .with_help("`sched apply --trace` shows what each handle holds")
 }

@@ -69,6 +69,9 @@ pub(crate) struct Walker<'a> {
     begun: usize,
     depth: usize,
     tentative: usize,
+    /// Whether a step has consumed any payload, and the first that has consumed an empty handle.
+    has_consumed: bool,
+    idle: Option<(Op, Value)>,
 }
 
 /// Runs the named sequence `entry`, whose first argument is the payload's root.
@@ -81,11 +84,29 @@ pub(crate) fn run(
 ) -> Result<Findings, Diagnostic> {
     let root = arguments[0][0].op().expect("the root is an op");
     let (state, handles, findings) = (State::new(entry, root), Handles::new(names), Findings::default());
-    let mut walker =
-        Walker { state, handles, names, root, checks, findings, observer, begun: 0, depth: 0, tentative: 0 };
+    let mut walker = Walker {
+        state,
+        handles,
+        names,
+        root,
+        checks,
+        findings,
+        observer,
+        begun: 0,
+        depth: 0,
+        tentative: 0,
+        has_consumed: false,
+        idle: None,
+    };
     walker.state.set_current(entry);
     match walker.call(entry, entry, arguments, control::OnFailure::Propagate) {
-        Ok(_) | Err(Failure::Stopped) => Ok(walker.findings),
+        Ok(_) => {
+            if let Some((step, handle)) = walker.idle.filter(|_| !walker.has_consumed) {
+                walker.observer.remark(failure::nothing_to_rewrite(step, handle, names));
+            }
+            Ok(walker.findings)
+        }
+        Err(Failure::Stopped) => Ok(walker.findings),
         Err(Failure::Silenceable(error) | Failure::Definite(error)) => Err(error),
     }
 }
@@ -120,6 +141,10 @@ impl Walker<'_> {
         if let Err(repeated) = self.handles.check_distinct(step, &consumed, &self.state) {
             self.bind_results(step, Bindings::new())?;
             return Err(Failure::Silenceable(repeated));
+        }
+        if let Some(target) = consumed.first().filter(|_| !self.has_consumed) {
+            self.has_consumed = !self.state.get(*target).is_empty();
+            self.idle.get_or_insert((step, *target));
         }
         self.state.set_current(step);
         let outcome = match control::runner(step) {
