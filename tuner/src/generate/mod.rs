@@ -34,6 +34,7 @@ use tiles::{Model, Tile};
 
 /// An op, and the loops that its tiles hold whole.
 type TileQuery = (Node, Vec<usize>);
+type LabelledTiles = Rc<[(String, Tile)]>;
 
 /// The schedules of one payload on one machine.
 pub struct Generator {
@@ -42,7 +43,7 @@ pub struct Generator {
     pub threads: usize,
     /// What it does without, to show what that is worth. Without tiling, a tile is a single vector.
     pub forgoes: Option<Technique>,
-    ranked: RefCell<HashMap<TileQuery, Rc<[(String, Tile)]>>>,
+    ranked: RefCell<HashMap<TileQuery, LabelledTiles>>,
 }
 
 impl Generator {
@@ -70,7 +71,7 @@ impl Generator {
     }
 
     /// [`Model::ranked_tiles`] with their labels. Every candidate asks for them.
-    fn ranked_tiles(&self, node: &Node, unrolled: &[usize]) -> Rc<[(String, Tile)]> {
+    fn ranked_tiles(&self, node: &Node, unrolled: &[usize]) -> LabelledTiles {
         let labelled = |tile| (loops::describe_tile(node, &tile), tile);
         let rank = || Model::new(self, node).ranked_tiles(unrolled).into_iter().map(labelled).collect();
         self.ranked.borrow_mut().entry((node.clone(), unrolled.to_vec())).or_insert_with(rank).clone()

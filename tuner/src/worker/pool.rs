@@ -30,6 +30,9 @@ pub struct Launch {
     pub on_note: fn(String),
 }
 
+/// A launcher's process, and what its worker says once it has started.
+type Greeting = LocalBoxFuture<'static, (Option<u32>, std::io::Result<(Line, Hello)>)>;
+
 pub struct Pool {
     launch: Launch,
     /// The threads that kernels are to use, if the user has said.
@@ -37,7 +40,7 @@ pub struct Pool {
     /// What the first worker said. Only its like are kept.
     first: OnceCell<Hello>,
     launchers: RefCell<Vec<Child>>,
-    starting: RefCell<FuturesUnordered<LocalBoxFuture<'static, (Option<u32>, std::io::Result<(Line, Hello)>)>>>,
+    starting: RefCell<FuturesUnordered<Greeting>>,
     idle: RefCell<Vec<Line>>,
     lent: Cell<usize>,
     waiting: Cell<Option<Waker>>,
