@@ -56,7 +56,7 @@ def outcome(sched: str, case: Any, tunes: bool) -> tuple[str, str]:
         del model.graph.input[1:]
         found = run(sched, model, inputs[:1], len(expected), tunes)
     if isinstance(found, str):
-        return "refused", found
+        return "wrong" if "panicked" in found or "crashed" in found else "refused", found
     kinds = [agreement(own, np.asarray(wanted), case) for own, wanted in zip(found, expected)]
     kind = max(kinds, key=KINDS.index)
     return "disputed" if kind == "wrong" and case.name in DISPUTED else kind, f"{found} for {expected}"[:400]

@@ -25,6 +25,9 @@ pub fn graph(random: &mut SmallRng) -> String {
             }
             3 | 4 => {
                 made.push(graph.reduce(&last, axis));
+                if graph.random.random_bool(0.4) {
+                    made.push(graph.map(&made[made.len() - 1..], "%new = math.tanh %in0 : f32"));
+                }
                 graph.map(&[last, made.last().unwrap().clone()], "%new = arith.subf %in0, %in1 : f32")
             }
             5 => graph.multiply(&last, axis),

@@ -25,7 +25,7 @@ pub fn build(
     let isolated = Vec::from_iter(feeds_others.then_some(Nest { op: root, action: Action::Isolate(0) }));
     if node.padding.is_some() {
         return vec![Nest { op: root, action: Action::Unpad }];
-    } else if node.support == Support::None {
+    } else if node.support == Support::None || node.extents.is_empty() {
         return isolated;
     }
     let recipe = recipe(generator, scope, group, chooser);

@@ -175,9 +175,14 @@ fn describe(
         output.dims().is_some() && (0..extents.len()).all(|dim| structure.reductions[dim] != output.uses(dim))
     };
     let on_buffers = op.results().is_empty();
+    // The fill of a scalar stays known, as the start of a reduction.
+    let reads_array = |operand: &Value| operand.ty().is_tensor() || operand.ty().is_memref();
+    let is_scalar_arithmetic =
+        extents.is_empty() && structure.operands[..structure.input_count].iter().any(reads_array);
     if outputs.is_empty()
         || !outputs.iter().all(is_consistent)
         || extents.contains(&0)
+        || is_scalar_arithmetic
         || !inputs.iter().flat_map(|input| &input.indices).all(grows)
         || (on_buffers && !is_whole_argument_each(structure))
     {
