@@ -133,7 +133,7 @@ struct Placement {
 impl Placement {
     fn find(graph: &Graph, groups: &[Group], id: NodeId) -> Option<Placement> {
         let node = &graph.nodes[id];
-        let mut places = Placement { returned: node.escapes, ..Placement::default() };
+        let (mut places, mut is_overwritten) = (Placement { returned: node.escapes, ..Placement::default() }, false);
         if node.support < Support::Select || (node.escapes && node.outputs.len() > 1) {
             return None;
         }
@@ -145,6 +145,7 @@ impl Placement {
                 let is_initial = reader.is_reduction() && operand >= reader.inputs.len();
                 let member =
                     follow(node, id, user, access, is_initial).filter(|_| reader.support >= Support::Select)?;
+                is_overwritten |= operand >= reader.inputs.len();
                 places.sliced |= access.source.as_ref()?.slice.is_some();
                 places.reuse =
                     places.reuse.max((if is_initial { 1 } else { reader.reuse(access) }, reader.is_reduction()));
@@ -158,7 +159,10 @@ impl Placement {
         // It takes a loop to give a group copies of its own.
         let has_loop = |at: &usize| graph.nodes[groups[*at].members[0].node].reductions.contains(&false);
         let loops = graph.nodes[groups[*first].members[0].node].extents.len();
+        // Fusion copies a result that is both read and overwritten, and most steps take only one reduction.
+        let is_doubled = is_overwritten && member.paths > 1;
         let can_anchor = !places.needs_copies()
+            && !is_doubled
             && !graph.nodes[groups[*first].anchor].is_reduction()
             && node.dims(false).len() == loops
             && member.shifts.iter().flatten().all(|shift| *shift == 0)

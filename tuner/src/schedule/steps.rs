@@ -280,6 +280,9 @@ impl<'a> Writer<'a> {
             loops.insert(root, outer);
         }
         // Loops merge only if their bounds are the same values, and nothing between them uses the first.
+        if loops.len() > 1 && !threads {
+            self.script.push(Transform::Patterns(vec![Patterns::ResolveSizes]), &[self.function], []);
+        }
         if loops.len() > 1 {
             self.script.push(Transform::Dce, &[self.function], []);
             self.script.push(Transform::Cse, &[self.function], []);
