@@ -70,7 +70,7 @@ mod workload;
 pub use apply::{ApplyOptions, apply};
 pub use array::Array;
 pub use evidence::Evidence;
-pub use export::{Exported, object_file, run_c_compiler, shared_library};
+pub use export::{Exported, HEADER_START, object_file, run_c_compiler, shared_library};
 pub use files::{remove_unfinished, write_atomically};
 pub use isolate::{Death, die_with_parent, isolate, isolate_each, repeat_killed_work, stop_with_parent, watch};
 pub use lower::{BoundaryCheck, PREFETCH, VECTOR_SIZES, is_lanewise, is_tensor_arithmetic};

@@ -2,7 +2,9 @@
 
 use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
-use sched_backend::{Payload, Reference, allowed_cores, object_file, set_threads, shared_library, write_atomically};
+use sched_backend::{
+    HEADER_START, Payload, Reference, allowed_cores, object_file, set_threads, shared_library, write_atomically,
+};
 use sched_interpreter::{Diagnostic, Place, Program};
 
 pub fn run(arguments: &Export, program: &Program) -> Result<(), Reported> {
@@ -11,6 +13,9 @@ pub fn run(arguments: &Export, program: &Program) -> Result<(), Reported> {
         let error =
             Diagnostic::error(Place::start_of(path.display()), "the library and its header would be the same file");
         return Err(error.with_help("name the library, as in `-o kernel.so`").into());
+    }
+    if std::fs::read(&header_path).is_ok_and(|bytes| !bytes.starts_with(HEADER_START.as_bytes())) {
+        return Err(super::foreign_file(&header_path).with_help("give the library another name with `-o`").into());
     }
     let files = contained(&program.sources(), |on_remark| {
         set_threads(allowed_cores());

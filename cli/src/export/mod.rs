@@ -7,6 +7,7 @@ use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
 use sched_backend::{Payload, Reference, allowed_cores, apply, entry_function, set_threads, write_atomically};
 use sched_interpreter::{Case, Diagnostic, Place, Program, transform_library};
+use std::path::Path;
 use std::time::Duration;
 
 /// How long further sizes are checked, beyond those that must be.
@@ -44,6 +45,12 @@ pub fn run(arguments: &Export) -> Result<(), Reported> {
             Err(error.with_help("name the folder of one payload").into())
         }
     }
+}
+
+/// The refusal to replace a file that the user did not name, and that sched did not write.
+fn foreign_file(path: &Path) -> Diagnostic {
+    let message = format!("this would replace {}, which is not from an earlier export", path.display());
+    Diagnostic::error(Place::start_of(path.display()), message)
 }
 
 /// The payload, if it can be compiled in a time that suits the export of a pass.

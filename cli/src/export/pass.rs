@@ -1,10 +1,10 @@
 //! A C++ pass, with its lowering and its README.
 
-use super::{runnable, with_cases};
+use super::{foreign_file, runnable, with_cases};
 use crate::arguments::Export;
 use crate::output::{Reported, note};
 use sched_backend::{StockLowering, allowed_cores, isolate, write_atomically};
-use sched_interpreter::{Diagnostic, PassFiles, PassOption, Place, Program, cpp_pass};
+use sched_interpreter::{Diagnostic, PassFiles, PassOption, Program, cpp_pass};
 use sched_tuner::{Lowerings, TunedFor, compare_lowerings, duration};
 use std::path::Path;
 use std::time::Duration;
@@ -51,11 +51,7 @@ fn refuse_foreign_files(folder: &Path, pass: &PassFiles) -> Result<(), Diagnosti
     let is_own = std::fs::read_to_string(folder.join("README.md")).is_ok_and(|text| text.contains(ORIGIN));
     let names = pass.files.iter().map(|(name, _)| &**name).chain(["README.md"]);
     match names.chain(StockLowering::FILES).map(|name| folder.join(name)).find(|path| !is_own && path.exists()) {
-        Some(path) => {
-            let message = format!("the pass would replace {}, which is not from an earlier export", path.display());
-            Err(Diagnostic::error(Place::start_of(path.display()), message)
-                .with_help("name a folder of its own with `-o`"))
-        }
+        Some(path) => Err(foreign_file(&path).with_help("name a folder of its own with `-o`")),
         None => Ok(()),
     }
 }

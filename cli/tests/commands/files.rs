@@ -98,6 +98,19 @@ fn a_results_folder_stands_for_its_winner_and_a_pass_replaces_only_a_pass() {
 }
 
 #[test]
+fn a_header_replaces_only_the_header_of_an_earlier_export() {
+    let sandbox = sandbox();
+    sandbox.line("tune p.mlir --budget 0").succeeds();
+    sandbox.write("mine.h", "int mine;");
+    sandbox.line("export results/p --format object -o mine.o").refuses(&["mine.h", "not from an earlier export"]);
+    assert_eq!(sandbox.read("mine.h"), "int mine;");
+    for name in ["first", "second"] {
+        sandbox.line(&format!("export results/p --format object --name {name} -o kernel.o")).succeeds();
+        assert!(sandbox.read("kernel.h").contains(name));
+    }
+}
+
+#[test]
 fn an_op_of_an_older_mlir_comes_with_its_successor() {
     let sandbox = sandbox();
     sandbox.write("old.mlir", example("3_tiled").replace("tile_using_for ", "tile "));
