@@ -5,6 +5,7 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 
 const LOG: &str = "results/p/trials.jsonl";
+const SUMMARY: &str = "results/p/summary.json";
 
 pub fn matmul(size: usize) -> String {
     std::fs::read_to_string(repository("docs/examples/matmul.mlir")).unwrap().replace("2048", &size.to_string())
@@ -46,8 +47,24 @@ fn records_count_only_for_the_same_structure_and_settings() {
     sandbox.assert_replays("results/p/best.mlir", "p.mlir");
     sandbox.write("p.mlir", matmul(24).replace("0.0 :", "1.0 :"));
     assert!(!resumes(&[]));
-    sandbox.write(LOG, sandbox.read(LOG).replace("\"key\":\"", "\"key\":null,\"was\":\""));
+    for file in [LOG, SUMMARY] {
+        sandbox.write(file, sandbox.read(file).replace("\"key\":", "\"key\":null,\"was\":"));
+    }
     assert!(!resumes(&[]));
+}
+
+#[test]
+fn a_winner_that_comes_without_its_trials_is_kept() {
+    let sandbox = Sandbox::with(&[("p.mlir", &matmul(96))]);
+    tune(&sandbox, &[]);
+    let mut summary = sandbox.summary("p");
+    assert_ne!(std::mem::replace(&mut summary["choices"]["matmul.unroll"], "8".into()), "8");
+    sandbox.write(SUMMARY, summary.to_string());
+    sandbox.write(LOG, "");
+    for _ in 0..2 {
+        assert!(tune(&sandbox, &[]).contains("(1 from earlier runs)"));
+        assert!(sandbox.read("results/p/best.mlir").contains("matmul.unroll: 8"));
+    }
 }
 
 #[test]
@@ -56,7 +73,7 @@ fn the_winner_for_another_size_is_tried_second() {
     tune(&sandbox, &[]);
     let mut summary = sandbox.summary("p");
     (summary["choices"]["matmul.unroll"], summary["choices"]["matmul.tile"]) = ("8".into(), "i=3 j=32".into());
-    sandbox.write("results/p/summary.json", summary.to_string());
+    sandbox.write(SUMMARY, summary.to_string());
     let mut tuner = sandbox.sched_command(&["tune", "q.mlir", "--budget", "1h", "--threads", "1"]).spawn().unwrap();
     sandbox.wait_for_trials("q", 2);
     tuner.kill().and_then(|()| tuner.wait()).unwrap();

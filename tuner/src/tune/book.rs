@@ -1,10 +1,12 @@
-//! Writes down the tuning of one payload: each trial, each new best, and the result.
+//! Writes down the tuning of one payload: each trial, each new best, and the result. A later run resumes from that.
 
 use super::Event;
 use crate::measure::{Measurement, Roofs};
-use crate::records::{self, FORMAT, LayerTime, Records, RunnerUp, Setup, Shape, Share, Stop, Summary, Trial};
+use crate::records::{
+    self, Digest, FORMAT, LayerTime, Outcome, Records, RunnerUp, Setup, Shape, Share, Stop, Summary, Trial, read_trials,
+};
 use crate::report::write_report;
-use crate::search::{Ended, Leader, Log};
+use crate::search::{Ended, Leader, Log, Search};
 use sched_interpreter::{Diagnostic, Dim, Source};
 use std::time::{Duration, Instant};
 
@@ -70,6 +72,43 @@ impl Book {
         self.records.write_winner(self.payload.text(), &best.built.schedule, &summary)?;
         Ok(summary)
     }
+}
+
+/// Tells `search` of the trials that earlier runs made under `key`. Returns their count and the time that they took.
+pub fn resume(
+    search: &mut Search,
+    records: &mut Records,
+    key: Option<Digest>,
+    earlier: Option<&Summary>,
+) -> Result<(usize, f64), Diagnostic> {
+    let (mut count, mut elapsed_seconds, mut has_winner) = (0, 0.0, false);
+    read_trials(&records.folder, |trial| {
+        if trial.setup.key == key {
+            let has_won = earlier.is_some_and(|summary| summary.choices == trial.choices);
+            (count, elapsed_seconds, has_winner) = (count + 1, trial.elapsed_seconds, has_winner || has_won);
+            search.resume(trial, has_won);
+        }
+    })?;
+    // A winner may come without its trial, as from version control. One of bands or layers is made of theirs again.
+    if let Some(summary) = earlier.filter(|one| !has_winner && one.schedules.is_empty() && one.layers.is_empty()) {
+        count += 1;
+        let trial = Trial {
+            format: FORMAT,
+            number: count,
+            elapsed_seconds,
+            setup: summary.setup.clone(),
+            choices: summary.choices.clone(),
+            schedule: Some(search.space.candidate(&summary.choices).digest),
+            code: None,
+            adjusted_seconds: Some(summary.seconds.median),
+            outcome: Outcome::Timed,
+            reason: None,
+            measurement: Measurement { check: None, ..summary.measurement.clone() },
+        };
+        records.append(&trial)?;
+        search.resume(trial, true);
+    }
+    Ok((count, elapsed_seconds))
 }
 
 /// Writes a search down as it goes.

@@ -1,12 +1,12 @@
 //! The tuning of one payload: its workers, its search and its records.
 
-use super::book::{Book, Recorder};
+use super::book::{Book, Recorder, resume};
 use super::range::{self, largest_product};
 use super::{Event, Settings, Subject};
 use crate::generate::Choices;
 use crate::graph::layers::Model;
 use crate::measure::{Effort, Measurement};
-use crate::records::{LayerTime, Outcome, Records, Setup, Share, Stop, digest, read_summary, read_trials};
+use crate::records::{LayerTime, Outcome, Records, Setup, Share, Stop, digest, read_summary};
 use crate::schedule::join;
 use crate::schedule::plan::Plan;
 use crate::search::{Ended, Leader, Log, RACE, Search, Slot, fetch};
@@ -66,7 +66,7 @@ impl<'a> Task<'a> {
             let message = format!("the workers cannot run code for `{}`", cpu.name);
             return Err(Diagnostic::error(Place::start_of(program.payload.name()), message));
         }
-        let (records, target, compiler) = (Records::open(folder)?, Target::new(cpu, numerics), compiler_version());
+        let (mut records, target, compiler) = (Records::open(folder)?, Target::new(cpu, numerics), compiler_version());
         let key = Some(digest(&(
             loaded.structure,
             &loaded.cpu,
@@ -87,14 +87,7 @@ impl<'a> Task<'a> {
             hello.cores,
         );
         search.space.symbols = settings.symbols.clone();
-        let mut resumed = (0, 0.0);
-        read_trials(&records.folder, |trial| {
-            if trial.setup.key == key {
-                resumed = (resumed.0 + 1, trial.elapsed_seconds);
-                let has_won = earlier.as_ref().is_some_and(|summary| summary.choices == trial.choices);
-                search.resume(trial, has_won);
-            }
-        })?;
+        let resumed = resume(&mut search, &mut records, key, earlier.as_ref())?;
         let book = Book {
             records,
             setup: Setup { cpu: loaded.cpu.name, threads, numerics, seed, compiler, caches, key },
