@@ -1,7 +1,7 @@
 //! What `sched tune` keeps from one run to the next, and the report.
 
 use crate::support::{Sandbox, repository};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
 const LOG: &str = "results/p/trials.jsonl";
@@ -111,6 +111,23 @@ fn records_with_only_the_first_fields_of_their_format_still_open() {
     assert!(["1.00 ms", "L1d misses in a call", "// kept"].iter().all(|part| page.contains(part)), "{page}");
     tune(&sandbox, &[]);
     assert!(sandbox.read(LOG).starts_with(&trial) && sandbox.trials("p").len() == 2);
+}
+
+#[test]
+fn the_report_of_a_long_search_counts_every_trial_and_draws_a_sample_with_the_winner() {
+    let sandbox = Sandbox::with(&[("p.mlir", &matmul(8))]);
+    tune(&sandbox, &[]);
+    let winner = sandbox.trials("p").remove(0);
+    let mut other = winner.clone();
+    (other["choices"], other["samples_seconds"]) = (json!({}), json!([]));
+    let mut failed = other.clone();
+    (failed["outcome"], failed["reason"]) = ("rejected".into(), "a reason".into());
+    let [others, failures] = [other, failed].map(|trial| format!("{trial}\n").repeat(4321));
+    sandbox.write(LOG, format!("{others}{winner}\n{failures}{others}"));
+    sandbox.sched(&["report", "results/p"]).succeeds();
+    let page = sandbox.read("results/p/report.html");
+    assert!((1000..2010).contains(&page.matches("<circle").count()));
+    assert!(page.contains("<th>4321</th><td>did not compile") && page.contains("1.00 times as fast"));
 }
 
 #[test]

@@ -1,12 +1,11 @@
 //! `report.html`: one page, with no script and no outside file, that explains a search and its winner.
 
 mod plots;
+mod trials;
 
 use crate::generate::numbers_in;
-use crate::measure::{Caches, Estimate};
-use crate::records::{
-    BEST, LayerTime, Outcome, SUMMARY, Stop, Summary, Trial, payload_folders, read_summary, read_trials,
-};
+use crate::measure::Caches;
+use crate::records::{BEST, LayerTime, SUMMARY, Stop, Summary, Trial, payload_folders, read_summary};
 use crate::units::{duration, rounded};
 use html_escape::encode_text;
 use plots::Dot;
@@ -14,6 +13,7 @@ use sched_backend::write_atomically;
 use sched_interpreter::Diagnostic;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use trials::Trials;
 
 /// How many decisions get a plot of their sizes, and how many causes of failure a row.
 const MOST_SIZE_PLOTS: usize = 4;
@@ -28,16 +28,8 @@ pub fn write_report(folder: &Path) -> Result<PathBuf, Diagnostic> {
     let (best, path) = (folder.join(BEST), folder.join("report.html"));
     let summary = read_summary(folder)?.ok_or_else(|| Diagnostic::io("read", &folder.join(SUMMARY), &"it has gone"))?;
     let schedule = sched_interpreter::Source::read(&best)?;
-    let mut trials = Vec::new();
-    read_trials(folder, |mut trial| {
-        // Only the median is shown.
-        let samples = &mut trial.measurement.samples_seconds;
-        trial.adjusted_seconds = trial.adjusted_seconds.or((!samples.is_empty()).then(|| Estimate::of(samples).median));
-        *samples = Vec::new();
-        trials.extend((trial.setup.key == summary.setup.key).then_some(trial));
-    })?;
-    let timed: Vec<_> = trials.iter().filter(|trial| trial.outcome == Outcome::Timed).collect();
-    let page = Page { summary: &summary, timed };
+    let trials = Trials::read(folder, &summary)?;
+    let page = Page { summary: &summary, timed: &trials.shown };
     let sections = [
         ("Result", page.facts()),
         ("Time by layer", page.layers()),
@@ -86,13 +78,13 @@ fn table<const N: usize>(titles: Option<[&str; N]>, rows: impl IntoIterator<Item
 
 struct Page<'a> {
     summary: &'a Summary,
-    timed: Vec<&'a Trial>,
+    timed: &'a [Trial],
 }
 
 impl Page<'_> {
     /// A dot for each timed trial that `position` has a place for.
     fn dots(&self, position: impl Fn(&Trial) -> Option<f64>) -> Vec<Dot> {
-        let dot = |trial: &&Trial| {
+        let dot = |trial: &Trial| {
             Some(Dot {
                 x: position(trial)?,
                 y: trial.adjusted_seconds?,
@@ -190,7 +182,8 @@ impl Page<'_> {
     }
 
     fn progress(&self) -> String {
-        let text = "Each dot is a trial, with the machine's drift taken out. The red one won the finals.";
+        let text = "Each dot is a trial, with the machine's drift taken out. The red one won the finals. \
+                    Of a long search, an even sample is drawn.";
         paragraph(text) + &plots::progress(&self.dots(|trial| Some(trial.elapsed_seconds)))
     }
 
@@ -263,36 +256,12 @@ impl Page<'_> {
     }
 }
 
-fn failures(trials: &[Trial]) -> String {
-    let name = |outcome| match outcome {
-        Outcome::Timed => "timed",
-        Outcome::Duplicate => "same code as another",
-        Outcome::Rejected => "did not compile",
-        Outcome::Wrong => "wrong result",
-        Outcome::Crashed => "crashed",
-        Outcome::TimedOut => "too slow",
-    };
-    let (mut outcomes, mut causes) = (BTreeMap::new(), BTreeMap::new());
-    for trial in trials {
-        *outcomes.entry(name(trial.outcome)).or_insert(0) += 1;
-        // Reasons that differ only in their numbers have one cause.
-        if let Some(reason) = &trial.reason {
-            causes
-                .entry(reason.replace(|c: char| c.is_ascii_digit() || c == '-', ""))
-                .or_insert((0, trial.outcome, reason))
-                .0 += 1;
-        }
-    }
-    let mut causes = Vec::from_iter(causes.into_values());
-    causes.sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
-    let rows = causes
-        .iter()
-        .take(MOST_CAUSES)
-        .map(|(count, outcome, reason)| [count.to_string(), name(*outcome).to_owned(), (*reason).clone()]);
+fn failures(Trials { outcomes, causes, .. }: &Trials) -> String {
+    let rows = causes.iter().map(|(count, outcome, reason)| [count.to_string(), (*outcome).to_owned(), reason.clone()]);
     let listed = if causes.is_empty() {
         paragraph("No trial failed.")
     } else {
-        table(Some(["Trials", "Outcome", "Cause, as in the first"]), rows)
+        table(Some(["Trials", "Outcome", "Cause, as in the first"]), rows.take(MOST_CAUSES))
     };
-    plots::bars(&Vec::from_iter(outcomes)) + &listed
+    plots::bars(&Vec::from_iter(outcomes.clone())) + &listed
 }

@@ -13,8 +13,6 @@ const INK: RGBColor = RGBColor(28, 36, 48);
 const GRID: RGBColor = RGBColor(228, 232, 238);
 const TRIAL: RGBColor = RGBColor(44, 111, 187);
 const WINNER: RGBColor = RGBColor(205, 48, 48);
-/// A long search is thinned out to about this many dots.
-const MOST_DOTS: usize = 2000;
 /// Trials this many times as slow as the best are drawn on the edge, so that the others can be told apart.
 const SLOWEST: f64 = 2.0;
 
@@ -75,7 +73,7 @@ fn times(dots: &[Dot]) -> (Range<f64>, &'static str) {
 
 /// The winner is drawn last.
 fn circles<C>(dots: &[Dot], at: impl Fn(&Dot) -> C) -> impl Iterator<Item = Circle<C, u32>> {
-    let others = dots.iter().step_by(dots.len().div_ceil(MOST_DOTS).max(1)).filter(|dot| !dot.has_won);
+    let others = dots.iter().filter(|dot| !dot.has_won);
     others.chain(dots.iter().filter(|dot| dot.has_won)).map(move |dot| match dot.has_won {
         true => Circle::new(at(dot), 5, WINNER.filled()),
         false => Circle::new(at(dot), 3, TRIAL.mix(0.45).filled()),

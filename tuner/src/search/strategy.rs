@@ -13,7 +13,7 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// How many of the fastest candidates are changed, and the most changes of each that the model rates at a time.
 const PARENTS: usize = 3;
@@ -51,10 +51,11 @@ struct Visited {
     point: Point,
     seconds: f64,
     misses: Option<f64>,
-    /// `None` until it has been among the fastest.
-    changes: Option<Changes>,
+    /// The single changes of it that have been tried. `None` once all have.
+    changed: Option<Vec<(usize, u16)>>,
 }
 
+/// What can be changed in one candidate.
 struct Changes {
     /// The choices that differ from the model's, so that the others follow when one changes.
     overrides: Choices,
@@ -79,6 +80,8 @@ pub struct Proposer {
     visited: Vec<Visited>,
     ranking: Vec<usize>,
     tried: HashSet<(usize, u16)>,
+    /// By position. Such lists are long, so only the present parents have one.
+    changes: HashMap<usize, Changes>,
     /// What is left of the last [`Proposer::rate_changes`], and how many batches have drawn on it.
     rated: Vec<(f64, usize, Vec<Change>)>,
     drawn: usize,
@@ -97,6 +100,7 @@ impl Proposer {
             visited: Vec::new(),
             ranking: Vec::new(),
             tried: HashSet::new(),
+            changes: HashMap::new(),
             rated: Vec::new(),
             drawn: 0,
         }
@@ -133,8 +137,11 @@ impl Proposer {
                 (0..rated.len()).min_by(|a, b| rated[*a].0.total_cmp(&rated[*b].0)).filter(|_| batch.len() < count)
             {
                 let (_, parent, changes) = rated.swap_remove(best);
-                let own = self.visited[parent].changes.as_mut().expect("they have been listed");
-                own.untried.retain(|change| changes != [*change]);
+                let own = self.changes.get_mut(&parent).expect("they have been listed");
+                if let ([only], Some(changed)) = (&changes[..], &mut self.visited[parent].changed) {
+                    own.untried.retain(|change| change != only);
+                    changed.push(only.word);
+                }
                 let mut choices = own.overrides.clone();
                 choices.extend(
                     self.vocabulary.choices(&changes.iter().map(|change| change.word).fold(Point::new(), changed)),
@@ -167,10 +174,11 @@ impl Proposer {
 
     /// The fastest candidates that still have untried changes.
     fn parents(&mut self, space: &Space) -> Vec<usize> {
-        let mut parents = Vec::new();
+        let (mut parents, mut listed) = (Vec::new(), std::mem::take(&mut self.changes));
         for position in self.ranking.iter().copied() {
             let visited = &mut self.visited[position];
-            let changes = visited.changes.get_or_insert_with(|| {
+            let Some(changed) = &visited.changed else { continue };
+            let changes = listed.remove(&position).unwrap_or_else(|| {
                 let (mut overrides, mut untried) = (Choices::new(), Vec::new());
                 for Decision { name, options, chosen } in
                     space.candidate(&self.vocabulary.choices(&visited.point)).decisions
@@ -180,12 +188,14 @@ impl Proposer {
                         .extend(others.map(|(rank, label)| Change { word: self.vocabulary.word(&name, label), rank }));
                     overrides.extend((chosen != 0).then(|| (name, options[chosen].clone())));
                 }
+                untried.retain(|change| !changed.contains(&change.word));
                 untried.sort_by_key(|change| change.rank);
                 Changes { overrides, untried }
             });
             if changes.untried.is_empty() {
-                changes.overrides.clear();
+                visited.changed = None;
             } else {
+                self.changes.insert(position, changes);
                 parents.push(position);
             }
             if parents.len() == PARENTS {
@@ -202,7 +212,7 @@ impl Proposer {
             return Vec::new();
         };
         for (place, parent) in parents.into_iter().enumerate() {
-            let untried = &self.visited[parent].changes.as_ref().expect("they have been listed").untried;
+            let untried = &self.changes[&parent].untried;
             pool.extend(untried.iter().take(RATED).map(|change| (parent, vec![*change])));
             let leaps = (0..LEAPS)
                 .filter(|_| place == 0)
@@ -236,6 +246,6 @@ impl Proposer {
         self.tried.extend(point.iter().copied().enumerate());
         let place = self.ranking.partition_point(|other| self.visited[*other].seconds <= seconds);
         self.ranking.insert(place, self.visited.len());
-        self.visited.push(Visited { point, seconds, misses, changes: None });
+        self.visited.push(Visited { point, seconds, misses, changed: Some(Vec::new()) });
     }
 }
