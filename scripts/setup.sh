@@ -53,11 +53,13 @@ set_up_llvm() {
   fi
 }
 
+wanted_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+
+# Versions are compared number by number, so 1.100 is newer than 1.99.
 rust_is_new_enough() {
-  local wanted found
-  wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+  local found
   found=$(cargo --version 2>/dev/null | cut -d' ' -f2) || return 1
-  printf '%s\n' "$wanted" "$found" | sort -CV
+  printf '%s\n' "$wanted_rust" "$found" | sort -CV
 }
 
 set_up_rust() {
@@ -73,6 +75,10 @@ set_up_rust() {
     curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path >&2
   fi
   export RUSTUP_TOOLCHAIN=stable
+  if ! rust_is_new_enough; then
+    say "error: building needs Rust $wanted_rust or newer, and the stable toolchain here is $(cargo --version)"
+    exit 1
+  fi
 }
 
 command -v c++ >/dev/null || apt_install g++

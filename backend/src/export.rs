@@ -85,7 +85,7 @@ pub fn run_c_compiler(arrange: impl FnOnce(&mut Command)) -> std::io::Result<()>
     arrange(&mut command);
     let needs_compiler = |error| std::io::Error::other(format!("cannot run {}: {error}", compiler.display()));
     let ran = command.output().map_err(needs_compiler)?;
-    if ran.status.success() { Ok(()) } else { Err(std::io::Error::other(String::from_utf8_lossy(&ran.stderr).trim())) }
+    ran.status.success().ok_or_else(|| std::io::Error::other(String::from_utf8_lossy(&ran.stderr).trim()))
 }
 
 fn header(signature: &Signature, name: &str, object: &Object) -> String {

@@ -82,10 +82,10 @@ impl Payload {
         }
         let mut dimensions = Dimensions::infer(function, &dims)?;
         let (signature, workload) = (Signature::of(function, &mut dimensions)?, Workload::of(function));
-        let arguments = function.body().map(|body| body.args()).unwrap_or_default();
+        let arguments = function.body().map_or_default(|body| body.args());
         let fixed = |dim: Dim| {
             let rule = dimensions.rule(arguments[dim.argument], dim.axis).filter(SizeRule::is_constant)?;
-            Some(Dim::fixed(dim.argument, dim.axis, rule.at(&[]))).filter(|_| is_dynamic)
+            is_dynamic.then(|| Dim::fixed(dim.argument, dim.axis, rule.at(&[])))
         };
         let dims = signature.sizes.iter().copied().chain(dims.into_iter().filter_map(fixed)).collect();
         let mut payload = Payload {

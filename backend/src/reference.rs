@@ -11,7 +11,7 @@ use crate::signature::{ArrayType, Element, Role, Signature};
 use crate::target::{Numerics, Target};
 use crate::workload::Workload;
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use sched_interpreter::{Assumption, Diagnostic, Place, Program, Sizes, dynamic_axes};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -198,8 +198,7 @@ impl Case {
             let size = signature.parameters[argument].ty.shape[axis];
             Assumption { function, argument, axis: Some(axis), range: size..=size }
         });
-        let indices =
-            Sizes::choose(function, &assumed.collect::<Vec<_>>()).map(|sizes| sizes.indices).unwrap_or_default();
+        let indices = Sizes::choose(function, &assumed.collect::<Vec<_>>()).map_or_default(|sizes| sizes.indices);
         let run = |inputs: Inputs, kind: &str| {
             let case =
                 Case::new(object, &workload, numerics, inputs.arrays(&signature, &indices, seed)?, Duration::MAX)?;

@@ -89,7 +89,7 @@ type FunctionName = (&'static str, usize);
 
 fn defined_functions(module: &Module) -> Vec<(FunctionName, Op)> {
     fn collect(module: Op, seen: &mut rustc_hash::FxHashMap<&'static str, usize>, found: &mut Vec<(FunctionName, Op)>) {
-        for op in module.body().map(|body| body.ops()).unwrap_or_default() {
+        for op in module.body().map_or_default(|body| body.ops()) {
             if op.is("builtin.module") {
                 collect(op, seen, found);
             } else if let Some(name) = op.text("sym_name").filter(|_| op.is("func.func") && op.body().is_some()) {

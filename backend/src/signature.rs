@@ -143,7 +143,7 @@ impl Signature {
     pub(crate) fn of(function: Op, dimensions: &mut Dimensions) -> Result<Signature, Diagnostic> {
         let exits = function.find_all("func.return");
         let results = if let [exit] = exits[..] { exit.operands() } else { Vec::new() };
-        let values = [function.body().map(|body| body.args()).unwrap_or_default(), results].concat();
+        let values = [function.body().map_or_default(|body| body.args()), results].concat();
         let (sizes, mut all_rules) = (dimensions.sizes.clone(), Vec::new());
         let largest: Vec<_> = sizes.iter().map(|dim| dim.high).collect();
         let mut signature = Signature::describe_function(function, |position, ty| {
@@ -167,7 +167,7 @@ impl Signature {
         function: Op,
         mut shape_of: impl FnMut(usize, Type) -> Option<Vec<i64>>,
     ) -> Result<Signature, Diagnostic> {
-        let arguments = function.body().map(|body| body.args()).unwrap_or_default().into_iter().map(|argument| {
+        let arguments = function.body().map_or_default(|body| body.args()).into_iter().map(|argument| {
             let written = argument.ty().is_memref() && aliases::may_be_written(argument);
             (argument.ty(), argument.place(), if written { Role::InOut } else { Role::Input })
         });
@@ -233,7 +233,7 @@ impl Signature {
 
 pub(crate) fn result_types(function: Op) -> Vec<Type> {
     let signature = function.attr("function_type").and_then(Attr::as_type).and_then(Type::signature);
-    signature.map(|(_, results)| results).unwrap_or_default()
+    signature.map_or_default(|(_, results)| results)
 }
 
 /// The one public function in `module` that no other calls.

@@ -76,7 +76,7 @@ fn is_last_cast(op: Op) -> bool {
 }
 
 fn is_called(function: Op) -> bool {
-    let calls = function.parent().map(|module| module.find_all("func.call")).unwrap_or_default();
+    let calls = function.parent().map_or_default(|module| module.find_all("func.call"));
     calls.iter().any(|call| call.text("callee") == function.text("sym_name"))
 }
 

@@ -54,7 +54,7 @@ pub fn run(arguments: &Apply) -> Result<(), Reported> {
 }
 
 fn describe(record: &StepRecord) -> String {
-    let place = record.place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+    let place = record.place.as_ref().map_or_default(|place| format!(" at {place}"));
     let time = record.seconds.map_or(" begins".to_owned(), |seconds| format!(", {}", duration(seconds)));
     let mut lines = vec![format!("step {}: {}{place}{time}", record.number, record.op)];
     for (verb, handles) in [("reads", &record.read), ("consumes", &record.consumed), ("makes", &record.made)] {

@@ -361,7 +361,7 @@ impl Compiling {
     /// The target for these programs. Call it in a child process.
     pub fn target_for(&self, programs: &[Program]) -> Target {
         let tuned: Vec<_> =
-            programs.iter().map(|program| program.schedule.as_ref().map(TunedFor::of).unwrap_or_default()).collect();
+            programs.iter().map(|program| program.schedule.as_ref().map_or_default(TunedFor::of)).collect();
         let (numerics, cpu) = tuned
             .into_iter()
             .map(|tuned| (tuned.numerics, tuned.cpu))

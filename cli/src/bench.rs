@@ -107,7 +107,7 @@ fn table(benchmark: &Benchmark) -> String {
             .map(|noise| format!("Note: {}.", noisy(noise))),
     );
     for entry in &benchmark.entries {
-        let without = entry.without.map(|technique| format!(" without {technique}")).unwrap_or_default();
+        let without = entry.without.map_or_default(|technique| format!(" without {technique}"));
         let checks = entry.checks.as_deref().map(list_checks);
         let listings = [&entry.loops, &entry.proved, &checks, &entry.assembly].into_iter().flatten();
         lines.extend(listings.map(|listing| format!("\n{}{without}:\n{}", title(entry), listing.trim_end())));
@@ -117,7 +117,7 @@ fn table(benchmark: &Benchmark) -> String {
 
 fn list_checks(checks: &[BoundaryCheck]) -> String {
     let line = |BoundaryCheck { place, check, depth, needs }: &BoundaryCheck| {
-        let place = place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
+        let place = place.as_ref().map_or_default(|place| format!("{place}: "));
         format!("{place}{check}, at loop depth {depth}, would go if {needs}\n")
     };
     if checks.is_empty() { "No boundary check remains.".to_owned() } else { checks.iter().map(line).collect() }

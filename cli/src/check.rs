@@ -10,9 +10,9 @@ pub fn run(arguments: &Check) -> Result<(), Reported> {
     let program = arguments.loading.read(&arguments.schedule, None, &[])?;
     let sources = program.sources();
     let found = contained(&sources, |_| {
-        watch("checking this file", Place::start_of(program.payload.name()), Duration::from_secs(600));
+        watch("checking this file", Place::start_of(program.payload.name()), Duration::from_mins(10));
         program.check()
     })?;
     found.iter().for_each(|diagnostic| show(diagnostic, &sources));
-    if found.iter().any(|diagnostic| diagnostic.severity == Severity::Error) { Err(Reported) } else { Ok(()) }
+    found.iter().all(|diagnostic| diagnostic.severity != Severity::Error).ok_or(Reported)
 }

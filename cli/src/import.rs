@@ -9,7 +9,7 @@ use sched_tuner::TunedFor;
 use std::path::Path;
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const PATIENCE: Duration = Duration::from_mins(10);
 
 pub fn run(arguments: &Import) -> Result<(), Reported> {
     let payload = import(&arguments.model, &arguments.symbols)?;

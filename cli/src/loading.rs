@@ -93,7 +93,7 @@ pub fn read_schedule(path: &Path) -> Result<Source, Reported> {
 pub fn read_source(path: &Path) -> Result<Source, Reported> {
     let file = InputFile::read(path)?;
     let decode = |_: &dyn Fn(Diagnostic)| {
-        watch("reading this bytecode", Place::start_of(file.path.display()), Duration::from_secs(600));
+        watch("reading this bytecode", Place::start_of(file.path.display()), Duration::from_mins(10));
         Source::decode(&file)
     };
     let source = if file.is_bytecode() { contained(&[], decode)? } else { Source::decode(&file)? };

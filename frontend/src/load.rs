@@ -129,7 +129,7 @@ fn fix_sizes(graph: &mut GraphProto, sizes: &[(String, i64)]) -> Result<(), Diag
     }
     let missing: Vec<_> = names.iter().filter(|name| sizes.iter().all(|(given, _)| given != *name)).collect();
     let error = Diagnostic::error(None, "the model's inputs have symbolic sizes");
-    if missing.is_empty() { Ok(()) } else { Err(error.with_help(format!("give each a value: `{}`", list(missing)))) }
+    missing.is_empty().ok_or_else(|| error.with_help(format!("give each a value: `{}`", list(missing))))
 }
 
 /// Refuses a graph that uses a value which nothing defines.

@@ -292,8 +292,8 @@ impl<'a> Checker<'a> {
             }
             _ => Vec::new(),
         };
-        for pair in nesting.windows(2) {
-            self.groups[results[pair[1]][0]].inside.push(results[pair[0]].clone());
+        for &[outer, inner] in nesting.array_windows() {
+            self.groups[results[inner][0]].inside.push(results[outer].clone());
         }
         results
     }

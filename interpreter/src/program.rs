@@ -245,7 +245,7 @@ impl Observer for FirstInvalid {
 /// Erases the schedules that a payload's file holds, and the modules that held nothing else.
 pub fn strip_schedules(payload: &Module) {
     fn strip(module: Op) {
-        for op in module.body().map(|body| body.ops()).unwrap_or_default() {
+        for op in module.body().map_or_default(|body| body.ops()) {
             let held_sequences = op.attr(HOLDS_SEQUENCES).is_some();
             if op.is("builtin.module") {
                 strip(op);

@@ -138,7 +138,7 @@ pub(crate) fn locate<'a>(sources: &[&'a Source], place: &Place) -> Option<(&'a S
 
 /// The name of an op, value or symbol at the start of `text`.
 pub(crate) fn leading_name(text: &str) -> &str {
-    let body = text.strip_prefix(['%', '@', '!', '#', '^', '"']).unwrap_or(text);
+    let body = text.trim_prefix(['%', '@', '!', '#', '^', '"']);
     let length = body.find(|c: char| !c.is_ascii_alphanumeric() && !"_.$#-".contains(c)).unwrap_or(body.len());
     &text[..text.len() - body.len() + length]
 }

@@ -220,7 +220,7 @@ fn ablate(
     watch("taking a technique out", None, Duration::MAX);
     let built = isolate(ABLATION_PATIENCE, || {
         let program = match technique {
-            Technique::Distribute => Some(whole.program.clone()).filter(|_| threads > 1),
+            Technique::Distribute => (threads > 1).then(|| whole.program.clone()),
             _ => regenerated(payload, whole, technique)
                 .map_or_else(|| whole.program.without(technique, VECTOR_SIZES), |made| Ok(Some(made)))?,
         };

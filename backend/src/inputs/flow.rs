@@ -54,7 +54,7 @@ impl Flow {
     }
 
     pub fn arguments(&self) -> Vec<Value> {
-        self.function.body().map(|body| body.args()).unwrap_or_default()
+        self.function.body().map_or_default(|body| body.args())
     }
 
     /// The size of an axis, if it is static or an argument's.
@@ -189,7 +189,7 @@ impl Flow {
             "tensor.pad" => (Rule::Union, yielded(op).chain([op.operand(0)]).collect()),
             "func.call" => {
                 let callee = op.attr("callee").and_then(|callee| op.lookup(callee));
-                let returns = callee.map(|callee| callee.find_all("func.return")).unwrap_or_default();
+                let returns = callee.map_or_default(|callee| callee.find_all("func.return"));
                 (Rule::Union, returns.into_iter().map(|end| end.operand(value.position())).collect())
             }
             name if op.structure().is_some() || matches!(name, "scf.if" | "tensor.generate") => {

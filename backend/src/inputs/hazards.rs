@@ -69,7 +69,7 @@ fn needs(flow: &Flow, op: Op) -> Vec<(Need, Value)> {
     } else if op.dialect() != "arith" {
         return Vec::new();
     }
-    let flags = op.attr("overflowFlags").map(|flags| flags.to_string()).unwrap_or_default();
+    let flags = op.attr("overflowFlags").map_or_default(|flags| flags.to_string());
     let all = [
         (Need::Divisor, DIVISIONS.contains(&op.name())),
         (Need::Shift, op.name().starts_with("arith.sh")),

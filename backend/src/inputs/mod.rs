@@ -16,7 +16,7 @@ pub(crate) use whole::whole_numbers;
 use crate::array::Array;
 use crate::signature::{Element, Role, Signature};
 use rand::rngs::SmallRng;
-use rand::{Rng, RngCore, SeedableRng};
+use rand::{Rng, RngExt, SeedableRng};
 use range::Range;
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::Op;

@@ -5,7 +5,7 @@
 use crate::array::Array;
 use crate::signature::{Element, Role, Signature};
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
 use sched_interpreter::Diagnostic;
 use sched_interpreter::body::combiner;

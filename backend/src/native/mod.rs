@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// How long lowering and code generation may take for a payload of no size.
-const COMPILE_ALLOWANCE: Duration = Duration::from_secs(120);
+const COMPILE_ALLOWANCE: Duration = Duration::from_mins(2);
 /// How much longer they may take for each op.
 const COMPILE_ALLOWANCE_PER_OP: Duration = Duration::from_millis(20);
 
@@ -110,7 +110,7 @@ pub(crate) fn compile_parts(parts: Vec<Part>, signature: &Signature, target: &Ta
 /// The code for some parts, as text.
 pub fn assembly(parts: Vec<Part>, signature: &Signature, target: &Target) -> Result<String, Diagnostic> {
     let listing = compile_with_entries(parts, signature, target, &[Object::ENTRY], Output::Assembly)?;
-    Ok(String::from_utf8_lossy(&listing.bytes).into_owned())
+    Ok(String::from_utf8_lossy_owned(listing.bytes))
 }
 
 /// Like [`compile`], with only these symbols visible. The first takes each parameter and each independent size.

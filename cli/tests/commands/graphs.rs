@@ -39,7 +39,7 @@ pub fn graph(random: &mut SmallRng) -> String {
     }
     let mut results = vec![made.pop().unwrap()];
     let more = pick(random, &[0, 0, 0, 1, 1, 2, 3]);
-    results.extend(made[1..].choose_multiple(random, more).cloned());
+    results.extend(made[1..].sample(random, more).cloned());
     writer.function(&results)
 }
 

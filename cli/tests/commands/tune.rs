@@ -15,7 +15,7 @@ impl Sandbox {
     pub fn wait_for_trials(&self, stem: &str, count: usize) {
         let (start, log) = (Instant::now(), self.path(&format!("results/{stem}/trials.jsonl")));
         while std::fs::read_to_string(&log).unwrap_or_default().matches('\n').count() < count {
-            assert!(start.elapsed() < Duration::from_secs(120), "the tuner makes no progress");
+            assert!(start.elapsed() < Duration::from_mins(2), "the tuner makes no progress");
             std::thread::sleep(Duration::from_millis(10));
         }
     }

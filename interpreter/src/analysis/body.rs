@@ -61,7 +61,7 @@ pub(crate) fn depends_on(op: Op, value: Value, wanted: impl Fn(Value) -> bool) -
         if wanted(value) {
             return true;
         }
-        let operands = value.def().filter(|def| op.contains(*def)).map(Op::operands).unwrap_or_default();
+        let operands = value.def().filter(|def| op.contains(*def)).map_or_default(Op::operands);
         pending.extend(operands.into_iter().filter(|operand| seen.insert(*operand)));
     }
     false

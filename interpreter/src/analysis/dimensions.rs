@@ -40,7 +40,7 @@ impl Facts {
 
 /// The axes of the arguments of `function` whose size is dynamic.
 pub fn dynamic_axes(function: Op) -> Vec<(Value, usize)> {
-    let arguments = function.body().map(|body| body.args()).unwrap_or_default().into_iter();
+    let arguments = function.body().map_or_default(|body| body.args()).into_iter();
     let axes = |argument: Value| {
         let shape = argument.ty().shape().into_iter().enumerate();
         shape.filter(|(_, size)| size.is_none()).map(move |(axis, _)| (argument, axis))
@@ -58,7 +58,7 @@ impl Dimensions {
         if open.is_empty() {
             return Ok(all);
         }
-        let ops = function.body().map(|body| body.ops()).unwrap_or_default();
+        let ops = function.body().map_or_default(|body| body.ops());
         for op in &ops {
             let requirements = all.facts.requirements(*op);
             if all.facts.assume_new(requirements) && !all.facts.allow([]) {
@@ -84,7 +84,7 @@ impl Dimensions {
     }
 
     fn assume_given(&mut self, function: Op, dim: Dim) -> Result<(), Diagnostic> {
-        let arguments = function.body().map(|body| body.args()).unwrap_or_default();
+        let arguments = function.body().map_or_default(|body| body.args());
         let refuse = |place, why: String| Diagnostic::error(place, format!("the size {dim} does not fit: {why}"));
         let Some(argument) = arguments.get(dim.argument) else {
             return Err(refuse(function.place(), format!("there are {} arguments, counted from 0", arguments.len())));

@@ -279,7 +279,7 @@ impl Facts {
     /// The results of the affine map in the attribute `name`, on these operands.
     pub fn mapped(&mut self, op: Op, name: &str, operands: &[Value]) -> Vec<Form> {
         let inputs: Vec<_> = operands.iter().map(|operand| self.index(*operand)).collect();
-        let results = op.attr(name).and_then(Attr::as_map).map(|map| map.results).unwrap_or_default();
+        let results = op.attr(name).and_then(Attr::as_map).map_or_default(|map| map.results);
         results.iter().map(|result| self.affine(result, &inputs)).collect()
     }
 

@@ -141,7 +141,7 @@ impl Facts {
         let outer = view.slice_ranges().into_iter().map(|[offset, size, stride]| {
             // An axis of size one may have been dropped, and its index is zero either way.
             let is_kept = |(own, _): &(Option<i64>, Form)| size != crate::ir::Mixed::Static(1) || *own == Some(1);
-            let inner = kept.next_if(is_kept).map(|(_, index)| index).unwrap_or_default();
+            let inner = kept.next_if(is_kept).map_or_default(|(_, index)| index);
             let stride = self.mixed(stride);
             self.mixed(offset) + self.product(inner, stride)
         });

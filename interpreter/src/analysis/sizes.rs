@@ -120,10 +120,10 @@ impl Facts {
             _ => {}
         }
         let joined = op.int("dim").filter(|_| op.is("tensor.concat"));
-        for pair in alike.windows(2) {
-            let rank = pair[0].ty().shape().len().min(pair[1].ty().shape().len());
-            for axis in (0..rank).filter(|axis| Some(*axis as i64) != joined && !pair[0].ty().is_vector()) {
-                needed.extend(equal(self.size(pair[0], axis), self.size(pair[1], axis)));
+        for &[first, second] in alike.array_windows() {
+            let rank = first.ty().shape().len().min(second.ty().shape().len());
+            for axis in (0..rank).filter(|axis| Some(*axis as i64) != joined && !first.ty().is_vector()) {
+                needed.extend(equal(self.size(first, axis), self.size(second, axis)));
             }
         }
         needed
@@ -187,7 +187,7 @@ impl Sizes {
     pub fn choose(function: Op, assumptions: &[Assumption]) -> Option<Sizes> {
         let (body, mut facts) = (function.body()?, Facts::default());
         let (arguments, results) =
-            (body.args(), function.find_all("func.return").first().map(|exit| exit.operands()).unwrap_or_default());
+            (body.args(), function.find_all("func.return").first().map_or_default(|exit| exit.operands()));
         let all: Vec<_> = arguments.iter().chain(&results).collect();
         let shapes: Vec<Vec<_>> = all
             .iter()

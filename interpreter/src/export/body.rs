@@ -123,7 +123,7 @@ impl<'a> Writer<'a> {
         let start = op.results().first().and_then(|result| self.names.made_at(*result)).or(op.place());
         let Some((source, offset)) = start.and_then(|place| locate(self.names.0, &place)) else { return };
         let above = source.text()[..offset].rsplit('\n').skip(1).map_while(|line| line.trim().strip_prefix("//"));
-        let above: Vec<_> = above.map(|text| comment(text.strip_prefix(' ').unwrap_or(text))).collect();
+        let above: Vec<_> = above.map(|text| comment(text.trim_prefix(' '))).collect();
         self.lines.extend((!above.is_empty()).then(String::new));
         above.into_iter().rev().for_each(|line| self.line(line));
     }

@@ -64,7 +64,7 @@ fn matcher(matcher: &str, case: &str, named: Option<&str>) -> String {
     text += "    transform.yield %op : !op\n  }\n\n";
     let name_check =
         |name| counting(&format!("has_name_of_{case}"), &[(format!("attributes{{sym_name = {}}}", Quoted(name)), 1)]);
-    text + &named.map(name_check).unwrap_or_default()
+    text + &named.map_or_default(name_check)
 }
 
 /// A sequence that fails unless a function has the type of `function`, and as many ops of each kind.

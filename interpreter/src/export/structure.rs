@@ -31,7 +31,7 @@ pub fn describe(function: Op) -> Vec<String> {
         for value in op.results().into_iter().chain(op.blocks().into_iter().flat_map(|block| block.args())) {
             numbers.insert(value, numbers.len());
         }
-        if op == function { op.attr("function_type").map(|ty| ty.to_string()).unwrap_or_default() } else { line }
+        if op == function { op.attr("function_type").map_or_default(|ty| ty.to_string()) } else { line }
     };
     ops_of(function).map(line).collect()
 }

@@ -160,7 +160,7 @@ pub fn call(writer: &mut Writer, op: Op) -> Result<(String, String), Diagnostic>
         "structured.match" => (format!("Look through {}.", target()?), search(op, &target()?)),
         "annotate" => {
             let value = op.operands().get(1).map(|value| writer.attribute(*value)).transpose()?;
-            let value = value.map(|value| format!(", {}", literal(&value.to_string()))).unwrap_or_default();
+            let value = value.map_or_default(|value| format!(", {}", literal(&value.to_string())));
             (
                 format!("Mark {}.", target()?),
                 format!("steps::annotate({}, {}{value})", target()?, literal(op.text("name").unwrap_or_default())),
@@ -176,7 +176,7 @@ pub fn call(writer: &mut Writer, op: Op) -> Result<(String, String), Diagnostic>
                     .map(|(_, function)| format!("  {function}(patterns);\n"))
             };
             let calls: String =
-                op.body().map(|body| body.ops()).unwrap_or_default().into_iter().map(add).collect::<Result<_, _>>()?;
+                op.body().map_or_default(|body| body.ops()).into_iter().map(add).collect::<Result<_, _>>()?;
             let call = match calls.trim() {
                 "steps::populateCanonicalization(patterns);" => format!("steps::canonicalize({})", target()?),
                 _ => format!("steps::applyPatterns({}, [](RewritePatternSet &patterns) {{\n{calls}}})", target()?),
@@ -212,7 +212,7 @@ fn search(step: Op, scope: &str) -> String {
     });
     let interfaces = ["linalg::LinalgOp", "TilingInterface", "LoopLikeOpInterface"];
     let interface = step.int("interface").map(|kind| format!("isa<{}>(op)", interfaces[kind as usize]));
-    let attributes = step.attr("op_attrs").map(Attr::entries).unwrap_or_default().into_iter().map(|(name, value)| {
+    let attributes = step.attr("op_attrs").map_or_default(Attr::entries).into_iter().map(|(name, value)| {
         match value == Attr::unit() {
             true => format!("op->hasAttr({})", literal(name)),
             false => format!("steps::hasAttribute(op, {}, {})", literal(name), literal(&value.to_string())),

@@ -112,7 +112,7 @@ fn written<T>(call: impl FnOnce(mlir_sys::MlirStringCallback, *mut c_void) -> T)
     }
     let mut bytes: Vec<u8> = Vec::new();
     let result = call(Some(append), (&raw mut bytes).cast());
-    (result, String::from_utf8_lossy(&bytes).into_owned())
+    (result, String::from_utf8_lossy_owned(bytes))
 }
 
 /// `SchedList` of bridge.h.

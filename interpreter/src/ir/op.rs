@@ -307,7 +307,7 @@ impl Block {
 
     /// The operands of the terminator.
     pub fn yielded(self) -> Vec<Value> {
-        self.terminator().map(Op::operands).unwrap_or_default()
+        self.terminator().map_or_default(Op::operands)
     }
 
     /// The arguments, in order.

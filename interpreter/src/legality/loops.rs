@@ -14,12 +14,7 @@ fn is_loop(op: Op) -> bool {
 }
 
 fn variables(op: Op) -> Vec<Value> {
-    op.body()
-        .map(|body| body.args())
-        .unwrap_or_default()
-        .into_iter()
-        .filter(|argument| argument.initial().is_none())
-        .collect()
+    op.body().map_or_default(|body| body.args()).into_iter().filter(|argument| argument.initial().is_none()).collect()
 }
 
 /// A variable's value in two instances.

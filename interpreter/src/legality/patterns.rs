@@ -7,7 +7,7 @@ use crate::ir::{Op, Value};
 const LINALG_COPY: i64 = 2;
 
 pub(super) fn apply(case: &mut Case) -> Verdict {
-    for patterns in case.step.body().map(|body| body.ops()).unwrap_or_default() {
+    for patterns in case.step.body().map_or_default(|body| body.ops()) {
         let (is_faulty, why, instead): (fn(Op) -> bool, _, _) = match patterns
             .name()
             .trim_start_matches("transform.apply_patterns.")

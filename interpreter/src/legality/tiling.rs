@@ -121,7 +121,7 @@ pub(super) fn using_forall(case: &mut Case) -> Verdict {
 }
 
 pub(super) fn scalarize(case: &mut Case) -> Verdict {
-    let extents = case.target.structure().map(|structure| structure.extents()).unwrap_or_default();
+    let extents = case.target.structure().map_or_default(|structure| structure.extents());
     tile(
         case,
         &extents.into_iter().map(|extent| extent.map_or(Cut::Size(1), |_| Cut::Whole)).collect::<Vec<_>>(),

@@ -50,7 +50,7 @@ pub(super) fn one(case: &mut Case) -> Verdict {
             format!("give one for each {things}"),
         ));
     }
-    let scalable = case.step.attr("scalable_sizes").map(|flags| flags.to_string()).unwrap_or_default();
+    let scalable = case.step.attr("scalable_sizes").map_or_default(|flags| flags.to_string());
     let scalable: Vec<_> = scalable.split([':', ',']).skip(1).map(|flag| flag.contains("true")).collect();
     for (at, (size, (shaped, axis))) in sizes.iter().zip(covered).enumerate() {
         let (Some(size), mut facts) = (*size, Facts::default()) else { continue };

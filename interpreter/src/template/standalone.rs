@@ -47,9 +47,7 @@ impl Program {
             let range = extent(source, op).ok_or_else(|| cannot("it is not in its usual syntax"))?;
             let line = source.text()[..range.start].rsplit('\n').next().unwrap_or_default();
             let indent = &line[..line.len() - line.trim_start().len()];
-            let comments = source.text()[range.clone()]
-                .lines()
-                .map(|line| format!("// {}", line.strip_prefix(indent).unwrap_or(line)));
+            let comments = source.text()[range.clone()].lines().map(|line| format!("// {}", line.trim_prefix(indent)));
             let mut lines: Vec<_> = comments.collect();
             for (result, value) in op.results().into_iter().zip(values) {
                 let name = Some(Names(&[source]).of(result)).filter(|name| !name.contains('#'));

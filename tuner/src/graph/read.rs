@@ -96,7 +96,7 @@ impl Graph {
 /// [`Node::arguments`] for each op at the top of `function`.
 fn arguments_behind(function: Op) -> HashMap<Op, u64> {
     let mut bits = HashMap::new();
-    for op in function.body().map(|body| body.ops()).unwrap_or_default() {
+    for op in function.body().map_or_default(|body| body.ops()) {
         let of = |value: &Value| match value.def() {
             Some(producer) => bits.get(&producer).copied().unwrap_or(0),
             None => 1 << (value.position() % 64),
@@ -130,7 +130,7 @@ fn other_users(value: Value, nodes: &HashSet<Op>) -> Vec<Op> {
 
 /// Whether this is the fill of a pad. The backend fills only the border.
 fn is_background(op: Op) -> bool {
-    let uses = op.results().first().map(|result| result.uses()).unwrap_or_default();
+    let uses = op.results().first().map_or_default(|result| result.uses());
     op.is("linalg.fill") && matches!(uses[..], [(user, 1)] if user.is("tensor.insert_slice"))
 }
 
@@ -260,7 +260,7 @@ fn adds_products(op: Op) -> bool {
 }
 
 fn cost(op: Op) -> usize {
-    let body = op.body().map(|body| body.ops_before_terminator()).unwrap_or_default();
+    let body = op.body().map_or_default(|body| body.ops_before_terminator());
     let each = |inner: &Op| match inner.name() {
         "math.absf" | "math.absi" | "math.fma" => 1,
         name if name.starts_with("math.") || name.contains("div") || name.contains("rem") => FUNCTION_COST,

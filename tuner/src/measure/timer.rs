@@ -53,7 +53,7 @@ impl Timer {
 
     /// Adds a kernel, with the time of its first call if it has had one.
     pub fn add(&mut self, kernel: Kernel, call: Option<Duration>) {
-        let measurement = call.filter(|call| *call >= LONG_CALL).map(Timer::single).unwrap_or_default();
+        let measurement = call.filter(|call| *call >= LONG_CALL).map_or_default(Timer::single);
         self.entrants.push(Entrant { kernel, call, measurement, counts: BTreeMap::new() });
     }
 

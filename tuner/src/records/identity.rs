@@ -83,7 +83,7 @@ impl TunedFor {
     /// Reads the attributes. Call it in a child process.
     pub fn of(schedule: &Source) -> TunedFor {
         let module = Module::parse(schedule).ok();
-        let modules = module.as_ref().map(|module| module.op().find_all("builtin.module")).unwrap_or_default();
+        let modules = module.as_ref().map_or_default(|module| module.op().find_all("builtin.module"));
         let text = |name| modules.iter().find_map(|module| module.text(name)).unwrap_or_default();
         let [numerics, cpu, threads, choices] = ATTRIBUTES.map(text);
         let symbols = text(SYMBOLS).split("; ").filter_map(|symbol| symbol.rsplit_once('='));

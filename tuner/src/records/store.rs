@@ -72,11 +72,11 @@ impl Records {
 
 /// Starts a fresh line, if a run was killed in the middle of one.
 fn end_line(log: &mut File) -> std::io::Result<()> {
-    let mut last = [b'\n'];
+    let mut last = *b"\n";
     if log.seek(SeekFrom::End(-1)).is_ok() {
         log.read_exact(&mut last)?;
     }
-    if last == [b'\n'] { Ok(()) } else { log.write_all(b"\n") }
+    if last == *b"\n" { Ok(()) } else { log.write_all(b"\n") }
 }
 
 /// `folder` if it holds this file of a payload's, and the folders in it that do.
@@ -145,7 +145,7 @@ fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, before: usize) -> Resul
     struct Versioned {
         format: u32,
     }
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let bytes = bytes.trim_prefix("\u{feff}".as_bytes());
     let at = |line: usize, column: usize| {
         Some(Place { file: path.display().to_string(), line: before + line.max(1), column: column.max(1) })
     };

@@ -73,7 +73,7 @@ fn table<const N: usize>(titles: Option<[&str; N]>, rows: impl IntoIterator<Item
         format!("<tr>{}</tr>\n", cells.iter().enumerate().map(cell).collect::<String>())
     };
     let body: String = rows.into_iter().map(|cells| row(&cells.each_ref().map(String::as_str), 1)).collect();
-    format!("<table>\n{}{body}</table>\n", titles.map(|titles| row(&titles, N)).unwrap_or_default())
+    format!("<table>\n{}{body}</table>\n", titles.map_or_default(|titles| row(&titles, N)))
 }
 
 struct Page<'a> {
@@ -164,7 +164,7 @@ impl Page<'_> {
             (Vec::from_iter(&self.summary.layers), self.summary.layers.iter().map(all).sum::<f64>());
         layers.sort_by(|a, b| all(b).total_cmp(&all(a)));
         let row = |layer: &LayerTime| {
-            let speed = layer.operations.map(|count| rounded(count / layer.seconds / 1e9)).unwrap_or_default();
+            let speed = layer.operations.map_or_default(|count| rounded(count / layer.seconds / 1e9));
             let (share, copies) = (format!("{:.1}%", 100.0 * all(layer) / total), layer.names.len().to_string());
             [layer.folder.clone(), share, copies, duration(layer.seconds), speed, layer.names.join(", ")]
         };

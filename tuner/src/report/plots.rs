@@ -126,7 +126,7 @@ pub fn roofline(intensity: f64, speed: f64, bandwidth: f64, peak: Option<f64>) -
 
 fn row_label(labels: &[&str], row: &SegmentValue<usize>) -> String {
     let label = if let SegmentValue::CenterOf(row) = row { labels.get(*row) } else { None };
-    label.map(|label| label.chars().take(28).collect()).unwrap_or_default()
+    label.map_or_default(|label| label.chars().take(28).collect())
 }
 
 /// A row for each option, which a dot's `x` is the position of.

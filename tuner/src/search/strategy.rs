@@ -214,9 +214,8 @@ impl Proposer {
         for (place, parent) in parents.into_iter().enumerate() {
             let untried = &self.changes[&parent].untried;
             pool.extend(untried.iter().take(RATED).map(|change| (parent, vec![*change])));
-            let leaps = (0..LEAPS)
-                .filter(|_| place == 0)
-                .map(|_| Vec::from_iter(untried.choose_multiple(&mut self.random, 2).copied()));
+            let leaps =
+                (0..LEAPS).filter(|_| place == 0).map(|_| Vec::from_iter(untried.sample(&mut self.random, 2).copied()));
             pool.extend(
                 leaps.filter(|pair| matches!(pair[..], [a, b] if a.word.0 != b.word.0)).map(|pair| (parent, pair)),
             );

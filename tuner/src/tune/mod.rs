@@ -245,7 +245,7 @@ struct Signals([Signal; 2], bool);
 impl Signals {
     /// The result of `work`, unless a signal comes first.
     async fn unless_interrupted<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        let [interrupt, terminate] = Some(&mut self.0).filter(|_| !self.1)?;
+        let [interrupt, terminate] = (!self.1).then_some(&mut self.0)?;
         tokio::select! {
             result = work => return Some(result),
             _ = interrupt.recv() => {}

@@ -66,7 +66,7 @@ pub fn assign(seconds: &[Vec<Option<f64>>]) -> Vec<usize> {
         };
         paths = times.iter().enumerate().map(extend).collect();
     }
-    paths.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, path)| path).unwrap_or_default()
+    paths.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or_default(|(_, path)| path)
 }
 
 #[cfg(test)]

@@ -98,7 +98,7 @@ impl<'a> Task<'a> {
             dims: loaded.dims,
             schedules: Vec::new(),
             layers: Vec::new(),
-            roofs: earlier.map(|summary| summary.roofs).unwrap_or_default(),
+            roofs: earlier.map_or_default(|summary| summary.roofs),
             runner_up: None,
             trials: resumed.0,
             resumed,

@@ -76,7 +76,7 @@ fn analyze(job: &Job) -> Result<(Blueprint, Option<Model>), Diagnostic> {
     let Some(file) = &job.program.schedule else {
         return Blueprint::of_payload(&payload, job.numerics, job.threads);
     };
-    watch("this template", sched_interpreter::Place::start_of(file.name()), Duration::from_secs(60));
+    watch("this template", sched_interpreter::Place::start_of(file.name()), Duration::from_mins(1));
     let mut template = Template::read(&job.program, true)?;
     job.fixed.iter().try_for_each(|(name, value)| template.fix(name, value))?;
     template.check_not_empty()?;

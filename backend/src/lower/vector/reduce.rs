@@ -179,7 +179,7 @@ impl Selector<'_> {
                 let value = self.term(fold, &points);
                 let combined =
                     if reduction.initial.is_none() && term == 0 { value } else { self.combine(fold, *sum, value) };
-                let conditions = reduction.mask.map(|mask| self.conditions(mask, &points)).unwrap_or_default();
+                let conditions = reduction.mask.map_or_default(|mask| self.conditions(mask, &points));
                 *sum = self.choose(fold.block, &conditions, combined, *sum);
             }
         }
@@ -224,7 +224,7 @@ impl Selector<'_> {
             let term = |lanes: &Lanes| {
                 let mut points = lanes::map(lanes, |term| reduction.point(element, term));
                 points.resize(width, None);
-                let mut conditions = reduction.mask.map(|mask| self.conditions(mask, &points)).unwrap_or_default();
+                let mut conditions = reduction.mask.map_or_default(|mask| self.conditions(mask, &points));
                 conditions.extend(
                     self.constant_condition(fold.block, &points.iter().map(Option::is_some).collect::<Vec<_>>()),
                 );

@@ -286,7 +286,7 @@ impl Selector<'_> {
 
     /// The transfer's mask, and the bounds of the memref on the axes that may cross them.
     fn access_conditions(&mut self, transfer: &Transfer, lanes: &Lanes) -> Vec<Value> {
-        let mut conditions = transfer.mask.map(|mask| self.conditions(mask, lanes)).unwrap_or_default();
+        let mut conditions = transfer.mask.map_or_default(|mask| self.conditions(mask, lanes));
         for (position, axis) in transfer.axes.iter().enumerate().filter(|(_, axis)| !axis.in_bounds) {
             let size = self.addressing(transfer).0[2 + axis.dim];
             let room = self.make(transfer.block, "arith.subi", &[size, transfer.indices[axis.dim]], Type::index(), &[]);

@@ -98,7 +98,7 @@ async fn the_trials_of_a_lost_runner_go_to_another() {
         let all = Vec::from_iter(lives.iter().map(|life| simulated(&busy, *life)));
         assert_eq!(search.advance(endless(), all, &mut trials).await.unwrap(), Some(Stop::Exhausted));
         // The finals are on a runner that has built none of the leaders.
-        search.conclude(Duration::from_secs(60), &mut simulated(&busy, usize::MAX)).await.unwrap().unwrap();
+        search.conclude(Duration::from_mins(1), &mut simulated(&busy, usize::MAX)).await.unwrap().unwrap();
         assert_eq!(favours_odd_choices(&search.best().unwrap().built.schedule, false), Some(1e-3));
         (trials.len(), BTreeSet::from_iter(trials.into_iter().map(|(choices, ..)| choices)).len())
     };

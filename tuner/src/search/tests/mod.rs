@@ -142,7 +142,7 @@ fn exhaust(
         let stop =
             search.advance(Slot { end, deadline: end, is_strict: false }, vec![&mut *runner], &mut trials).await?;
         assert_eq!(stop, Some(Stop::Exhausted));
-        search.conclude(Duration::from_secs(60), &mut runner).await?;
+        search.conclude(Duration::from_mins(1), &mut runner).await?;
         Ok(Exhausted { winner: search.best().unwrap().built.schedule.clone(), trials })
     })
 }
