@@ -97,7 +97,9 @@ fn header(signature: &Signature, name: &str, object: &Object) -> String {
             Role::InOut => ("", format!("inout{position}")),
             Role::Output => ("", format!("out{}", position - inputs)),
         };
-        let _ = writeln!(table, " *   {parameter}: {}", whole.describe());
+        let fixed = signature.integers.iter().find(|(at, _)| *at == position);
+        let fixed = fixed.map_or_default(|(_, value)| format!(", which must be {value}"));
+        let _ = writeln!(table, " *   {parameter}: {}{fixed}", whole.describe());
         declarations.push(format!("{qualifier}{} *{parameter}", c_type(ty.element)));
     }
     for (position, dim) in signature.sizes.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! Turns a payload into machine code, runs it, and compares results.
 //!
+//! - [`Payload`] is the function of a file that computes. `harness` frees it of its timers and prints, and `sizes` settles its sizes.
 //! - [`Signature`] describes a payload's function, and [`Array`] holds one of its arguments.
 //! - `lower` takes MLIR to the LLVM dialect. It bufferizes and selects instructions; the loops,
 //!   fusion and layout stay as the schedule left them.
@@ -52,8 +53,10 @@ mod array;
 mod evidence;
 mod export;
 mod files;
+mod harness;
 mod inputs;
 mod isolate;
+mod layout;
 mod lower;
 mod native;
 mod npy;
@@ -62,6 +65,7 @@ mod reference;
 mod run_check;
 mod samples;
 mod signature;
+mod sizes;
 mod stock;
 mod target;
 mod trace;
@@ -72,14 +76,18 @@ pub use array::Array;
 pub use evidence::Evidence;
 pub use export::{Exported, HEADER_START, object_file, run_c_compiler, shared_library};
 pub use files::{remove_unfinished, write_atomically};
+pub use harness::{Harness, MadeInput, chosen_function, is_work, reached_from, unneeded_ops};
 pub use isolate::{Death, die_with_parent, isolate, isolate_each, repeat_killed_work, stop_with_parent, watch};
+pub use layout::Layout;
+pub use lower::libm::is_math_call;
+pub use lower::tosa::TOSA_PASSES;
 pub use lower::{BoundaryCheck, PREFETCH, VECTOR_SIZES, is_lanewise, is_tensor_arithmetic};
 pub use native::{Call, Kernel, Object, Part, assembly, compile, compiler_version, pin_threads, set_threads};
-pub use npy::{npy_shape, to_npy};
-pub use payload::{Payload, apply_watched, warm_up};
+pub use npy::npy_shape;
+pub use payload::{Payload, apply_watched, function_names, warm_up};
 pub use reference::{Mismatch, Reference};
-pub use signature::{ArrayType, Element, Parameter, Role, Signature, entry_function};
+pub use signature::{ArrayType, Element, Parameter, Role, Signature};
 pub use stock::StockLowering;
 pub use target::{CacheShape, Cpu, Numerics, Target, allowed_cores};
 pub use trace::{StepRecord, TraceIr};
-pub use workload::Workload;
+pub use workload::{Arithmetic, Workload};

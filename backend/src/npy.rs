@@ -40,6 +40,13 @@ pub fn npy_shape(file: &InputFile) -> Result<Vec<i64>, Diagnostic> {
     Ok(read_header(&file.path, &file.bytes[..])?.shape().iter().map(|size| *size as i64).collect())
 }
 
+/// The integer in a file that holds just one.
+pub(crate) fn npy_integer(file: &InputFile) -> Option<i64> {
+    let read = |element| read_npy(file, &ArrayType { shape: Vec::new(), element }, "").ok();
+    let array = [Element::I64, Element::I32, Element::I16, Element::I8].into_iter().find_map(read)?;
+    array.show(0).parse().ok()
+}
+
 fn refusal(path: &Path, why: String) -> Diagnostic {
     Diagnostic::error(Place::start_of(path.display()), format!("{} {why}", path.display()))
 }
@@ -89,7 +96,14 @@ impl Signature {
     pub fn arrays_from(&self, files: &[InputFile]) -> Result<Vec<Array>, Diagnostic> {
         self.check_count("--input", self.inputs(), files.len())?;
         let load = |(position, parameter): (usize, &Parameter)| match files.get(position) {
-            Some(file) => read_npy(file, &parameter.ty, &self.describe(position)),
+            Some(file) => {
+                let dense = read_npy(file, &parameter.seen_type(), &self.describe(position))?;
+                let Some(layout) = &parameter.layout else { return Ok(dense) };
+                let flat = layout.spread(&dense, &parameter.ty)?;
+                let is_whole = layout.gather(&flat)?.bytes() == dense.bytes();
+                let why = || format!("has different values where the strides of {} overlap", self.describe(position));
+                is_whole.ok_or_else(|| refusal(&file.path, why())).map(|()| flat)
+            }
             None => Array::zeros(&parameter.ty).map_err(|error| error.or_at(self.place.clone())),
         };
         self.parameters.iter().enumerate().map(load).collect()
@@ -102,8 +116,9 @@ impl Signature {
         parameters: impl Iterator<Item = (usize, &'a Parameter)>,
         count: usize,
     ) -> Result<(), Diagnostic> {
-        let wanted: Vec<_> =
-            parameters.map(|(position, parameter)| format!("{} ({})", self.describe(position), parameter.ty)).collect();
+        let wanted: Vec<_> = parameters
+            .map(|(position, parameter)| format!("{} ({})", self.describe(position), parameter.seen_type()))
+            .collect();
         if wanted.len() == count {
             return Ok(());
         }
@@ -117,8 +132,15 @@ impl Signature {
     }
 }
 
-/// The contents of a `.npy` file that holds `array`.
-pub fn to_npy(array: &Array) -> Vec<u8> {
+impl Parameter {
+    /// The contents of a `.npy` file with the elements that the function sees in `array`.
+    pub fn to_npy(&self, array: &Array) -> Result<Vec<u8>, Diagnostic> {
+        let gathered = self.layout.as_ref().map(|layout| layout.gather(array)).transpose()?;
+        Ok(to_npy(gathered.as_ref().unwrap_or(array)))
+    }
+}
+
+fn to_npy(array: &Array) -> Vec<u8> {
     let ty = array.ty();
     let code = codes(ty.element)[0];
     let type_str = format!("{}{code}", if ty.element.bytes() == 1 || code == "V2" { '|' } else { '<' });

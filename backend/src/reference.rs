@@ -195,10 +195,17 @@ impl Case {
         }
         let assumed = dynamic_axes(function).into_iter().map(|(argument, axis)| {
             let (argument, function) = (argument.position(), signature.name.clone());
-            let size = signature.parameters[argument].ty.shape[axis];
+            let size = signature.parameters[argument].seen_type().shape[axis];
             Assumption { function, argument, axis: Some(axis), range: size..=size }
         });
-        let indices = Sizes::choose(function, &assumed.collect::<Vec<_>>()).map_or_default(|sizes| sizes.indices);
+        let assumed = assumed.chain(payload.integers.iter().map(|&(argument, value)| Assumption {
+            function: signature.name.clone(),
+            argument,
+            axis: None,
+            range: value..=value,
+        }));
+        let chosen = Sizes::choose(function, &assumed.collect::<Vec<_>>()).map_or_default(|sizes| sizes.indices);
+        let indices = [&payload.integers[..], &chosen].concat();
         let run = |inputs: Inputs, kind: &str| {
             let case =
                 Case::new(object, &workload, numerics, inputs.arrays(&signature, &indices, seed)?, Duration::MAX)?;
@@ -307,7 +314,7 @@ fn unscheduled_object(payload: &Payload) -> Result<Object, Diagnostic> {
     watch("the unscheduled payload", payload.signature.place.clone(), Duration::MAX);
     isolate(Duration::MAX, || {
         let module = payload.unscheduled();
-        cache_friendly_order(&module)?;
+        cache_friendly_order(&module, &payload.signature)?;
         compile(module, &payload.signature, &Target { literal: true, ..Target::host(Numerics::Strict) })
     })?
 }
@@ -325,6 +332,9 @@ fn expected_results(
     let few = signature.outputs().any(|(position, _)| arrays[position].ty().count() < ENOUGH_ELEMENTS);
     let rounds = numerics != Numerics::Strict && workload.epsilon > 0.0;
     let coarseness = if numerics == Numerics::Fast { FAST_ROUNDING } else { 1.0 };
+    // What the payload leaves unwritten is then the same in each check.
+    let results = signature.outputs().filter(|(_, parameter)| parameter.role == Role::Output);
+    results.for_each(|(position, _)| arrays[position].poison());
     let mut shaken = Vec::new();
     for seed in
         (0..NOISE_RUNS).filter(|_| rounds && (few || workload.operations.is_none_or(|count| count <= NOISE_OPERATIONS)))

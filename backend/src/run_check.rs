@@ -1,5 +1,6 @@
 //! Runs a payload before and after its schedule, and names the first step that changed a result.
 
+use crate::harness::{computing_functions, finish, reached_from, stage};
 use crate::inputs::{Inputs, Style};
 use crate::isolate::{Death, isolate, silence, watch};
 use crate::lower::{cache_friendly_order, poison_empty_tensors};
@@ -59,8 +60,18 @@ pub(crate) fn run_check(
         let counterparts = defined_functions(scheduled);
         let called: Vec<_> =
             original.op().find_all("func.call").iter().filter_map(|call| call.text("callee")).collect();
-        for (name, before) in functions.iter().filter(|((name, _), _)| !called.contains(name)) {
+        // A harness stands for the functions that it calls, unless the schedule has changed it too.
+        let computing = computing_functions(&original).unwrap_or_default();
+        for (name, before) in &functions {
             let after = counterparts.iter().find(|(other, _)| other == name).map(|(_, after)| *after);
+            let is_root = !called.contains(&name.0);
+            let is_idle_harness = || {
+                let is_same = after.is_some_and(|after| without_hints(after) == without_hints(*before));
+                is_same && reached_from(*before).iter().any(|callee| computing.contains(callee))
+            };
+            if !computing.contains(before) && (!is_root || is_idle_harness()) {
+                continue;
+            }
             let check = FunctionCheck { program, rewrites, findings: &findings, name: *name, deadline };
             match check.run(*before, after) {
                 Ok(None) => {}
@@ -82,6 +93,15 @@ pub(crate) fn run_check(
             format!("no run check, only static checks: {first}{others}"),
         ))),
     }
+}
+
+/// The text of a function, but for the marks that keep its calls from being inlined.
+fn without_hints(function: Op) -> String {
+    let copy = function.detached_copy();
+    copy.find_all("func.call").into_iter().for_each(|call| call.remove_attr("no_inline"));
+    let text = copy.print_alone();
+    copy.erase();
+    text
 }
 
 /// A function's name, and how many before it have that name in other modules.
@@ -122,13 +142,21 @@ impl FunctionCheck<'_> {
         if size(before).max(size(after)) > MOST_OPS {
             return Err(format!("has more than {MOST_OPS} ops to compile"));
         }
-        if before.find_all("func.call").is_empty() && before.print_alone() == after.print_alone() {
+        if reached_from(before).len() == 1 && before.print_alone() == after.print_alone() {
             return Ok(None);
         }
+        let staged = Module::around(before);
+        let harness = stage(&staged, self.name.0).map_err(cannot_run)?;
+        let kernel_of = |function: Op| finish(function).map(|(kernel, _)| kernel).map_err(cannot_run);
+        let kernels = [
+            kernel_of(staged.function(self.name.0).expect("staging keeps the function"))?,
+            if harness.has_changed { self.kernel_after(usize::MAX).map_err(cannot_run)? } else { kernel_of(after)? },
+        ];
+        let [before, after] = kernels.each_ref().map(|kernel| kernel.function(self.name.0).expect("it is the kernel"));
         let sizes = Sizes::choose(before, &self.findings.assumptions)
             .ok_or("has dynamic sizes for which no values were found")?;
         let signature = Signature::with_sizes(before, &sizes).map_err(cannot_run)?;
-        let workload = Workload::of(before);
+        let workload = Workload::of(before, &signature, &sizes.indices);
         if workload.operations.is_some_and(|operations| operations > MOST_OPERATIONS) {
             return Err(format!("does more than {MOST_OPERATIONS:e} operations"));
         } else if signature.parameters.iter().any(|parameter| parameter.ty.bytes() > MOST_BYTES) {
@@ -137,7 +165,7 @@ impl FunctionCheck<'_> {
             return Err("has no result, and writes to no argument".to_owned());
         }
         let unscheduled = self.build(before, &signature, POISONS[0], cache_friendly_order, self.time_left())?;
-        let scheduled = self.build(after, &signature, POISONS[1], |_| Ok(()), self.time_left())?;
+        let scheduled = self.build(after, &signature, POISONS[1], |_, _| Ok(()), self.time_left())?;
         let (mut passed, mut skipped) = (false, None);
         for inputs in [Style::Signed, Style::Positive].map(|style| Inputs::of(before, style)) {
             let arrays = inputs.arrays(&signature, &sizes.indices, 0).map_err(cannot_run)?;
@@ -161,13 +189,13 @@ impl FunctionCheck<'_> {
         function: Op,
         signature: &Signature,
         poison: i64,
-        prepare: fn(&Module) -> Result<(), Diagnostic>,
+        prepare: fn(&Module, &Signature) -> Result<(), Diagnostic>,
         limit: Duration,
     ) -> Result<Object, Skipped> {
         let built = isolate(limit, || {
             silence();
             let module = Module::around(function);
-            prepare(&module)?;
+            prepare(&module, signature)?;
             compile(
                 module,
                 signature,
@@ -185,13 +213,13 @@ impl FunctionCheck<'_> {
     ) -> Result<Option<Diagnostic>, Skipped> {
         let Some(difference) = difference(scheduled, reference, self.time_left())? else { return Ok(None) };
         // A payload that has no one meaning cannot hold the schedule to it.
-        let bounds_checks = |module: &Module| module.run_passes("generate-runtime-verification");
-        let poisoned = |module: &Module| {
+        let bounds_checks = |module: &Module, _: &Signature| module.run_passes("generate-runtime-verification");
+        let poisoned = |module: &Module, signature: &Signature| {
             poison_empty_tensors(module, POISONS[1]);
-            cache_friendly_order(module)
+            cache_friendly_order(module, signature)
         };
         for (poison, prepare, why) in [
-            (POISONS[1], poisoned as fn(&Module) -> _, "reads uninitialised memory"),
+            (POISONS[1], poisoned as fn(&Module, &Signature) -> _, "reads uninitialised memory"),
             (POISONS[0], bounds_checks, "reaches out of bounds on the inputs that were chosen"),
         ] {
             let variant = self.build(before, scheduled.signature(), poison, prepare, TIME_LIMIT);
@@ -223,13 +251,25 @@ impl FunctionCheck<'_> {
         ))
     }
 
+    /// The function's kernel, once the step of this number has run.
+    fn kernel_after(&self, step: usize) -> Result<Module, Diagnostic> {
+        let module = self.program.parse_payload()?;
+        let own = || {
+            defined_functions(&module).into_iter().find(|(name, _)| *name == self.name).map(|(_, function)| function)
+        };
+        if own() == module.function(self.name.0) {
+            stage(&module, self.name.0)?;
+        }
+        Program { checks: Checks::Run, ..self.program.clone() }.apply(&module, &mut StopAfter(step))?;
+        let function = own().ok_or_else(|| module.op().error("it is no longer a `func.func`"))?;
+        Ok(finish(function)?.0)
+    }
+
     /// How the function is wrong once `rewrite` has run. A state that cannot be compiled counts as right.
     fn difference_after(&self, rewrite: &Rewrite, signature: &Signature, reference: &mut Reference) -> Option<String> {
-        let module = self.program.parse_payload().ok()?;
-        Program { checks: Checks::Run, ..self.program.clone() }.apply(&module, &mut StopAfter(rewrite.number)).ok()?;
-        strip_schedules(&module);
-        let (_, function) = defined_functions(&module).into_iter().find(|(name, _)| *name == self.name)?;
-        let object = self.build(function, signature, POISONS[1], |_| Ok(()), TIME_LIMIT).ok()?;
+        let kernel = self.kernel_after(rewrite.number).ok()?;
+        let function = kernel.function(self.name.0)?;
+        let object = self.build(function, signature, POISONS[1], |_, _| Ok(()), TIME_LIMIT).ok()?;
         difference(&object, reference, TIME_LIMIT).ok()?
     }
 }

@@ -1,14 +1,15 @@
 //! The function that a payload offers, and the arrays that it takes and gives.
 
 use crate::array::Array;
+use crate::layout::Layout;
 use crate::lower::aliases;
 use sched_interpreter::ir::{Attr, Module, Op, Type};
-use sched_interpreter::{Diagnostic, Dim, Dimensions, Place, SizeRule, Sizes};
+use sched_interpreter::{Diagnostic, Dim, Dimensions, Numbers, Place, SizeRule, Sizes};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// The type of an array's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each is the MLIR type of the same name")]
 pub enum Element {
     F16,
@@ -115,6 +116,8 @@ pub struct Parameter {
     pub role: Role,
     /// How the size of each axis follows from the independent ones. Empty if none depends on them.
     pub rules: Vec<SizeRule>,
+    /// For a strided memref: where its elements lie in the array, which then has one axis.
+    pub layout: Option<Layout>,
 }
 
 /// The interface of a payload's function.
@@ -128,13 +131,56 @@ pub struct Signature {
     pub parameters: Vec<Parameter>,
     /// The independent sizes, which it takes after those.
     pub sizes: Vec<Dim>,
+    /// The integer arguments that it is compiled for one value of, by position.
+    pub integers: Vec<(usize, i64)>,
 }
 
 impl Parameter {
     /// Its type, with dynamic sizes as in `size0 x 128 x f32`.
     pub fn describe(&self) -> String {
         let sizes: String = self.rules.iter().map(|rule| format!("{rule} x ")).collect();
-        if sizes.is_empty() { self.ty.to_string() } else { format!("{sizes}{}", self.ty.element) }
+        match &self.layout {
+            Some(layout) => format!("{}, which holds a memref with {layout}", self.ty),
+            None if sizes.is_empty() => self.ty.to_string(),
+            None => format!("{sizes}{}", self.ty.element),
+        }
+    }
+
+    /// The sizes and the elements that the function sees.
+    pub fn seen_type(&self) -> ArrayType {
+        let shape = self.layout.as_ref().map_or(&self.ty.shape, |layout| &layout.shape);
+        ArrayType { shape: shape.clone(), element: self.ty.element }
+    }
+
+    fn new(ty: Type, shape: Option<Vec<i64>>, role: Role) -> Result<Parameter, String> {
+        let element = Element::of(ty).ok_or_else(|| {
+            let names: Vec<_> = Element::ALL.iter().map(Element::to_string).collect();
+            format!("its elements must be one of {}", names.join(", "))
+        })?;
+        let ranked = ty.is_tensor() || ty.is_memref() || (ty.is_vector() && !ty.is_scalable()) || ty == ty.element();
+        let shape = shape
+            .filter(|_| ranked)
+            .ok_or("it must have a rank, and each size must be a sum of sizes of the arguments")?;
+        if shape.iter().any(|size| *size < 0) {
+            return Err("one of its sizes would be negative".to_owned());
+        }
+        let dense = Parameter { ty: ArrayType { shape, element }, role, rules: Vec::new(), layout: None };
+        // A result is copied out, whatever its layout.
+        if !ty.is_memref() || role == Role::Output || ty == element.ty().memref(&ty.shape()) {
+            return Ok(dense);
+        }
+        ty.in_default_memory_space().ok_or("it must be in the default memory space")?;
+        let layout = Layout::of(ty, &dense.ty.shape).ok_or("its layout must have strides")?;
+        if layout.is_dense() {
+            return Ok(dense);
+        }
+        let [first, last] = layout.ends();
+        if first < 0 {
+            return Err("its strides reach before the start of its buffer".to_owned());
+        } else if role == Role::InOut && layout.may_overlap() {
+            return Err("it is written, and its strides let elements overlap".to_owned());
+        }
+        Ok(Parameter { ty: ArrayType { shape: vec![last + 1], element }, layout: Some(layout), ..dense })
     }
 }
 
@@ -153,7 +199,18 @@ impl Signature {
             rules.map(|rules| rules.iter().map(|rule| rule.at(&largest)).collect()).or_else(|| ty.static_shape())
         })?;
         signature.parameters.iter_mut().zip(all_rules).for_each(|(parameter, rules)| parameter.rules = rules);
-        Ok(Signature { sizes, ..signature })
+        for (value, parameter) in values.iter().zip(&signature.parameters) {
+            let strides = value.ty().strides().map_or_default(|(strides, _)| strides);
+            let is_fixed_around = |axis: usize| {
+                strides[..axis.min(strides.len())].iter().any(Option::is_some) || parameter.layout.is_some()
+            };
+            let mut ranged = parameter.rules.iter().enumerate().filter(|(_, rule)| !rule.is_constant());
+            if parameter.role != Role::Output && ranged.any(|(axis, _)| is_fixed_around(axis)) {
+                let message = format!("a `{}` has strides of its own, so its sizes cannot have ranges", value.ty());
+                return Err(Diagnostic::error(value.place(), message).with_help("give each one value with `--dim`"));
+            }
+        }
+        Ok(Signature { sizes, integers: dimensions.integers.clone(), ..signature })
     }
 
     /// Describes a function whose dynamic sizes have been chosen.
@@ -173,10 +230,12 @@ impl Signature {
         });
         let results = result_types(function).into_iter().map(|ty| (ty, function.place(), Role::Output));
         let parameters = arguments.chain(results).enumerate().map(|(position, (ty, place, role))| {
-            Ok(Parameter { ty: array_type(ty, shape_of(position, ty), place)?, role, rules: Vec::new() })
+            Parameter::new(ty, shape_of(position, ty), role)
+                .map_err(|why| Diagnostic::error(place, format!("cannot pass a `{ty}` to or from a kernel: {why}")))
         });
         let (name, place) = (function.text("sym_name").unwrap_or_default().to_owned(), function.place());
-        Ok(Signature { name, place, parameters: parameters.collect::<Result<_, Diagnostic>>()?, sizes: Vec::new() })
+        let parameters = parameters.collect::<Result<_, _>>()?;
+        Ok(Signature { name, place, parameters, sizes: Vec::new(), integers: Vec::new() })
     }
 
     /// The independent sizes in a call with these arrays.
@@ -195,11 +254,23 @@ impl Signature {
 
     /// The function in `module`, which a schedule may have rewritten since.
     pub fn function(&self, module: &Module) -> Result<Op, Diagnostic> {
-        let named = |op: &Op| op.text("sym_name") == Some(&self.name) && op.body().is_some();
-        module.body().ops().into_iter().filter(|op| op.is("func.func")).find(named).ok_or_else(|| {
+        module.function(&self.name).ok_or_else(|| {
             self.error(format!("the schedule leaves no `func.func @{}` to compile", self.name))
                 .with_help("leave the lowering to LLVM out of the schedule: sched does that itself")
         })
+    }
+
+    /// What is known of the sizes in `function`, at the largest.
+    pub(crate) fn numbers(&self, function: Op) -> Numbers {
+        let mut numbers = Numbers::default();
+        for (argument, parameter) in
+            function.body().map_or_default(|body| body.args()).into_iter().zip(&self.parameters)
+        {
+            for (axis, size) in parameter.seen_type().shape.into_iter().enumerate() {
+                numbers = numbers.with_size(argument, axis, size);
+            }
+        }
+        numbers
     }
 
     /// The parameters that a caller fills, with their positions.
@@ -234,62 +305,6 @@ impl Signature {
 pub(crate) fn result_types(function: Op) -> Vec<Type> {
     let signature = function.attr("function_type").and_then(Attr::as_type).and_then(Type::signature);
     signature.map_or_default(|(_, results)| results)
-}
-
-/// The one public function in `module` that no other calls.
-pub fn entry_function(module: &Module) -> Result<Op, Diagnostic> {
-    let called: Vec<_> = module.op().find_all("func.call").iter().filter_map(|call| call.text("callee")).collect();
-    let mut functions = module.body().ops();
-    functions.retain(|op| op.is("func.func") && op.body().is_some());
-    functions.retain(|function| !called.contains(&function.text("sym_name").unwrap_or_default()));
-    if functions.len() > 1 {
-        functions.retain(|function| function.text("sym_visibility") != Some("private"));
-    }
-    match functions[..] {
-        [function] => Ok(function),
-        [] => {
-            let error = module.op().error("the payload has no public `func.func` at its top level to run");
-            let has_schedule = !module.op().find_all("transform.named_sequence").is_empty();
-            Err(if has_schedule {
-                error.with_help("it holds a schedule: is the payload missing, or are the two swapped?")
-            } else {
-                error
-            })
-        }
-        [first, second, ..] => Err(second
-            .error("the payload has several public functions that could be run")
-            .with_note(first.place(), "this is another")
-            .with_help("mark all but one `private`")),
-    }
-}
-
-fn array_type(ty: Type, shape: Option<Vec<i64>>, place: Option<Place>) -> Result<ArrayType, Diagnostic> {
-    let refuse =
-        |why: &str| Diagnostic::error(place.clone(), format!("cannot pass a `{ty}` to or from a kernel: {why}"));
-    let element = Element::of(ty).ok_or_else(|| {
-        let names: Vec<_> = Element::ALL.iter().map(Element::to_string).collect();
-        refuse(&format!("its elements must be one of {}", names.join(", ")))
-    })?;
-    let ranked = ty.is_tensor() || ty.is_memref() || (ty.is_vector() && !ty.is_scalable()) || ty == ty.element();
-    let shape = shape
-        .filter(|_| ranked)
-        .ok_or_else(|| refuse("it must have a rank, and each size must be a sum of sizes of the arguments"))?;
-    if shape.iter().any(|size| *size < 0) {
-        return Err(refuse("one of its sizes would be negative"));
-    }
-    if ty.is_memref() && !(accepts_dense(ty, &shape) && ty.in_default_memory_space()) {
-        return Err(refuse("it must be dense, row-major and in the default memory space"));
-    }
-    Ok(ArrayType { shape, element })
-}
-
-/// Whether a dense row-major buffer of this shape can be cast to the memref type.
-fn accepts_dense(ty: Type, shape: &[i64]) -> bool {
-    ty.strides().is_some_and(|(strides, offset)| {
-        let dense = |axis: usize| shape[axis + 1..].iter().product::<i64>();
-        let fits = |(axis, stride): (usize, &Option<i64>)| stride.is_none_or(|stride| stride == dense(axis));
-        offset.unwrap_or(0) == 0 && strides.iter().enumerate().all(fits)
-    })
 }
 
 /// The dense memref type of an array.

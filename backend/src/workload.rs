@@ -1,8 +1,11 @@
 //! How much arithmetic a payload does.
 
-use crate::signature::Element;
-use sched_interpreter::ir::{Op, Value};
+use crate::signature::{Element, Signature};
+use rustc_hash::FxHashSet;
+use sched_interpreter::ir::{Attr, Block, Op, Value};
+use sched_interpreter::{Constants, Numbers, Place, bounding_values};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// A maximum, a subtraction, an exponential, a sum and a division.
@@ -11,14 +14,30 @@ const SOFTMAX_OPERATIONS: f64 = 5.0;
 /// Stands in for a dynamic size in the depth.
 const GUESSED_SIZE: f64 = 32.0;
 
-/// The size of a payload's computation, counted before any schedule.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Where the trip counts of inner loops follow from a loop's variable, this many of its values stand for all. Around
+/// one loop nest, there are at most so many combinations.
+const SAMPLES: i64 = 64;
+const MOST_SAMPLES: i64 = 1 << 14;
+
+/// A kind of arithmetic, which has a peak rate of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Arithmetic {
+    /// The type of the results.
+    pub element: Element,
+    /// The type that the factors of its products are widened from, or else the same.
+    pub factor: Element,
+}
+
+/// The size of a payload's live computation, counted before any schedule.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     /// Arithmetic operations: a multiply-add is two, and `exp` or `max` is one. `None` if a trip
     /// count is known only at run time.
     pub operations: Option<f64>,
-    /// The type in which most of them are done.
-    pub element: Option<Element>,
+    /// The first op with such a trip count.
+    pub uncounted: Option<Place>,
+    /// The kind that most of them are.
+    pub arithmetic: Option<Arithmetic>,
     /// The summed lengths of all reductions and loops: how many roundings may lie behind one result. A
     /// reduction in a finer type counts for less, by the square of the ratio of its epsilon to `epsilon`.
     pub depth: f64,
@@ -27,27 +46,28 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Counts what `function` does, with the functions that it calls.
-    pub fn of(function: Op) -> Workload {
-        Workload::with_sizes(function, &mut |_, _| None)
-    }
-
-    /// The same, where `size_of` knows dynamic sizes of values by their axis.
-    pub(crate) fn with_sizes(function: Op, size_of: &mut dyn FnMut(Value, usize) -> Option<i64>) -> Workload {
+    /// Counts what a kernel does on arrays of the sizes in `signature`, and with these integer arguments.
+    pub(crate) fn of(function: Op, signature: &Signature, integers: &[(usize, i64)]) -> Workload {
+        let (arguments, numbers) = (function.body().map_or_default(Block::args), signature.numbers(function));
         let mut counter = Counter {
-            by_element: Vec::new(),
-            known: true,
+            numbers: integers
+                .iter()
+                .fold(numbers, |numbers, (position, value)| numbers.with(arguments[*position], *value)),
+            bounding: bounding_values(function, true),
+            constants: Constants::of(function),
+            counts: BTreeMap::new(),
+            uncounted: None,
+            samples: 1,
             depth: 1.0,
             variance: 0.0,
             epsilon: 0.0,
-            callers: Vec::new(),
-            size_of,
         };
         counter.inside(function, 1.0);
-        let most = counter.by_element.iter().max_by(|a, b| a.1.total_cmp(&b.1));
+        let most = counter.counts.iter().max_by(|a, b| a.1.total_cmp(b.1));
         Workload {
-            operations: counter.known.then(|| counter.by_element.iter().map(|(_, count)| count).sum()),
-            element: most.map(|(element, _)| *element),
+            operations: counter.uncounted.is_none().then(|| counter.counts.values().sum::<f64>().round()),
+            uncounted: counter.uncounted.and_then(Op::place),
+            arithmetic: most.map(|(arithmetic, _)| *arithmetic),
             depth: counter.depth + if counter.epsilon > 0.0 { counter.variance / counter.epsilon.powi(2) } else { 0.0 },
             epsilon: counter.epsilon,
         }
@@ -63,7 +83,7 @@ impl Workload {
 fn is_last_cast(op: Op) -> bool {
     fn is_only_returned(value: Value) -> bool {
         value.uses().into_iter().all(|(user, position)| match (user.name(), user.parent()) {
-            ("func.return", Some(function)) => !is_called(function),
+            ("func.return", _) => true,
             ("linalg.yield", Some(owner)) => {
                 let is_parallel = owner.structure().is_some_and(|structure| !structure.reductions.contains(&true));
                 is_parallel && owner.results().get(position).copied().is_some_and(is_only_returned)
@@ -75,73 +95,88 @@ fn is_last_cast(op: Op) -> bool {
     op.is("arith.truncf") && is_only_returned(op.result(0))
 }
 
-fn is_called(function: Op) -> bool {
-    let calls = function.parent().map_or_default(|module| module.find_all("func.call"));
-    calls.iter().any(|call| call.text("callee") == function.text("sym_name"))
+/// The narrow type from which the factors of a product in `block` are widened.
+fn widened_factor(block: Block) -> Option<Element> {
+    fn narrow(value: Value) -> Option<Element> {
+        let op = value.def()?;
+        match op.name() {
+            "arith.extsi" | "arith.extui" | "arith.extf" => Element::of(op.operand(0).ty()),
+            // A zero point can be taken out of the sum.
+            "arith.subi" => narrow(op.operand(0)),
+            _ => None,
+        }
+    }
+    let product = block.ops().into_iter().find(|op| matches!(op.name(), "arith.muli" | "arith.mulf"))?;
+    Some(std::cmp::max_by_key(narrow(product.operand(0))?, narrow(product.operand(1))?, |factor| factor.bytes()))
 }
 
-struct Counter<'a> {
-    size_of: &'a mut dyn FnMut(Value, usize) -> Option<i64>,
-    by_element: Vec<(Element, f64)>,
-    known: bool,
+struct Counter {
+    numbers: Numbers,
+    /// The integers that the trip counts and the branches follow from.
+    bounding: FxHashSet<Value>,
+    constants: Constants,
+    counts: BTreeMap<Arithmetic, f64>,
+    /// The first op that could not be counted.
+    uncounted: Option<Op>,
+    /// How often the present op is visited, once for each sample of the loops around it.
+    samples: i64,
     depth: f64,
     /// The sum, over all steps of reductions, of the squared epsilon.
     variance: f64,
     epsilon: f64,
-    callers: Vec<Op>,
 }
 
-impl Counter<'_> {
-    fn shape(&mut self, value: Value) -> Vec<Option<i64>> {
-        let sizes = value.ty().shape().into_iter().enumerate();
-        sizes.map(|(axis, size)| size.or_else(|| (self.size_of)(value, axis))).collect()
+impl Counter {
+    fn inside(&mut self, parent: Op, times: f64) {
+        parent.blocks().into_iter().for_each(|block| self.block(block, times));
     }
 
-    fn inside(&mut self, parent: Op, times: f64) {
-        for op in parent.blocks().into_iter().flat_map(|block| block.ops()) {
-            self.op(op, times);
+    fn block(&mut self, block: Block, times: f64) {
+        for op in block.ops() {
+            // What follows from weights alone is computed at compile time. Its roundings still count.
+            let is_folded = op.results().first().is_some_and(|result| self.constants.is_worth_keeping(*result));
+            self.op(op, if is_folded { 0.0 } else { times });
         }
     }
 
     fn op(&mut self, op: Op, times: f64) {
         if let Some(structure) = op.structure() {
-            let extent = |dim| structure.axes_of(dim).find_map(|(operand, axis)| self.shape(operand)[axis]);
-            let extents: Vec<_> = (0..structure.reductions.len()).map(extent).collect();
+            let extents = self.numbers.extents(&structure);
             let reduced = extents.iter().zip(&structure.reductions).filter(|(_, reduces)| **reduces);
-            let length = self.product(reduced.map(|(extent, _)| *extent));
+            let length = self.product(op, reduced.map(|(extent, _)| *extent));
             self.reduction(&structure.operands[structure.input_count..], length);
-            let trips = self.product(extents);
+            let trips = self.product(op, extents);
             return self.inside(op, times * trips);
         }
         match op.name() {
             "linalg.softmax" => {
-                let shape = self.shape(op.operand(0));
-                let length = self.product([shape[op.int("dimension").unwrap_or(0) as usize]]);
+                let size = self.numbers.size(op.operand(0), op.int("dimension").unwrap_or(0) as usize);
+                let length = self.product(op, [size]);
                 self.reduction(&op.operands(), length);
                 self.arithmetic(op, op.operand(0), times * SOFTMAX_OPERATIONS);
             }
             "vector.fma" | "math.fma" | "vector.outerproduct" => self.arithmetic(op, op.result(0), times * 2.0),
             "vector.reduction" | "vector.multi_reduction" | "vector.contract" => {
-                let length = self.product(op.operand(0).ty().shape());
+                let length = self.product(op, op.operand(0).ty().shape());
                 self.reduction(&op.results(), length);
-                self.known &= !op.is("vector.contract");
-                let results = self.product(op.result(0).ty().shape());
-                self.arithmetic(op, op.result(0), times * length / results);
+                let results = self.product(op, op.result(0).ty().shape());
+                let each = if op.is("vector.contract") { 2.0 * terms_of(op) } else { length / results };
+                self.arithmetic(op, op.result(0), times * each);
             }
-            "func.call" => match op.attr("callee").and_then(|callee| op.lookup(callee)) {
-                Some(callee) if !self.callers.contains(&callee) => {
-                    self.callers.push(callee);
-                    self.inside(callee, times);
-                    self.callers.pop();
-                }
-                _ => self.known = false,
-            },
-            "scf.for" | "scf.forall" | "scf.parallel" | "scf.while" | "affine.for" | "affine.parallel" => {
-                let trips = self.product([op.trip_count()]);
+            "tensor.generate" => {
+                let shape = self.numbers.shape(op.result(0));
+                let count = self.product(op, shape);
+                self.inside(op, times * count);
+            }
+            "scf.for" | "scf.forall" | "scf.parallel" | "affine.for" | "affine.parallel" => self.trips(op, 0, times),
+            "scf.if" | "affine.if" => self.branches(op, times),
+            "scf.while" => {
+                let trips = self.product(op, [None]);
                 self.depth += trips;
                 self.inside(op, times * trips);
             }
-            "cf.br" | "cf.cond_br" | "cf.switch" => self.known = false,
+            "func.call" | "llvm.call" if crate::is_math_call(op) => self.arithmetic(op, op.result(0), times),
+            "func.call" | "cf.cond_br" | "cf.switch" => self.uncounted = self.uncounted.or(Some(op)),
             _ if matches!(op.dialect(), "arith" | "math") => {
                 // A constant has no operand, and a cast has one.
                 let computes = op.dialect() == "math" || op.operands().len() > 1 || op.is("arith.negf");
@@ -151,11 +186,51 @@ impl Counter<'_> {
         }
     }
 
+    /// Counts a loop from its variable at `position` inwards.
+    fn trips(&mut self, op: Op, position: usize, times: f64) {
+        let arguments = op.body().map_or_default(Block::args);
+        let carried = if op.name().ends_with("parallel") { 0 } else { op.results().len() };
+        let Some(variable) = arguments[..arguments.len() - carried].get(position).copied() else {
+            return self.inside(op, times);
+        };
+        let range = self.numbers.trips(variable);
+        let trips = self.product(op, [range.map(|[.., trips]| trips)]);
+        self.depth += trips / self.samples as f64;
+        let Some([start, step, count @ (1..)]) = range.filter(|_| self.bounding.contains(&variable)) else {
+            return self.trips(op, position + 1, times * trips);
+        };
+        let (outer, around) = (self.numbers.clone(), self.samples);
+        let samples = count.min(SAMPLES).min(MOST_SAMPLES / around).max(1);
+        self.samples *= samples;
+        for sample in 0..samples {
+            let trip = ((sample as f64 + 0.5) * trips / samples as f64) as i64;
+            self.numbers = outer.clone().with(variable, start + trip * step);
+            self.trips(op, position + 1, times * trips / samples as f64);
+        }
+        (self.numbers, self.samples) = (outer, around);
+    }
+
+    /// Counts the branch that is taken. If that depends on data, it counts the one with less work.
+    fn branches(&mut self, op: Op, times: f64) {
+        let condition = op.is("scf.if").then(|| self.numbers.integer(op.operand(0))).flatten();
+        let (before, mut counts) = (std::mem::take(&mut self.counts), [BTreeMap::new(), BTreeMap::new()]);
+        for (block, own) in op.blocks().into_iter().zip(&mut counts) {
+            self.block(block, times);
+            *own = std::mem::take(&mut self.counts);
+        }
+        let [then, otherwise] = counts;
+        let is_less = then.values().sum::<f64>() < otherwise.values().sum::<f64>();
+        self.counts = before;
+        for (arithmetic, count) in if condition.map_or(is_less, |holds| holds != 0) { then } else { otherwise } {
+            *self.counts.entry(arithmetic).or_default() += count;
+        }
+    }
+
     /// Counts the roundings of `accumulators`. Even an op that has none, or only copies, counts for one.
     fn reduction(&mut self, accumulators: &[Value], length: f64) {
         let epsilon = accumulators.iter().filter_map(|sum| Element::of(sum.ty())?.epsilon()).fold(0.0, f64::max);
-        self.depth += 1.0;
-        self.variance += (length - 1.0).max(0.0) * epsilon * epsilon;
+        self.depth += 1.0 / self.samples as f64;
+        self.variance += (length - 1.0).max(0.0) * epsilon * epsilon / self.samples as f64;
     }
 
     fn arithmetic(&mut self, op: Op, like: Value, times: f64) {
@@ -163,17 +238,28 @@ impl Counter<'_> {
         if !op.is("arith.constant") && !op.is("arith.extf") && !is_last_cast(op) {
             self.epsilon = self.epsilon.max(element.epsilon().unwrap_or(0.0));
         }
-        let shape = self.shape(like);
-        let count = times * self.product(shape);
-        match self.by_element.iter_mut().find(|(other, _)| *other == element) {
-            Some((_, total)) => *total += count,
-            None => self.by_element.push((element, count)),
-        }
+        let factor = match op.parent().and_then(Op::structure) {
+            Some(_) => op.block().and_then(widened_factor),
+            None => op.is("vector.contract").then(|| Element::of(op.operand(0).ty())).flatten(),
+        };
+        let shape = self.numbers.shape(like);
+        let count = times * self.product(op, shape);
+        *self.counts.entry(Arithmetic { element, factor: factor.unwrap_or(element) }).or_default() += count;
     }
 
-    fn product(&mut self, sizes: impl IntoIterator<Item = Option<i64>>) -> f64 {
+    fn product(&mut self, op: Op, sizes: impl IntoIterator<Item = Option<i64>>) -> f64 {
         let sizes: Vec<_> = sizes.into_iter().collect();
-        self.known &= !sizes.contains(&None);
+        self.uncounted = self.uncounted.or(sizes.contains(&None).then_some(op));
         sizes.into_iter().map(|size| size.map_or(GUESSED_SIZE, |size| size as f64)).product()
     }
+}
+
+/// How many products go into each result of a `vector.contract`.
+fn terms_of(contract: Op) -> f64 {
+    let maps: Vec<_> =
+        contract.attr("indexing_maps").and_then(Attr::as_list).into_iter().flatten().filter_map(Attr::as_map).collect();
+    let [left, _, result] = &maps[..] else { return 1.0 };
+    let axes = left.results.iter().zip(contract.operand(0).ty().shape());
+    let reduced = axes.filter(|(index, _)| index.as_input().is_some_and(|dim| !result.uses(dim)));
+    reduced.map(|(_, size)| size.unwrap_or(1) as f64).product()
 }

@@ -307,14 +307,17 @@ pub struct Threads {
 
 #[derive(Args)]
 pub struct Compiling {
+    /// The function to compile [default: the one that the schedule was tuned for, or those that compute]
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
     /// `strict` is bit-equal to the unscheduled payload, and `fast` admits Winograd [default: what the schedule was tuned for, or `default`]
     #[arg(long, value_name = "strict|default|fast")]
     pub numerics: Option<Numerics>,
     /// LLVM's name of the CPU to compile for, as in x86-64-v3 [default: what the schedule was tuned for, or this one]
     #[arg(long, value_name = "NAME")]
     pub cpu: Option<Cpu>,
-    /// The value or the range of a dynamic size, as in 0.0=64, 0.0=1..512, or 0.0=8..512%8 for multiples of 8. For a
-    /// model, the value of a symbolic size, as in batch=1
+    /// The value or the range of a dynamic size, as in 0.0=64, 0.0=1..512, or 0.0=8..512%8 for multiples of 8. The
+    /// value of an integer argument that bounds a loop, as in 2=1000. For a model, the value of a symbolic size, as in batch=1
     #[arg(long = "dim", value_name = "ARG.AXIS=LO..HI|NAME=SIZE", value_parser = size)]
     sizes: Vec<Size>,
     /// One file for each argument of the function [default, but for `run`: random values]
@@ -343,11 +346,12 @@ fn symbol(text: &str) -> Result<(String, i64), String> {
 }
 
 impl Compiling {
-    /// The program with these inputs, and these ranges for its dynamic sizes.
+    /// The program for this function, with these inputs, and these ranges for its dynamic sizes.
     pub fn sized(&self, program: Program) -> Result<Program, Diagnostic> {
         let dims = self.sizes.iter().filter_map(|size| if let Size::Dynamic(dim) = size { Some(*dim) } else { None });
         let inputs = self.input.iter().map(|path| InputFile::read(path)).collect::<Result<_, _>>()?;
-        Ok(Program { dims: dims.collect(), inputs, ..program })
+        let function = self.function.as_deref().map(|name| name.trim_prefix('@').to_owned());
+        Ok(Program { function, dims: dims.collect(), inputs, ..program })
     }
 
     /// The values of a model's symbolic sizes.

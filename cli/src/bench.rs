@@ -4,7 +4,7 @@ use crate::arguments::{Bench, Listing};
 use crate::import::read_payload;
 use crate::loading::read_schedule;
 use crate::output::{Reported, contained, note_crowding, print};
-use sched_backend::BoundaryCheck;
+use sched_backend::{BoundaryCheck, Element};
 use sched_interpreter::Program;
 use sched_tuner::{BenchOptions, Benchmark, Caches, Entry, HARDWARE_COUNTERS, SimulatedCaches, duration, rounded};
 
@@ -40,8 +40,13 @@ pub fn run(arguments: &Bench) -> Result<(), Reported> {
     Ok(print(&if arguments.json { json() } else { table(&benchmark) })?)
 }
 
+/// What billions of operations a second are called for this type.
+pub fn rate_unit(element: Option<Element>) -> &'static str {
+    if element.is_some_and(|element| element.epsilon().is_none()) { "GOP/s" } else { "GFLOP/s" }
+}
+
 fn table(benchmark: &Benchmark) -> String {
-    let unit = if benchmark.element.is_some_and(|element| element.epsilon().is_none()) { "GOP/s" } else { "GFLOP/s" };
+    let unit = rate_unit(benchmark.element);
     let mut columns: Vec<Vec<String>> = Vec::new();
     let mut column = |title: &str, cell: &dyn Fn(&Entry) -> Option<String>| {
         let cells: Option<Vec<_>> = benchmark.entries.iter().map(cell).collect();

@@ -2,7 +2,7 @@
 
 use crate::arguments::Run;
 use crate::output::{Reported, contained};
-use sched_backend::{Array, Kernel, Payload, Reference, npy_shape, set_threads, to_npy, write_atomically};
+use sched_backend::{Array, Kernel, Payload, Reference, npy_shape, set_threads, write_atomically};
 use sched_interpreter::{Diagnostic, Dim, Place, Program};
 
 pub fn run(arguments: &Run) -> Result<(), Reported> {
@@ -13,22 +13,24 @@ pub fn run(arguments: &Run) -> Result<(), Reported> {
         let mut program = arguments.compiling.sized(program.clone())?;
         program.dims.extend(sizes_in_files(&program)?);
         let payload = Payload::load(&program)?;
+        payload.notes.iter().cloned().for_each(on_remark);
         let signature = &payload.signature;
         let mut arrays = signature.arrays_from(&program.inputs)?;
         signature.check_count("--output", signature.outputs(), arguments.output.len())?;
         let target = arguments.compiling.target_to_run(std::slice::from_ref(&program))?;
         let object = payload.compile(&program, &target, on_remark)?;
-        let files =
-            |arrays: &[Array]| signature.outputs().map(|(position, _)| to_npy(&arrays[position])).collect::<Vec<_>>();
+        let files = |arrays: &[Array]| -> Result<Vec<_>, _> {
+            signature.outputs().map(|(position, parameter)| parameter.to_npy(&arrays[position])).collect()
+        };
         let files = if payload.has_schedule(&program) {
             // Checking a schedule on the user's own inputs also runs it on them.
             let mut reference = Reference::on_inputs(&payload, target.numerics, arrays)?;
             reference.admit(&payload, &program, &object)?;
-            files(reference.arrays())
+            files(reference.arrays())?
         } else {
             payload.watch_calls("the payload", 1);
             Kernel::load(&object)?.bind(&mut arrays).run()?;
-            files(&arrays)
+            files(&arrays)?
         };
         write_atomically(
             &arguments.output.iter().zip(&files).map(|(path, file)| (&**path, &**file)).collect::<Vec<_>>(),

@@ -1,13 +1,14 @@
 //! `sched tune`, and the worker that it starts.
 
 use crate::arguments::{StrategyName, Tune};
-use crate::import::read_payload;
+use crate::import::{is_model, read_payload};
 use crate::loading::{files_in_all, read_schedule};
 use crate::output::{Reported, contained, note, note_crowding, print, show};
 use indicatif::{ProgressBar, ProgressStyle};
+use sched_backend::{function_names, isolate};
 use sched_interpreter::{Diagnostic, Place, Program};
-use sched_tuner::{Event, Launch, Settings, Stop, Strategy, Summary, duration, rounded};
-use std::collections::HashMap;
+use sched_tuner::{Assignment, Event, Launch, Settings, Stop, Strategy, Summary, duration, rounded};
+use std::collections::{HashMap, HashSet};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -31,11 +32,10 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
         Ok(arguments.compiling.sized(program)?)
     };
     let programs = files_in_all(&arguments.payloads)?.iter().map(read).collect::<Result<Vec<_>, Reported>>()?;
-    let bands = |program: &Program| match program.dims.is_empty() {
-        true => Ok(Vec::new()),
-        false => contained(&program.sources(), |_| sched_tuner::bands(program)),
-    };
-    let bands = programs.iter().map(bands).collect::<Result<Vec<_>, _>>()?;
+    let mut assignments = Vec::new();
+    for program in &programs {
+        assignments.extend(assignments_of(program)?);
+    }
     let settings = Settings {
         budget: arguments.budget.saturating_sub(start.elapsed()),
         threads: arguments.threads,
@@ -53,11 +53,15 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
         workers: launch(arguments)?,
     };
     let (bar, mut bests, mut outcome) = (progress_bar(arguments.budget), HashMap::new(), Ok(()));
-    let tuned = sched_tuner::tune(&programs, &bands, &settings, &mut |event| match event {
+    let (sources, mut noted) = (Vec::from_iter(programs.iter().flat_map(Program::sources)), HashSet::new());
+    let tuned = sched_tuner::tune(&assignments, &settings, &mut |event| match event {
         Event::Working(payload) => {
             bar.set_prefix(payload.name().to_owned());
             bar.set_message(if bests.contains_key(payload.name()) { "" } else { "running the unscheduled payload" });
         }
+        // Each band of sizes has the same to say.
+        Event::Note(note) if noted.insert((bar.prefix(), note.to_string())) => bar.suspend(|| show(&note, &sources)),
+        Event::Note(_) => {}
         Event::Improved(summary) => drop(bests.insert(bar.prefix(), format!(", best {}", speed(summary)))),
         Event::Trial(trial) => {
             bar.set_position(bar.elapsed().as_millis() as u64);
@@ -70,12 +74,35 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
             summary.noise.into_iter().for_each(|noise| note(crate::bench::noisy(noise)));
         }),
         Event::Failed(error) => {
-            bar.suspend(|| show(&error, &programs.iter().flat_map(Program::sources).collect::<Vec<_>>()));
+            bar.suspend(|| show(&error, &sources));
             outcome = Err(Reported);
         }
     });
     bar.finish_and_clear();
     tuned.map_err(Reported::from).and(outcome)
+}
+
+/// The functions of a file that are to be tuned, each with its bands.
+fn assignments_of(program: &Program) -> Result<Vec<Assignment>, Reported> {
+    // A model has one function, and takes long to parse.
+    let is_model = is_model(Path::new(program.payload.name()));
+    // A file that cannot be read fails in its turn, after which the others are still tuned.
+    let offered = (!is_model).then(|| isolate(Duration::MAX, || function_names(program)).ok()?.ok()).flatten();
+    let offered = offered.unwrap_or_default();
+    let (functions, is_alone) = match (&program.function, &offered[..]) {
+        (Some(chosen), _) => (vec![Some(chosen.clone())], is_model || offered == [chosen.clone()]),
+        (None, [] | [_]) => (vec![None], true),
+        (None, several) => (several.iter().cloned().map(Some).collect(), false),
+    };
+    let assign = |function| {
+        let program = Program { function, ..program.clone() };
+        let bands = match program.dims.is_empty() {
+            true => Vec::new(),
+            false => contained(&program.sources(), |_| sched_tuner::bands(&program))?,
+        };
+        Ok(Assignment { program, is_alone, bands })
+    };
+    functions.into_iter().map(assign).collect()
 }
 
 fn own_path() -> Result<PathBuf, Diagnostic> {
@@ -119,7 +146,12 @@ fn progress_bar(allowed: Duration) -> ProgressBar {
 }
 
 fn speed(summary: &Summary) -> String {
-    let rate = summary.operations_per_second.map(|rate| format!(" ({} GFLOP/s)", rounded(rate / 1e9)));
+    let rate = summary.operations_per_second.map(|rate| {
+        let unit = crate::bench::rate_unit(summary.arithmetic.map(|arithmetic| arithmetic.element));
+        let share =
+            summary.roofs.operations_per_second.map(|peak| format!(", {}% of peak", rounded(100.0 * rate / peak)));
+        format!(" ({} {unit}{})", rounded(rate / 1e9), share.unwrap_or_default())
+    });
     let (seconds, rate) = (summary.seconds, rate.unwrap_or_default());
     let interval = format!(" ± {:.1}%", 50.0 * (seconds.high - seconds.low) / seconds.median);
     format!("{}{}{rate}", duration(seconds.median), if seconds.low < seconds.high { &interval } else { "" })

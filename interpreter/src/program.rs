@@ -18,6 +18,8 @@ pub(crate) const HOLDS_SEQUENCES: &str = "transform.with_named_sequence";
 pub const DIMS: &str = "sched.dims";
 /// The attribute of a named sequence that takes the entry point's place while the product of those sizes is at most this.
 pub const UP_TO: &str = "sched.up_to";
+/// The attribute of a schedule's module that names the function which it was made for.
+pub const FUNCTION: &str = "sched.function";
 const TARGET_TAG: &str = "transform.target_tag";
 
 /// How much is checked while a schedule is applied.
@@ -50,6 +52,8 @@ pub struct Program {
     pub trailing_arguments: Vec<String>,
     /// How much is checked.
     pub checks: Checks,
+    /// The function to compile. Without one, that which the schedule records, or else the one that computes.
+    pub function: Option<String>,
     /// The ranges of dynamic sizes. Those that the schedule records stand in for any that are missing.
     pub dims: Vec<Dim>,
     /// A file for each argument to run the payload on. Without any, random values are used.
@@ -68,6 +72,7 @@ impl Program {
             root_tag: None,
             trailing_arguments: Vec::new(),
             checks: Checks::Static,
+            function: None,
             dims: Vec::new(),
             inputs: Vec::new(),
         }
@@ -98,6 +103,12 @@ impl Program {
         let Some(home) = entry.and_then(Op::parent) else { return Ok(Vec::new()) };
         let dim = |text: &str| text.parse().map_err(|why| home.error(format!("`{DIMS}` has {text:?}: {why}")));
         home.text(DIMS).unwrap_or_default().split_whitespace().map(dim).collect()
+    }
+
+    /// The function that the schedule records.
+    pub fn recorded_function(&self) -> Result<Option<String>, Diagnostic> {
+        let (_module, entry) = self.parse_schedule()?;
+        Ok(entry.and_then(Op::parent).and_then(|home| home.text(FUNCTION)).map(str::to_owned))
     }
 
     /// The program for each run of sizes, with its [`UP_TO`], smallest first. The last is for all that remain.

@@ -118,6 +118,7 @@ pub fn bench(
     on_remark: &dyn Fn(Diagnostic),
 ) -> Result<Benchmark, Diagnostic> {
     let payload = Payload::load(&programs[0])?;
+    payload.notes.iter().cloned().for_each(on_remark);
     let mut reference = Reference::compute(&payload, target.numerics, 0)?;
     let (mut variants, mut not_ablated) = (Vec::new(), Vec::new());
     for program in programs {
@@ -160,8 +161,9 @@ pub fn bench(
     payload.watch_calls("timing", 2 * (EFFORT.rounds * variants.len()) as u32);
     let mut measurements = timer.run(reference.arrays(), EFFORT, |_, _| false)?;
     measurements.iter_mut().zip(evidence).for_each(|(measurement, check)| measurement.check = Some(check));
-    let (operations, element) = (payload.workload.operations, payload.workload.element);
-    let peak = element.map(|element| peak_operations(element, target, options.threads)).transpose()?.flatten();
+    let (operations, arithmetic) = (payload.workload.operations, payload.workload.arithmetic);
+    let element = arithmetic.map(|arithmetic| arithmetic.element);
+    let peak = arithmetic.map(|arithmetic| peak_operations(arithmetic, target, options.threads)).transpose()?;
     let (mut entries, mut whole) = (Vec::new(), &measurements[0]);
     for ((variant, measurement), simulated) in variants.into_iter().zip(&measurements).zip(simulated) {
         let (seconds, parts) = (measurement.seconds(), || payload.parts(&variant.program, &drop));

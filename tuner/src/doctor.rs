@@ -2,7 +2,7 @@
 
 use crate::measure::{Counters, peak_operations};
 use crate::units::rounded;
-use sched_backend::{Element, Numerics, Target, allowed_cores, compiler_version, isolate, pin_threads};
+use sched_backend::{Arithmetic, Element, Numerics, Target, allowed_cores, compiler_version, isolate, pin_threads};
 use std::process::Command;
 use std::time::Duration;
 
@@ -32,10 +32,10 @@ pub fn diagnose() -> Vec<Finding> {
     let peak = |threads: usize| {
         let measured = isolate(Duration::from_secs(30), || {
             pin_threads(threads);
-            peak_operations(Element::F32, &target, threads)
+            peak_operations(Arithmetic { element: Element::F32, factor: Element::F32 }, &target, threads)
         });
         let speed = measured.unwrap_or_else(|death| Err(death.into())).map_err(|error| error.message)?;
-        Ok(format!("{} GFLOP/s in f32, measured", rounded(speed.unwrap_or(0.0) / 1e9)))
+        Ok(format!("{} GFLOP/s in f32, measured", rounded(speed / 1e9)))
     };
     let program = |names: &[&str]| {
         let version = |name: &&str| {

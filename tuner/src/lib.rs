@@ -35,6 +35,6 @@ pub use records::{Digest, LayerTime, Outcome, RunnerUp, Shape, Share, Stop, Summ
 pub use report::write_reports;
 pub use search::Strategy;
 pub use stock::{Lowerings, compare_lowerings};
-pub use tune::{Event, Settings, bands, tune};
+pub use tune::{Assignment, Event, Settings, bands, tune};
 pub use units::{duration, rounded};
 pub use worker::{Launch, relay, serve};

@@ -8,7 +8,9 @@ use crate::records::{Digest, TunedFor, digest};
 use crate::schedule::{self, plan::Plan};
 use sched_backend::{Numerics, Payload, Target};
 use sched_interpreter::ir::{Module, Op};
-use sched_interpreter::{Constants, Diagnostic, Dim, Program, Selection, Source, Technique, Template};
+use sched_interpreter::{
+    Constants, Diagnostic, Dim, FUNCTION, Place, Program, Selection, Source, Technique, Template, strip_schedules,
+};
 use serde::{Deserialize, Serialize};
 
 /// What candidates are made from. Working it out takes MLIR; using it does not.
@@ -21,7 +23,8 @@ pub enum Blueprint {
 
 /// A copy of the payload in the form that plans with these composites are made for.
 fn normalized(payload: &Payload, composites: &[Composite]) -> Result<Module, Diagnostic> {
-    let module = payload.unscheduled();
+    let module = payload.staged();
+    strip_schedules(&module);
     normalize(&module, payload, composites).map(|()| module)
 }
 
@@ -46,6 +49,14 @@ pub fn origins(
 }
 
 impl Blueprint {
+    /// See [`Graph::unscheduled`].
+    pub fn unscheduled(&self) -> Vec<(Place, String)> {
+        match self {
+            Blueprint::Graphs(graphs) => graphs[0].unscheduled.clone(),
+            Blueprint::Template(_) => Vec::new(),
+        }
+    }
+
     /// The graphs of a payload. For one that is cut into layers, only the plain one.
     pub fn of_payload(
         payload: &Payload,
@@ -58,7 +69,7 @@ impl Blueprint {
             let graph = Graph::of(function, composites, &mut payload.dimensions_in(function));
             Ok::<_, Diagnostic>((inner_reshapes(function), graph, module))
         };
-        let (composites, layer) = (Composite::all_in(payload.function()), payload.function().int(LAYER));
+        let (composites, layer) = (Composite::all_in(payload), payload.function().int(LAYER));
         let plain = form(composites.clone())?;
         let function = payload.signature.function(&plain.2)?;
         if let Some(model) = layer.is_none().then(|| Model::of(function, &plain.1)).flatten() {
@@ -95,6 +106,8 @@ pub struct Space {
     dims: Vec<Dim>,
     /// See [`TunedFor::symbols`].
     pub symbols: Vec<(String, i64)>,
+    /// The function that its schedules are for, if their file has several.
+    pub function: Option<String>,
 }
 
 enum Kind {
@@ -146,7 +159,7 @@ impl Space {
             ),
             Blueprint::Template(template) => Kind::Template(template),
         };
-        Space { kind, target, threads, dims: Vec::new(), symbols: Vec::new() }
+        Space { kind, target, threads, dims: Vec::new(), symbols: Vec::new(), function: None }
     }
 
     /// The space whose schedules record that they are for these sizes.
@@ -165,7 +178,9 @@ impl Space {
     }
 
     fn attributes(&self, choices: &Choices) -> Vec<(&'static str, String)> {
-        TunedFor::attributes(&self.target, self.threads, choices, &self.dims, &self.symbols)
+        let mut attributes = TunedFor::attributes(&self.target, self.threads, choices, &self.dims, &self.symbols);
+        attributes.extend(self.function.clone().map(|name| (FUNCTION, name)));
+        attributes
     }
 
     /// Makes the generator do without tiling, fusion, packing or vectors from now on.
@@ -205,6 +220,14 @@ impl Space {
                     draft: Draft::Selection(selection),
                 }
             }
+        }
+    }
+
+    /// How many ops the generator schedules. A template has no such count.
+    pub fn op_count(&self) -> Option<usize> {
+        match &self.kind {
+            Kind::Generated(generators) => generators.iter().map(|form| form.graph.nodes.len()).max(),
+            Kind::Template(_) => None,
         }
     }
 

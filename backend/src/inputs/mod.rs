@@ -45,7 +45,7 @@ impl Inputs {
 
     /// An array for each parameter. `indices` gives the values of some scalar arguments, by position.
     pub fn arrays(self, signature: &Signature, indices: &[(usize, i64)], seed: u64) -> Result<Vec<Array>, Diagnostic> {
-        let shapes = signature.parameters.iter().map(|parameter| parameter.ty.shape.clone()).collect();
+        let shapes = signature.parameters.iter().map(|parameter| parameter.seen_type().shape).collect();
         let mut flow = flow::Flow::new(self.function, shapes, indices);
         let hazards = hazards::find(&mut flow);
         let ranges = search::ranges(&flow, &hazards, self.style);

@@ -1,5 +1,6 @@
 //! Wraps the payload's function in one that takes plain pointers and writes its results through them.
 
+use super::libm::is_math_call;
 use super::prepare::assign;
 use super::transfers::Window;
 use super::{aliases, llvm};
@@ -10,6 +11,8 @@ use sched_interpreter::{Diagnostic, Dim, SizeRule};
 
 /// The wrapper's name. It takes one pointer for each parameter, the independent sizes, and a pointer to scratch memory.
 pub(crate) const KERNEL: &str = "sched.kernel";
+/// Marks the copy of a memref result into the caller's array.
+const RESULT_COPY: &str = "sched.result";
 
 pub(super) fn find(module: &Module) -> Op {
     module.op().lookup(Attr::symbol(KERNEL)).expect("the kernel is public, so no pass removes it")
@@ -23,7 +26,16 @@ pub(super) fn ranges(kernel: Op, signature: &Signature) -> Vec<(Value, Dim)> {
 
 /// The array of a parameter, for these independent sizes.
 fn buffer_at(builder: Builder, pointer: Value, parameter: &Parameter, sizes: &[Value]) -> Value {
-    if parameter.rules.is_empty() {
+    if let Some(layout) = &parameter.layout {
+        let attrs = [
+            ("static_offsets", Attr::i64s(&[layout.offset])),
+            ("static_sizes", Attr::i64s(&layout.shape)),
+            ("static_strides", Attr::i64s(&layout.strides)),
+            ("operandSegmentSizes", Attr::i32s(&[1, 0, 0, 0])),
+        ];
+        let flat = llvm::memref_at(builder, pointer, memref_type(&parameter.ty));
+        return builder.value("memref.reinterpret_cast", &[flat], layout.memref_type(parameter.ty.element), &attrs);
+    } else if parameter.rules.is_empty() {
         return llvm::memref_at(builder, pointer, memref_type(&parameter.ty));
     }
     let size = |rule: &SizeRule| {
@@ -63,6 +75,9 @@ pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnos
         .map(|(parameter, pointer)| buffer_at(builder, pointer, parameter, &sizes))
         .collect();
     let operands = arguments.iter().zip(&buffers).zip(&signature.parameters).map(|((argument, buffer), parameter)| {
+        if let Some((_, value)) = signature.integers.iter().find(|(position, _)| *position == argument.position()) {
+            return builder.int(argument.ty(), *value);
+        }
         // A schedule that bufferizes the function's boundary lets it write to what was a tensor.
         let overwritten =
             parameter.role == Role::Input && argument.ty().is_memref() && aliases::may_be_written(*argument);
@@ -80,7 +95,26 @@ pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnos
         .verify()
         .map_err(|cause| function.error("the schedule changed this function's type").caused_by(cause))?;
     module.run_passes("inline{default-pipeline=''},symbol-dce")?;
+    compute_in_outputs(find(module));
     refuse_outside_calls(module)
+}
+
+/// Where the function allocates a buffer and returns it, has it use the caller's array, which saves the copy.
+fn compute_in_outputs(kernel: Op) {
+    // The caller's array may lie at any address.
+    let needs_alignment = |op: &Op| op.attr("alignment").is_some() && !op.name().starts_with("memref.alloc");
+    if kernel.walk().iter().any(needs_alignment) {
+        return;
+    }
+    let body = kernel.body().expect("the kernel has a body");
+    for copy in body.ops().into_iter().filter(|op| op.attr(RESULT_COPY).is_some()) {
+        let (result, output) = (copy.operand(0), copy.operand(1));
+        let alloc = result.def_named("memref.alloc").filter(|alloc| alloc.block() == Some(body));
+        if let Some(alloc) = alloc.filter(|_| result.ty() == output.ty()) {
+            copy.erase();
+            alloc.replace_with(&[output]);
+        }
+    }
 }
 
 /// Makes the outputs tensors, just before bufferization. Until then a write to a memref keeps the results
@@ -186,7 +220,7 @@ fn store(builder: Builder, value: Value, buffer: Value) {
         let attrs = [("restrict", Attr::unit()), ("writable", Attr::unit())];
         builder.op("bufferization.materialize_in_destination", &[fixed, buffer], &[], &attrs);
     } else if ty.is_memref() {
-        builder.op("memref.copy", &[value, buffer], &[], &[]);
+        builder.op("memref.copy", &[value, buffer], &[], &[(RESULT_COPY, Attr::unit())]);
     } else if ty.is_vector() {
         Window::whole(builder, buffer).write(builder, value);
     } else {
@@ -209,7 +243,7 @@ fn refuse_outside_calls(module: &Module) -> Result<(), Diagnostic> {
         let defined = |symbol: Op| {
             symbol.body().is_some() || ["initial_value", "value"].iter().any(|name| symbol.attr(name).is_some())
         };
-        if let Some(symbol) = symbol.filter(|symbol| !op.lookup(*symbol).is_some_and(defined)) {
+        if let Some(symbol) = symbol.filter(|symbol| !op.lookup(*symbol).is_some_and(defined) && !is_math_call(op)) {
             return Err(
                 op.error(format!("`{symbol}` is not defined in the payload, and a kernel uses nothing outside"))
             );

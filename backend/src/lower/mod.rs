@@ -9,6 +9,7 @@ mod compare;
 mod copies;
 mod entry;
 mod freedoms;
+pub(crate) mod libm;
 mod llvm;
 mod math;
 mod memory;
@@ -17,8 +18,10 @@ mod outline;
 mod prefetch;
 mod prepare;
 mod proofs;
+mod scalable;
 mod threads;
 mod tiles;
+pub(crate) mod tosa;
 mod transfers;
 mod vector;
 mod weights;
@@ -59,8 +62,8 @@ const TO_LLVM: &str = "expand-strided-metadata,func.func(affine-expand-index-ops
     convert-vector-to-llvm{force-32bit-vector-indices=false},convert-complex-to-standard,convert-arith-to-llvm,
     convert-to-llvm,reconcile-unrealized-casts";
 
-/// Makes the kernel, and returns it.
-fn begin(module: &Module, signature: &Signature) -> Result<Op, Diagnostic> {
+/// Loads the dialects whose ops this crate builds.
+pub(crate) fn load_all_dialects() {
     load_dialects(&[
         "affine",
         "arith",
@@ -76,6 +79,11 @@ fn begin(module: &Module, signature: &Signature) -> Result<Op, Diagnostic> {
         "ub",
         "vector",
     ]);
+}
+
+/// Makes the kernel, and returns it.
+fn begin(module: &Module, signature: &Signature) -> Result<Op, Diagnostic> {
+    load_all_dialects();
     entry::wrap(module, signature)?;
     Ok(entry::find(module))
 }
@@ -95,6 +103,9 @@ pub(crate) fn lower(
     data: &mut Data,
 ) -> Result<Lowered, Diagnostic> {
     let kernel = begin(module, signature)?;
+    if !target.cpu.has("sve") {
+        scalable::fix_lengths(module)?;
+    }
     if !target.literal {
         proofs::simplify(module, kernel, &entry::ranges(kernel, signature))?;
     }

@@ -1,7 +1,9 @@
 //! Rewrites that bring a payload into the form that the rest of the lowering expects.
 
+use crate::signature::Signature;
 use sched_interpreter::ir::{Attr, Builder, Module, Op, Structure, Value};
-use sched_interpreter::{Checks, Diagnostic, Program, Source};
+use sched_interpreter::memory::buffer_of;
+use sched_interpreter::{Checks, Diagnostic, Numbers, Program, Source};
 use std::fmt::Write;
 
 const DECOMPOSED: [&str; 5] = ["linalg.softmax", "linalg.pack", "linalg.unpack", "tensor.pad", "tensor.concat"];
@@ -29,6 +31,7 @@ pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
     }
     module.run_passes(&format!("{elementwise}func.func(lower-vector-mask)"))?;
     super::copies::fill_borders(module);
+    fill_splat_destinations(module);
     loosen_destinations(module);
     separate_empty_tensors(module);
     // A schedule that bufferizes part of a function leaves these at the seams, where the analysis refuses them.
@@ -38,6 +41,27 @@ pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
         .into_iter()
         .for_each(|seam| seam.set_attr("restrict", Attr::unit()));
     Ok(())
+}
+
+/// Has an op that starts from a constant of one repeated element fill its result, rather than copy a table of that size.
+fn fill_splat_destinations(module: &Module) {
+    for constant in module.op().find_all("arith.constant") {
+        let value = constant.result(0);
+        let Some(element) = value.constant().and_then(Attr::as_splat).filter(|_| value.ty().is_tensor()) else {
+            continue;
+        };
+        for (user, position) in value.uses() {
+            let is_destination = match user.structure() {
+                Some(structure) => position >= structure.input_count,
+                None => user.results().iter().any(|result| result.initial() == Some(value)),
+            };
+            if is_destination && value.ty().element().bits().is_some() {
+                let builder = Builder::before(user.parent().filter(|parent| parent.is("vector.mask")).unwrap_or(user));
+                let empty = builder.value("tensor.empty", &[], value.ty(), &[]);
+                user.set_operand(position, assign(builder, "linalg.fill", builder.constant(element), empty).result(0));
+            }
+        }
+    }
 }
 
 /// Lets bufferization copy a destination in the two places where it would fail, or write to one buffer twice.
@@ -150,11 +174,12 @@ const STRIDED_BLOCK_COLUMNS: i64 = 8;
 
 /// Makes large reductions quick enough to serve as a reference. Their parallel loops are blocked, and each
 /// result still sums its terms in the original order, so it keeps every bit.
-pub(crate) fn cache_friendly_order(module: &Module) -> Result<(), Diagnostic> {
+pub(crate) fn cache_friendly_order(module: &Module, signature: &Signature) -> Result<(), Diagnostic> {
+    let mut numbers = signature.numbers(signature.function(module)?);
     let mut steps = String::new();
     for (number, op) in module.op().walk().into_iter().enumerate() {
         let Some(structure) = op.structure() else { continue };
-        let Some(block) = result_block(&structure) else { continue };
+        let Some(block) = result_block(&structure, &mut numbers) else { continue };
         op.set_attr(&format!("sched.large{number}"), Attr::unit());
         let _ = writeln!(
             steps,
@@ -184,14 +209,19 @@ pub(crate) fn cache_friendly_order(module: &Module) -> Result<(), Diagnostic> {
 }
 
 /// Tile sizes for a block of results, if the op is large and of the plain kind that MLIR tiles soundly.
-fn result_block(structure: &Structure) -> Option<Vec<i64>> {
-    let extents: Vec<_> = structure.extents().into_iter().map(|extent| extent.unwrap_or(BLOCK_ROWS)).collect();
+fn result_block(structure: &Structure, numbers: &mut Numbers) -> Option<Vec<i64>> {
+    let extents: Vec<_> = numbers.extents(structure).into_iter().map(|extent| extent.unwrap_or(BLOCK_ROWS)).collect();
     let maps: Vec<_> = structure.maps.iter().map(|map| map.linear()).collect::<Option<_>>()?;
     let plain = maps.iter().flatten().all(|index| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0));
     let output: Vec<_> = maps.last()?.iter().map(|index| index.as_input()).collect::<Option<_>>()?;
     let large = extents.iter().fold(1_i64, |product, extent| product.saturating_mul(*extent)) >= REORDER_FROM;
     let consistent = (0..extents.len()).all(|dim| structure.reductions[dim] != output.contains(&dim));
-    let single_result = structure.input_count + 1 == maps.len() && structure.operands.last()?.ty().is_tensor();
+    let (inputs, outputs) = structure.operands.split_at(structure.input_count);
+    let is_apart = |output: Value| {
+        let is_other = |input: &Value| buffer_of(*input).zip(buffer_of(output)).is_some_and(|(a, b)| a != b);
+        !output.ty().is_memref() || inputs.iter().all(|input| !input.ty().is_memref() || is_other(input))
+    };
+    let single_result = matches!(outputs, [output] if is_apart(*output));
     if !(plain && large && consistent && single_result && structure.reductions.contains(&true)) {
         return None;
     }

@@ -32,6 +32,7 @@ pub fn is_lanewise(op: Op) -> bool {
     op.body().into_iter().flat_map(|body| body.ops_before_terminator()).all(|inner| {
         (inner.dialect() == "arith" || inner.dialect() == "math" && inner.results().len() == 1)
             && inner.result(0).ty().bits().is_some()
+            || super::libm::op_for(inner).is_some()
             || inner.is("linalg.index")
             || inner.is("affine.apply") && is_sum(inner)
     })

@@ -52,6 +52,7 @@ pub(super) fn source(entry: &str, signature: &Signature, kernels: &[(i64, &Scrat
            ret i32 3
          start:
            %product0 = add i64 0, 1
+           {integers}
            {ranges}
            {calls}
          }}
@@ -61,12 +62,25 @@ pub(super) fn source(entry: &str, signature: &Signature, kernels: &[(i64, &Scrat
            ret i32 %status
          }}",
         parameters = list.join(", "),
+        integers = signature.integers.iter().map(|integer| check_integer(signature, *integer)).collect::<String>(),
         ranges = signature.sizes.iter().enumerate().map(check_range).collect::<String>(),
         loads = list.iter().enumerate().map(load).collect::<String>(),
         guard = guard::source(cpu),
         baseline = guard::baseline(cpu),
         packed = Object::PACKED_ENTRY,
     )
+}
+
+/// Leaves unless an integer argument has the value that the kernel was compiled for.
+fn check_integer(signature: &Signature, (position, value): (usize, i64)) -> String {
+    let bits = 8 * signature.parameters[position].ty.element.bytes();
+    let text = format!(
+        "%integer# = load i{bits}, ptr %p#, align 1
+         %expected# = icmp eq i{bits} %integer#, {value}
+         br i1 %expected#, label %agrees#, label %outside
+       agrees#:\n"
+    );
+    text.replace('#', &position.to_string())
 }
 
 /// Leaves unless a size is in its range, and takes it into the product of all.

@@ -20,6 +20,7 @@ pub fn run(arguments: &Export, program: &Program) -> Result<(), Reported> {
     let files = contained(&program.sources(), |on_remark| {
         set_threads(allowed_cores());
         let payload = Payload::load(program)?;
+        payload.notes.iter().cloned().for_each(on_remark);
         let target = arguments.compiling.target_for(std::slice::from_ref(program));
         let (object, name) =
             (payload.compile(program, &target, on_remark)?, arguments.name.as_ref().unwrap_or(&payload.signature.name));

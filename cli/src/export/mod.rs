@@ -5,7 +5,9 @@ mod pass;
 
 use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
-use sched_backend::{Payload, Reference, allowed_cores, apply, entry_function, set_threads, write_atomically};
+use sched_backend::{
+    Payload, Reference, allowed_cores, apply, chosen_function, reached_from, set_threads, write_atomically,
+};
 use sched_interpreter::{Case, Diagnostic, Place, Program, transform_library};
 use std::path::Path;
 use std::time::Duration;
@@ -72,8 +74,10 @@ fn with_cases<T: serde::Serialize + serde::de::DeserializeOwned>(
         contained(&program.sources(), |on_remark| {
             set_threads(allowed_cores());
             let module = program.parse_payload()?;
-            let function = entry_function(&module)?;
-            if let Some(call) = function.find_all("func.call").first() {
+            let function = chosen_function(&module, program)?;
+            if let Some(callee) = reached_from(function).get(1) {
+                let call = function.find_all("func.call").into_iter().find(|call| call.callee() == Some(*callee));
+                let call = call.unwrap_or(function);
                 let error =
                     call.error("an exported schedule matches one function at a time, and this one calls another");
                 return Err(error.with_help("tune the payload as `mlir-opt --inline` leaves it"));

@@ -11,10 +11,12 @@ use rustc_hash::FxHashMap;
 const DIVISORS: [i64; 7] = [1, 2, 3, 4, 8, 16, 32];
 
 /// The sizes in one function.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Dimensions {
     /// The independent sizes that have more than one value, in the order of their first appearance.
     pub sizes: Vec<Dim>,
+    /// The arguments that are integers and have been given a value, by position.
+    pub integers: Vec<(usize, i64)>,
     forms: Vec<Form>,
     /// The rule for each of the [`dynamic_axes`].
     arguments: Vec<SizeRule>,
@@ -51,19 +53,10 @@ pub fn dynamic_axes(function: Op) -> Vec<(Value, usize)> {
 impl Dimensions {
     /// Works out the sizes of `function` from the ranges of some of them.
     pub fn infer(function: Op, dims: &[Dim]) -> Result<Dimensions, Diagnostic> {
-        let (sizes, forms, arguments, facts, rules) = Default::default();
-        let mut all = Dimensions { sizes, forms, arguments, facts, rules };
-        dims.iter().try_for_each(|dim| all.assume_given(function, *dim))?;
+        let mut all = Dimensions::given(function, dims)?;
         let open = dynamic_axes(function);
         if open.is_empty() {
             return Ok(all);
-        }
-        let ops = function.body().map_or_default(|body| body.ops());
-        for op in &ops {
-            let requirements = all.facts.requirements(*op);
-            if all.facts.assume_new(requirements) && !all.facts.allow([]) {
-                return Err(mismatch(*op, "cannot fit each other", dims));
-            }
         }
         for (argument, axis) in &open {
             let form = all.facts.size(*argument, *axis);
@@ -78,8 +71,37 @@ impl Dimensions {
             all.rules.insert(form, Some(rule.clone()));
             all.arguments.push(rule);
         }
-        dims.iter().try_for_each(|dim| all.check_all_of(function, *dim, dims))?;
-        all.check_every_combination(function, &ops)?;
+        let mut of_arrays = dims.to_vec();
+        of_arrays.retain(|dim| all.integers.iter().all(|(position, _)| *position != dim.argument));
+        of_arrays.iter().try_for_each(|dim| all.check_all_of(function, *dim, &of_arrays))?;
+        all.check_every_combination(function, &function.body().map_or_default(|body| body.ops()))?;
+        Ok(all)
+    }
+
+    /// The position and the axis of each dynamic size of an argument to which `dims` and the ops give no range.
+    pub fn open_axes(function: Op, dims: &[Dim]) -> Result<Vec<(usize, usize)>, Diagnostic> {
+        let mut facts = Dimensions::given(function, dims)?.facts;
+        let mut axes = dynamic_axes(function);
+        axes.retain(|(argument, axis)| {
+            let size = facts.size(*argument, *axis);
+            facts.maximum(&size).is_none()
+        });
+        Ok(axes.into_iter().map(|(argument, axis)| (argument.position(), axis)).collect())
+    }
+
+    /// Takes in `dims`, and what the ops need of dynamic sizes.
+    fn given(function: Op, dims: &[Dim]) -> Result<Dimensions, Diagnostic> {
+        let mut all = Dimensions::default();
+        dims.iter().try_for_each(|dim| all.assume_given(function, *dim))?;
+        if dynamic_axes(function).is_empty() {
+            return Ok(all);
+        }
+        for op in function.body().map_or_default(|body| body.ops()) {
+            let requirements = all.facts.requirements(op);
+            if all.facts.assume_new(requirements) && !all.facts.allow([]) {
+                return Err(mismatch(op, "cannot fit each other", dims));
+            }
+        }
         Ok(all)
     }
 
@@ -90,6 +112,18 @@ impl Dimensions {
             return Err(refuse(function.place(), format!("there are {} arguments, counted from 0", arguments.len())));
         };
         let what = format!("argument {} is a `{}`", dim.argument, argument.ty());
+        if let Some(bits) = argument.ty().bits().filter(|_| !argument.ty().is_float() && dim.axis == 0) {
+            let has_another = self.integers.iter().any(|(at, value)| *at == dim.argument && *value != dim.low);
+            if dim.low != dim.high || has_another {
+                return Err(refuse(argument.place(), format!("{what}, which takes one value")));
+            } else if dim.low.ilog2() + 1 >= bits {
+                return Err(refuse(argument.place(), what));
+            }
+            self.facts.define((*argument, None), dim.low.into());
+            self.integers.retain(|(position, _)| *position != dim.argument);
+            self.integers.push((dim.argument, dim.low));
+            return Ok(());
+        }
         let Some(size) = argument.ty().shape().get(dim.axis).copied() else {
             return Err(refuse(argument.place(), format!("{what}, whose axes are counted from 0")));
         };
@@ -137,6 +171,10 @@ impl Dimensions {
     /// The sizes in a function that takes the same arguments, such as a rewritten copy.
     pub fn carried_to(&self, function: Op) -> Dimensions {
         let (mut facts, mut rules) = (Facts::default(), FxHashMap::default());
+        let arguments = function.body().map_or_default(|body| body.args());
+        for (position, value) in &self.integers {
+            facts.define((arguments[*position], None), (*value).into());
+        }
         let forms: Vec<_> = self.sizes.iter().map(|_| facts.unknown()).collect();
         forms.iter().zip(&self.sizes).for_each(|(form, dim)| facts.assume_range(form, *dim));
         for ((argument, axis), rule) in dynamic_axes(function).into_iter().zip(&self.arguments) {
@@ -144,7 +182,8 @@ impl Dimensions {
             facts.assume(follows(&size, rule, &forms));
             rules.insert(size, Some(rule.clone()));
         }
-        Dimensions { sizes: self.sizes.clone(), arguments: self.arguments.clone(), forms, facts, rules }
+        let (sizes, integers, arguments) = (self.sizes.clone(), self.integers.clone(), self.arguments.clone());
+        Dimensions { sizes, integers, arguments, forms, facts, rules }
     }
 
     /// A kernel checks only each size's own range. So that must be all that the ops need.

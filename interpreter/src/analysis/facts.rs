@@ -114,6 +114,8 @@ pub struct Facts {
     pub inexact: bool,
     /// Whether integers may be negative and wrap around, as a payload's may. A schedule's indices do not.
     pub(super) wraps: bool,
+    /// Whether this serves [`super::numbers::Numbers`], which counts work and proves nothing.
+    pub(super) evaluates: bool,
     /// The arguments of functions that were met.
     pub arguments: Vec<(Quantity, Form)>,
 }
@@ -151,8 +153,13 @@ impl Facts {
         self.inexact |= self.cases.len() > MOST_CASES;
     }
 
-    pub(super) fn define(&mut self, value: Value, form: Form) {
-        self.known.insert(((value, None), 0), form);
+    pub(super) fn define(&mut self, quantity: Quantity, form: Form) {
+        self.known.insert((quantity, 0), form);
+    }
+
+    /// Drops what is known of the values in `op`.
+    pub(super) fn forget_inside(&mut self, op: Op) {
+        self.known.retain(|((value, _), _), _| !value.block().parent().is_some_and(|owner| op.contains(owner)));
     }
 
     /// Whether a condition follows from all that is known.
@@ -335,6 +342,12 @@ impl Facts {
                 facts.wrapping(op).unwrap_or_else(|| facts.any_of(value, false))
             }
             None if facts.wraps && !facts.is_counted(value) => facts.any_of(value, false),
+            Some(op)
+                if facts.evaluates
+                    && let Some(form) = facts.evaluated(op, value) =>
+            {
+                form
+            }
             Some(op) => facts.computed(op),
             None => facts.loop_variable(value),
         })
@@ -379,6 +392,16 @@ impl Facts {
             let lower = self.mapped(op, "lowerBoundMap", &op.operand_group(0));
             let upper = self.mapped(op, "upperBoundMap", &op.operand_group(1));
             return Some([self.greatest(lower), self.least(upper), op.int("step")?.into()]);
+        }
+        if op.is("affine.parallel") {
+            let (step, operands) = (*op.ints("steps").get(position)?, op.operands());
+            let (lower, upper) = operands.split_at(op.attr("lowerBoundsMap")?.as_map()?.inputs);
+            let [lower, upper] = [("lowerBounds", lower), ("upperBounds", upper)].map(|(side, operands)| {
+                let groups = op.ints(&format!("{side}Groups"));
+                let bounds = self.mapped(op, &format!("{side}Map"), operands).into_iter();
+                bounds.skip(groups[..position].iter().sum::<i64>() as usize).take(groups[position] as usize).collect()
+            });
+            return Some([self.greatest(lower), self.least(upper), step.into()]);
         }
         Some(op.loop_ranges().get(position)?.map(|bound| self.mixed(bound)))
     }

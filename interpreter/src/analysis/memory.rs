@@ -25,7 +25,7 @@ pub fn is_view(op: Op) -> bool {
 pub fn buffer_of(memref: Value) -> Option<Value> {
     let Some(op) = memref.def() else { return memref.block().parent()?.is("func.func").then_some(memref) };
     match op.name() {
-        "memref.alloc" | "memref.alloca" | "builtin.unrealized_conversion_cast" => Some(memref),
+        "memref.alloc" | "memref.alloca" | "builtin.unrealized_conversion_cast" | "ub.poison" => Some(memref),
         _ if is_view(op) => buffer_of(op.operand(0)),
         _ => None,
     }
@@ -71,12 +71,7 @@ impl Facts {
     pub(crate) fn assume_overlap(&mut self, first: &Access, second: &Access) {
         let [a, b] = [(0, first), (1, second)].map(|(instance, access)| {
             self.instance = instance;
-            // Mentioning a loop's variable says that the loop runs.
-            for block in
-                access.op.ancestors().filter(|op| matches!(op.name(), "scf.for" | "affine.for")).filter_map(Op::body)
-            {
-                self.index(block.args()[0]);
-            }
+            self.assume_runs(access.op);
             access.memref.and_then(|memref| self.element_touched(access.op, memref))
         });
         match (a, b) {
@@ -87,8 +82,16 @@ impl Facts {
         }
     }
 
+    /// Assumes that the serial loops around `op` have a trip.
+    pub(super) fn assume_runs(&mut self, op: Op) {
+        // Mentioning a loop's variable says that the loop runs.
+        for block in op.ancestors().filter(|op| matches!(op.name(), "scf.for" | "affine.for")).filter_map(Op::body) {
+            self.index(block.args()[0]);
+        }
+    }
+
     /// Any one element that `op` touches through `memref`, as indices into the memref that this is a subview of.
-    fn element_touched(&mut self, op: Op, mut memref: Value) -> Option<(Value, Vec<Form>)> {
+    pub(super) fn element_touched(&mut self, op: Op, mut memref: Value) -> Option<(Value, Vec<Form>)> {
         let rank = memref.ty().shape().len();
         let after_memref =
             || op.operands().into_iter().skip_while(|operand| *operand != memref).skip(1).collect::<Vec<_>>();

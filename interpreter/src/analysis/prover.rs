@@ -18,7 +18,7 @@ impl Prover {
         for (value, dim) in ranges {
             let size = facts.unknown();
             facts.assume_range(&size, *dim);
-            facts.define(*value, size);
+            facts.define((*value, None), size);
         }
         let mut inner = op;
         while let Some(outer) = inner.parent() {

@@ -6,7 +6,8 @@ use num_integer::Integer;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// The values of one size of an argument, written `ARG.AXIS=LOW..HIGH%MULTIPLE`.
+/// The values of one size of an argument, written `ARG.AXIS=LOW..HIGH%MULTIPLE`. An argument that is an integer is its
+/// own axis 0, and `ARG` alone means `ARG.0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Dim {
@@ -26,6 +27,11 @@ impl Dim {
     /// A size that has one value.
     pub fn fixed(argument: usize, axis: usize, size: i64) -> Dim {
         Dim { argument, axis, low: size, high: size, multiple: 1 }
+    }
+
+    /// Like [`Dim::fixed`], if a size can have this value.
+    pub fn checked(argument: usize, axis: usize, size: i64) -> Option<Dim> {
+        (1..UNBOUNDED).contains(&size).then(|| Dim::fixed(argument, axis, size))
     }
 
     /// Those of its values that lie from `low` to `high`, if there are any.
@@ -64,7 +70,7 @@ impl std::str::FromStr for Dim {
         let read = || {
             let (size, values) = text.split_once('=')?;
             let ((argument, axis), (range, multiple)) =
-                (size.split_once('.')?, values.split_once('%').unwrap_or((values, "1")));
+                (size.split_once('.').unwrap_or((size, "0")), values.split_once('%').unwrap_or((values, "1")));
             let (low, high) = range.split_once("..").unwrap_or((range, range));
             let [low, high, multiple] = [low, high, multiple].map(|number| number.parse().ok());
             Some(Dim {

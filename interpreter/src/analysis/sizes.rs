@@ -39,7 +39,11 @@ impl Facts {
             "tensor.extract_slice" | "memref.subview" => listed(self, &op.operand_group(2)),
             "tensor.expand_shape" | "memref.expand_shape" => listed(self, &op.operands()[1..]),
             "memref.view" => listed(self, &op.operands()[2..]),
-            "tensor.cast" | "memref.cast" | "bufferization.to_tensor" | "bufferization.to_buffer" => {
+            "tensor.cast"
+            | "memref.cast"
+            | "memref.assume_alignment"
+            | "bufferization.to_tensor"
+            | "bufferization.to_buffer" => {
                 (axis < op.operand(0).ty().shape().len()).then(|| self.size(op.operand(0), axis))
             }
             "vector.mask" => Some(self.size(*op.body()?.yielded().get(shaped.position())?, axis)),

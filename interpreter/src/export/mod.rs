@@ -58,8 +58,8 @@ impl Case<'_> {
     }
 
     fn function_in(&self, module: &Module) -> Result<Op, Diagnostic> {
-        let found =
-            module.body().ops().into_iter().find(|op| op.is("func.func") && op.text("sym_name") == Some(self.function));
-        found.ok_or_else(|| module.op().error(format!("the schedule leaves no `func.func @{}`", self.function)))
+        module
+            .function(self.function)
+            .ok_or_else(|| module.op().error(format!("the schedule leaves no `func.func @{}`", self.function)))
     }
 }

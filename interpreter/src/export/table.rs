@@ -17,6 +17,7 @@ const CALLS: [(&str, &str, &str); 36] = [
     ("apply_patterns", "", ""),
     ("include", "", "target failure_propagation_mode"),
     ("merge_handles", "", ""),
+    ("apply_registered_pass", "", "pass_name options"),
     ("structured.promote_tensor", "", ""),
     ("split_handle", "Take {0} apart.", "split<{results}>({0})"),
     ("get_producer_of_operand", "Find what {0} reads.", "producerOf({0}, {operand_number})"),
@@ -83,7 +84,6 @@ const CALLS: [(&str, &str, &str); 36] = [
     ),
     ("apply_cse", "Merge duplicates in {0}.", "mergeDuplicates({0})"),
     ("apply_dce", "Erase what is unused in {0}.", "eraseUnused({0})"),
-    ("apply_registered_pass", "Run a pass on {0}.", r#"runPass({0}, {"pass_name"})"#),
 ];
 
 /// The groups of patterns, and the functions that add them.
@@ -192,12 +192,30 @@ pub fn call(writer: &mut Writer, op: Op) -> Result<(String, String), Diagnostic>
             (format!("Apply @{name}."), format!("{}({arguments})", writer.sequence(callee, name)?))
         }
         "merge_handles" => ("Join these handles.".to_owned(), format!("steps::merge({{{}}})", arguments(writer, op)?)),
+        "apply_registered_pass" => {
+            (format!("Run a pass on {}.", target()?), format!("steps::runPass({}, {})", target()?, literal(&pass(op)?)))
+        }
         "structured.promote_tensor" => {
             let (handle, position) = writer.result(op.operand(0))?;
             (format!("Store the result of {handle}."), format!("steps::promote({handle}, {position})"))
         }
         _ => (fill(writer, op, what)?, format!("steps::{}", fill(writer, op, call)?)),
     })
+}
+
+/// The pass of a `transform.apply_registered_pass` with its options, as a pipeline spells them.
+fn pass(op: Op) -> Result<String, Diagnostic> {
+    let option = |(name, value): (&str, Attr)| {
+        let is_plain = value.as_str().is_some() || value.as_int().is_some();
+        let text = value.to_string();
+        let spelled = if value.as_str().is_some() { &text } else { text.split(" : ").next().unwrap_or_default() };
+        is_plain.ok_or_else(|| op.error(format!("the option `{name}` cannot be exported as C++")))?;
+        Ok(format!("{name}={spelled}"))
+    };
+    let options = op.attr("options").map_or_default(Attr::entries).into_iter().map(option);
+    let options = options.collect::<Result<Vec<_>, Diagnostic>>()?.join(" ");
+    let name = op.text("pass_name").unwrap_or_default();
+    Ok(if options.is_empty() { name.to_owned() } else { format!("{name}{{{options}}}") })
 }
 
 fn arguments(writer: &Writer, op: Op) -> Result<String, Diagnostic> {

@@ -128,6 +128,11 @@ impl Builder {
         self.filled(ty, Attr::float(ty.element(), value))
     }
 
+    /// Makes a value that stands in for one which is never used.
+    pub fn poison(self, ty: Type) -> Value {
+        self.value("ub.poison", &[], ty, &[("value", Attr::parse("#ub.poison"))])
+    }
+
     /// Makes a constant index.
     pub fn index(self, value: i64) -> Value {
         self.int(Type::index(), value)

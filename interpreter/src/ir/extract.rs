@@ -15,6 +15,24 @@ impl Op {
             .filter(|value| seen.insert(*value) && is_outside(value))
             .collect()
     }
+
+    /// The `func.return` ops of this function.
+    pub fn returns(self) -> Vec<Op> {
+        self.blocks().into_iter().filter_map(Block::terminator).filter(|end| end.is("func.return")).collect()
+    }
+
+    /// Makes the type of this function that of its arguments and of the values that it returns.
+    pub fn update_function_type(self) {
+        let types = |values: Vec<Value>| Vec::from_iter(values.into_iter().map(Value::ty));
+        let arguments = types(self.body().map_or_default(Block::args));
+        let results = types(self.returns().first().map_or_default(|end| end.operands()));
+        let ty = Attr::of_type(Type::function(&arguments, &results));
+        if self.attr("function_type") != Some(ty) {
+            self.set_attr("function_type", ty);
+            self.remove_attr("arg_attrs");
+            self.remove_attr("res_attrs");
+        }
+    }
 }
 
 /// A function that is being put together from copies of ops.
@@ -60,9 +78,7 @@ impl Extract {
     /// The module, once the function returns these of its own values.
     pub fn finish(self, results: &[Value]) -> Module {
         Builder::at_end(self.body()).op("func.return", results, &[], &[]);
-        let types = |values: &[Value]| Vec::from_iter(values.iter().map(|value| value.ty()));
-        let ty = Type::function(&types(&self.body().args()), &types(results));
-        self.function.set_attr("function_type", Attr::of_type(ty));
+        self.function.update_function_type();
         self.module
     }
 }

@@ -42,6 +42,18 @@ impl Module {
         module
     }
 
+    /// The functions that have a body. Those of nested modules count only if there is none at the top.
+    pub fn functions(&self) -> Vec<Op> {
+        let is_defined = |op: &Op| op.is("func.func") && op.body().is_some();
+        let top: Vec<_> = self.body().ops().into_iter().filter(is_defined).collect();
+        if top.is_empty() { self.0.walk().into_iter().filter(is_defined).collect() } else { top }
+    }
+
+    /// The one of [`Module::functions`] that has this name.
+    pub fn function(&self, name: &str) -> Option<Op> {
+        self.functions().into_iter().find(|function| function.text("sym_name") == Some(name))
+    }
+
     /// The module as an op.
     pub fn op(&self) -> Op {
         self.0
@@ -60,15 +72,7 @@ impl Module {
     /// Runs passes, given as for `mlir-opt --pass-pipeline` without the outer `builtin.module(...)`.
     /// The IR is not verified between them.
     pub fn run_passes(&self, pipeline: &str) -> Result<(), Diagnostic> {
-        let manager = PassManager::new(context());
-        manager.enable_verifier(false);
-        parse_pass_pipeline(manager.as_operation_pass_manager(), &format!("builtin.module({pipeline})"))
-            .unwrap_or_else(|error| panic!("bad pipeline {pipeline}: {error}"));
-        // SAFETY: the manager and the module outlive the call.
-        match capture(|| unsafe { sys::mlirPassManagerRunOnOp(manager.to_raw(), self.0.raw()) }.value != 0) {
-            (true, _) => Ok(()),
-            (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.0.error("a pass failed"))),
-        }
+        self.0.run_passes(pipeline)
     }
 
     /// Translates a module in the LLVM dialect, and returns an `LLVMModuleRef` that the caller owns.
@@ -83,6 +87,21 @@ impl Module {
             return Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.0.error("cannot translate to LLVM IR")));
         }
         Ok(translated.cast())
+    }
+}
+
+impl Op {
+    /// Like [`Module::run_passes`], on a module that may stand in another.
+    pub fn run_passes(self, pipeline: &str) -> Result<(), Diagnostic> {
+        let manager = PassManager::new(context());
+        manager.enable_verifier(false);
+        parse_pass_pipeline(manager.as_operation_pass_manager(), &format!("builtin.module({pipeline})"))
+            .unwrap_or_else(|error| panic!("bad pipeline {pipeline}: {error}"));
+        // SAFETY: the manager and the module outlive the call.
+        match capture(|| unsafe { sys::mlirPassManagerRunOnOp(manager.to_raw(), self.raw()) }.value != 0) {
+            (true, _) => Ok(()),
+            (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error("a pass failed"))),
+        }
     }
 }
 

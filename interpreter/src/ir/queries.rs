@@ -167,6 +167,11 @@ impl Op {
         Op::wrap(unsafe { schedLookupSymbol(self.raw(), symbol.raw()) })
     }
 
+    /// The function that this op calls by its name.
+    pub fn callee(self) -> Option<Op> {
+        matches!(self.name(), "func.call" | "llvm.call").then(|| self.lookup(self.attr("callee")?))?
+    }
+
     /// Moves the symbols of `library` into this module, where they define what it only declares.
     pub(crate) fn merge_symbols(self, library: Module) -> Result<(), Diagnostic> {
         // SAFETY: this op is live, and the bridge takes ownership of the library.

@@ -83,6 +83,21 @@ impl Type {
         self.0.is_mem_ref()
     }
 
+    /// Whether this is a tensor or a memref without a rank.
+    pub fn is_unranked(self) -> bool {
+        self.0.is_unranked_tensor() || self.0.is_unranked_mem_ref()
+    }
+
+    /// Whether this is a memref, ranked or not.
+    pub fn is_buffer(self) -> bool {
+        self.is_memref() || self.0.is_unranked_mem_ref()
+    }
+
+    /// Whether this is a tensor or a memref, ranked or not.
+    pub fn is_array(self) -> bool {
+        self.is_tensor() || self.is_memref() || self.is_unranked()
+    }
+
     /// Whether this is a vector, scalable or not.
     pub fn is_vector(self) -> bool {
         self.0.is_vector()

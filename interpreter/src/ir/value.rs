@@ -20,6 +20,12 @@ impl Value {
         Type::wrap(self.0.r#type().to_raw()).expect("a value has a type")
     }
 
+    /// Changes the type. Its users must be made to fit.
+    pub fn set_type(self, ty: Type) {
+        // SAFETY: the value is live.
+        unsafe { sys::mlirValueSetType(self.raw(), ty.raw()) }
+    }
+
     /// Where the value's op or, for a block argument, its name stands in the source.
     pub fn place(self) -> Option<Place> {
         context::place(self.0.location())

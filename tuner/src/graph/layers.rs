@@ -64,7 +64,9 @@ impl Model {
             behind: HashMap::new(),
         };
         let products = ops.iter().filter(|op| cutter.is_member(**op) && cutter.begins_layer(**op)).count();
-        let values = || body.ops().into_iter().flat_map(Op::results).chain(body.args());
+        let dead = sched_backend::unneeded_ops(function);
+        let live = || body.ops().into_iter().filter(|op| !dead.contains(op));
+        let values = || live().flat_map(Op::results).chain(body.args());
         let is_plain = |value: Value| match value.ty() {
             ty if ty.is_tensor() => ty.static_shape().is_some() && Element::of(ty).is_some(),
             ty => value.constant().is_some() || (ty == ty.element() && Element::of(ty).is_some()),
@@ -272,12 +274,7 @@ impl Copier<'_> {
             match value.def().filter(|def| self.wanted.contains(def)) {
                 _ if self.extract.values.contains_key(&value) => {}
                 Some(_) if value.weights().is_some() && !self.with_weights => {
-                    let stand_in = Builder::at_end(self.extract.body()).value(
-                        "ub.poison",
-                        &[],
-                        value.ty(),
-                        &[("value", Attr::parse("#ub.poison"))],
-                    );
+                    let stand_in = Builder::at_end(self.extract.body()).poison(value.ty());
                     self.extract.values.insert(value, stand_in);
                 }
                 Some(def) => self.copy(def),

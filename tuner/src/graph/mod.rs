@@ -6,7 +6,8 @@ pub mod winograd;
 
 pub use read::{inner_reshapes, node_ops};
 
-use sched_backend::Element;
+use sched_backend::{Element, MadeInput};
+use sched_interpreter::Place;
 use sched_interpreter::ir::Linear;
 use serde::{Deserialize, Serialize};
 
@@ -24,9 +25,11 @@ pub struct Graph {
     pub convolutions: Vec<NodeId>,
     /// Whether it is one of the [`layers`] of a larger function.
     pub is_layer: bool,
+    /// The live work that no schedule will touch: its place, and why.
+    pub unscheduled: Vec<(Place, String)>,
 }
 
-/// A kind of op that is first rewritten into structured ones.
+/// A kind of op that is first rewritten into structured ones. Stored trials hold hashes of these, so new ones go last.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Composite {
     /// Calls of other functions, which are inlined.
@@ -40,6 +43,11 @@ pub enum Composite {
     Arithmetic,
     /// Reshapes between structured ops, which then take on the finer shape.
     Reshapes,
+    /// Like [`Composite::Calls`], but these functions of the harness stay as they are.
+    CallsBesides(Vec<String>),
+    /// Constants that stand for inputs, which must not be folded.
+    Inputs(Vec<MadeInput>),
+    Tosa,
 }
 
 /// One structured op, or a pad.

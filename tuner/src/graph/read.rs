@@ -3,11 +3,12 @@
 use super::layers::LAYER;
 use super::winograd::CONVOLUTION;
 use super::{Access, Composite, Graph, Length, Node, Source, Support};
-use sched_backend::{Element, is_lanewise, is_tensor_arithmetic};
+use sched_backend::{Element, Payload, is_lanewise, is_tensor_arithmetic, is_work, reached_from, unneeded_ops};
 use sched_interpreter::body::combiner;
 use sched_interpreter::ir::{AffineMap, Linear, Op, Structure, Value};
+use sched_interpreter::memory::buffer_of;
 use sched_interpreter::{Constants, Dimensions};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 /// The instructions that a `math` function or a division takes, roughly.
 const FUNCTION_COST: usize = 10;
@@ -15,17 +16,25 @@ const FUNCTION_COST: usize = 10;
 const ROUNDING_COST: usize = 5;
 
 impl Composite {
-    /// The kinds that `function` and those that it calls hold, but for reshapes.
-    pub fn all_in(function: Op) -> Vec<Composite> {
-        let kind = |op: Op| match op.name() {
-            "func.call" => Some(Composite::Calls),
-            "linalg.softmax" => Some(Composite::Softmax),
-            "linalg.pack" => Some(Composite::Pack),
-            "linalg.unpack" => Some(Composite::Unpack),
-            _ => is_tensor_arithmetic(op).then_some(Composite::Arithmetic),
+    /// The kinds that the function of a payload and those that it calls hold, but for reshapes, in the order of their steps.
+    pub fn all_in(payload: &Payload) -> Vec<Composite> {
+        let (reached, harness) = (reached_from(payload.function_in_file()), &payload.harness);
+        let calls = match harness.has_changed || !harness.outsiders.is_empty() {
+            true => Composite::CallsBesides(harness.outsiders.clone()),
+            false => Composite::Calls,
         };
-        let holder = function.parent().filter(|_| !function.find_all("func.call").is_empty()).unwrap_or(function);
-        holder.walk().into_iter().filter_map(kind).collect::<BTreeSet<_>>().into_iter().collect()
+        let ops: Vec<_> = reached.iter().flat_map(|function| function.walk()).collect();
+        let holds = |name: &str| ops.iter().any(|op| op.is(name));
+        let all = [
+            (reached.len() > 1, calls),
+            (!harness.made_inputs.is_empty(), Composite::Inputs(harness.made_inputs.clone())),
+            (ops.iter().any(|op| op.dialect() == "tosa"), Composite::Tosa),
+            (holds("linalg.softmax"), Composite::Softmax),
+            (holds("linalg.pack"), Composite::Pack),
+            (holds("linalg.unpack"), Composite::Unpack),
+            (ops.iter().copied().any(is_tensor_arithmetic), Composite::Arithmetic),
+        ];
+        all.into_iter().filter_map(|(is_held, composite)| is_held.then_some(composite)).collect()
     }
 }
 
@@ -53,6 +62,7 @@ impl Graph {
             let (whole, slice) = behind_slices(value);
             Some(Source { node: *ids.get(&whole.def()?)?, result: whole.position(), slice })
         };
+        let dead: HashSet<_> = unneeded_ops(function).into_iter().collect();
         let (arguments, mut seen, mut nodes) = (arguments_behind(function), HashMap::new(), Vec::new());
         for op in &ops {
             let count = seen.entry(stem(*op)).and_modify(|count| *count += 1).or_insert(1);
@@ -60,7 +70,7 @@ impl Graph {
             // The backend computes these at compile time.
             let is_constant = op.results().first().is_some_and(|result| constants.is_worth_keeping(*result));
             let mut described = match op.structure() {
-                _ if op.parent() != Some(function) || is_background(*op) || is_constant => None,
+                _ if op.parent() != Some(function) || is_background(*op) || is_constant || dead.contains(op) => None,
                 Some(structure) => describe(*op, &structure, &source_of, dimensions),
                 None => describe_pad(*op).filter(|_| source_of(op.operand(0)).is_none()),
             };
@@ -75,7 +85,8 @@ impl Graph {
         let known: HashSet<_> = known.map(|(op, _)| *op).collect();
         for (op, node) in ops.iter().zip(&mut nodes) {
             let others: Vec<_> = op.results().into_iter().flat_map(|result| other_users(result, &known)).collect();
-            node.escapes = op.results().is_empty() || !others.is_empty();
+            // MLIR takes a call to have effects, so it would not erase an op with one after fusing a copy.
+            node.escapes = op.results().is_empty() || !others.is_empty() || has_calls(*op);
             node.is_returned = !others.is_empty()
                 && others
                     .iter()
@@ -83,7 +94,13 @@ impl Graph {
                 && node.support > Support::None
                 && node.padding.is_none();
         }
+        let is_settled = |op: &Op| {
+            let is_constant = op.results().first().is_some_and(|result| constants.is_worth_keeping(*result));
+            known.contains(op) || dead.contains(op) || is_constant
+        };
+        let left = function.blocks().into_iter().flat_map(|block| block.ops()).filter(|op| !is_settled(op));
         Graph {
+            unscheduled: left.filter_map(|op| Some((op.place()?, why_unscheduled(op)?))).collect(),
             function: function.text("sym_name").unwrap_or_default().to_owned(),
             composites,
             nodes,
@@ -91,6 +108,28 @@ impl Graph {
             is_layer: function.attr(LAYER).is_some(),
         }
     }
+}
+
+fn has_calls(op: Op) -> bool {
+    op.walk().iter().any(|inner| inner.attr("callee").is_some())
+}
+
+/// Why an op that is no node gets no schedule, unless it has too little work to need one.
+fn why_unscheduled(op: Op) -> Option<String> {
+    let is_loop =
+        |op: &Op| matches!(op.dialect(), "scf" | "affine") && !op.blocks().is_empty() && !op.name().ends_with(".if");
+    let why = match op.structure() {
+        Some(structure) if structure.reductions.is_empty() || !is_work(op) => return None,
+        Some(structure) if op.results().is_empty() && !is_apart(&structure) => "its output may overlap an input",
+        Some(_) => "MLIR cannot tile its indexing maps or its types soundly",
+        None if op.walk().iter().any(|inner| inner.structure().is_some()) => {
+            "sched does not schedule inside loops or branches"
+        }
+        None if op.walk().iter().any(is_loop) => "sched schedules linalg ops, not plain loops",
+        None if matches!(op.name(), "tensor.generate" | "tensor.gather" | "cf.cond_br") => "it is no structured op",
+        None => return None,
+    };
+    Some(format!("`{}`: {why}", op.name()))
 }
 
 /// [`Node::arguments`] for each op at the top of `function`.
@@ -184,7 +223,7 @@ fn describe(
         || extents.contains(&0)
         || is_scalar_arithmetic
         || !inputs.iter().flat_map(|input| &input.indices).all(grows)
-        || (on_buffers && !is_whole_argument_each(structure))
+        || (on_buffers && !is_apart(structure))
     {
         return None;
     }
@@ -192,7 +231,11 @@ fn describe(
     let permutations = inputs.iter().all(|input| input.dims().is_some());
     let support = match () {
         () if !is_lanewise(op) => Support::Tile,
-        () if permutations && (commutes || !structure.reductions.contains(&true)) && !is_convolution(op) => {
+        () if permutations
+            && (commutes || !structure.reductions.contains(&true))
+            && !is_convolution(op)
+            && !has_calls(op) =>
+        {
             Support::Vectorize
         }
         () if structure.reductions.contains(&false) => Support::Select,
@@ -263,7 +306,13 @@ fn cost(op: Op) -> usize {
     let body = op.body().map_or_default(|body| body.ops_before_terminator());
     let each = |inner: &Op| match inner.name() {
         "math.absf" | "math.absi" | "math.fma" => 1,
-        name if name.starts_with("math.") || name.contains("div") || name.contains("rem") => FUNCTION_COST,
+        name if name.starts_with("math.")
+            || name.contains("div")
+            || name.contains("rem")
+            || name.ends_with(".call") =>
+        {
+            FUNCTION_COST
+        }
         _ => usize::from(inner.operands().len() > 1),
     };
     let holds = |stem: &str| body.iter().any(|inner| inner.name().starts_with(stem));
@@ -273,9 +322,17 @@ fn cost(op: Op) -> usize {
 }
 
 /// Whether no input of an op on buffers can overlap an output.
-fn is_whole_argument_each(structure: &Structure) -> bool {
-    let is_whole = |value: &Value| !value.ty().is_memref() || value.def().is_none_or(|op| op.is("memref.alloc"));
+fn is_apart(structure: &Structure) -> bool {
+    let is_constant = |value: &Value| {
+        let global = value.def_named("memref.get_global").and_then(|read| read.lookup(read.attr("name")?));
+        global.is_some_and(|global| global.attr("constant").is_some())
+    };
+    let may_overlap = |output: Value, other: &Value| {
+        other.ty().is_memref()
+            && !is_constant(other)
+            && buffer_of(output).zip(buffer_of(*other)).is_none_or(|(a, b)| a == b)
+    };
     let operands = &structure.operands;
-    operands.iter().all(is_whole)
-        && (structure.input_count..operands.len()).all(|at| !operands[..at].contains(&operands[at]))
+    (structure.input_count..operands.len())
+        .all(|at| !operands[..at].iter().any(|other| may_overlap(operands[at], other)))
 }

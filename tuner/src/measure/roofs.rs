@@ -1,12 +1,14 @@
 //! The most that this machine can compute and move, measured through the same backend as any kernel.
 
 use super::{Caches, Counters, Effort, Timer};
-use sched_backend::{Array, Element, Kernel, Numerics, Payload, Target};
+use sched_backend::{Arithmetic, Array, Cpu, Element, Kernel, Numerics, Payload, Target};
 use sched_interpreter::{Diagnostic, Program, Source};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 const STEPS: usize = 50_000;
+/// A loop of dot products takes its factors from this many slices in turn, which stay in the first-level cache.
+const DOT_SLICES: usize = 16;
 const EFFORT: Effort = Effort { rounds: 4, turn: Duration::from_millis(5), limit: Duration::from_millis(100) };
 /// Reading less than this shows the cost of a call, and reading more than this shows nothing new.
 const READ_BYTES: std::ops::RangeInclusive<usize> = 16 << 10..=128 << 20;
@@ -27,7 +29,7 @@ impl Roofs {
         threads: usize,
         caches: Caches,
     ) -> Result<Roofs, Diagnostic> {
-        let peak = payload.workload.element.map(|element| peak_operations(element, target, threads)).transpose()?;
+        let peak = payload.workload.arithmetic.map(|kind| peak_operations(kind, target, threads)).transpose()?;
         let lanes = 2 * target.cpu.vector_bytes();
         let steps = payload
             .signature
@@ -35,59 +37,126 @@ impl Roofs {
             .saturating_add(payload.weight_bytes())
             .clamp(*READ_BYTES.start(), *READ_BYTES.end())
             .div_ceil(4 * lanes * threads);
-        let step = "%read = vector.load %memory[%thread, %step, %c0] : !memory, !sums
-                    %next = arith.addi %sums, %read : !sums";
-        let types = [format!("{lanes}xi32"), format!("{threads}x{steps}x{lanes}xi32")];
+        let reading = Loop {
+            sums: format!("1x{lanes}xi32"),
+            data: format!("{threads}x{steps}x{lanes}xi32"),
+            step: "%read = vector.load %data[%thread, %step, %c0] : !data, !sums
+                   %next = arith.addi %sums, %read : !sums"
+                .to_owned(),
+            steps,
+            amount: 4 * lanes,
+        };
         let caches = if caches == Caches::ColdWeights { Caches::Cold } else { caches };
-        let seconds = fastest(&types, steps, step, target, threads, caches)?;
-        Ok(Roofs {
-            operations_per_second: peak.flatten(),
-            bytes_per_second: Some((4 * lanes * steps * threads) as f64 / seconds),
-        })
+        Ok(Roofs { operations_per_second: peak, bytes_per_second: Some(reading.rate(target, threads, caches)?) })
     }
 }
 
-/// Floating-point operations a second in independent multiply-adds on `threads` threads, at their fastest.
-/// `None` for a type that the machine does not multiply in.
-pub fn peak_operations(element: Element, target: &Target, threads: usize) -> Result<Option<f64>, Diagnostic> {
-    if !matches!(element, Element::F32 | Element::F64) {
-        return Ok(None);
-    }
+/// The most operations of this kind that `threads` threads do in a second, in the best of a few loops of nothing else.
+pub fn peak_operations(arithmetic: Arithmetic, target: &Target, threads: usize) -> Result<f64, Diagnostic> {
+    let Arithmetic { element, factor } = arithmetic;
+    // Floats of 16 bits are computed in `f32`.
+    let element = match element {
+        Element::F16 | Element::Bf16 => Element::F32,
+        Element::I1 => Element::I8,
+        other => other,
+    };
     let (rows, lanes) = (target.cpu.vector_registers() - 4, target.cpu.vector_bytes() / element.bytes());
-    let step = "%scale = arith.constant dense<0.75> : !sums
-                %scaled = arith.mulf %sums, %scale : !sums
-                %next = arith.addf %scaled, %scale : !sums";
-    let types = [format!("{rows}x{lanes}x{element}"), format!("{threads}x{rows}x{lanes}x{element}")];
-    Ok(Some((2 * STEPS * rows * lanes * threads) as f64 / fastest(&types, STEPS, step, target, threads, Caches::Warm)?))
+    // LLVM cannot merge two steps of any of these.
+    let steps: &[[&str; 3]] = match element.epsilon() {
+        Some(_) => &[["0.75", "mulf %sums, %number", "addf"]],
+        None => &[["3", "muli %sums, %sums", "addi"], ["37", "xori %sums, %number", "addi"]],
+    };
+    let plain = steps.iter().map(|[number, first, second]| Loop {
+        sums: format!("{rows}x{lanes}x{element}"),
+        step: format!(
+            "%number = arith.constant dense<{number}> : !sums
+             %part = arith.{first} : !sums
+             %next = arith.{second} %part, %number : !sums"
+        ),
+        amount: 2 * rows * lanes,
+        ..Loop::on_registers()
+    });
+    let rate = |work: Loop| work.rate(target, threads, Caches::Warm);
+    plain.chain(dot_products(factor, &target.cpu)).map(rate).try_fold(0.0, |most, rate| Ok(rate?.max(most)))
 }
 
-/// The least time for a loop on each thread, whose `step` makes `%next` of `%sums`, with these two types.
-fn fastest(
-    [sums, memory]: &[String; 2],
+/// Register tiles of the instructions that add several products of `factor` to a lane, if `cpu` has such.
+fn dot_products(factor: Element, cpu: &Cpu) -> Vec<Loop> {
+    let terms = cpu.products_per_lane(factor) as usize;
+    let (sum, multiply, widenings): (_, _, &[[&str; 2]]) = match factor {
+        _ if terms == 1 => return Vec::new(),
+        Element::Bf16 => (Element::F32, "mulf", &[["extf"; 2]]),
+        // x86 is quickest with one factor that has no sign, and AArch64 with two that have.
+        Element::I8 => (Element::I32, "muli", &[["extui", "extsi"], ["extsi"; 2]]),
+        _ => (Element::I32, "muli", &[["extsi"; 2]]),
+    };
+    let (rows, columns) = (6, cpu.vector_registers() / 8 * cpu.vector_bytes() / 4);
+    let (narrow, wide) = (format!("{rows}x{columns}x{terms}x{factor}"), format!("{rows}x{columns}x{terms}x{sum}"));
+    let tile = |[left, right]: &[&str; 2]| Loop {
+        sums: format!("{rows}x{columns}x{sum}"),
+        data: format!("{DOT_SLICES}x{columns}x{terms}x{factor}"),
+        step: format!(
+            "%slices = arith.constant {DOT_SLICES} : index
+             %at = arith.remui %step, %slices : index
+             %pad = ub.poison : {factor}
+             %a = vector.transfer_read %data[%at, %c0, %c0], %pad {{in_bounds = [true, true, true],
+               permutation_map = affine_map<(s, i, k) -> (i, 0, k)>}} : !data, vector<{narrow}>
+             %b = vector.transfer_read %data[%at, %c0, %c0], %pad {{in_bounds = [true, true, true],
+               permutation_map = affine_map<(s, j, k) -> (0, j, k)>}} : !data, vector<{narrow}>
+             %left = arith.{left} %a : vector<{narrow}> to vector<{wide}>
+             %right = arith.{right} %b : vector<{narrow}> to vector<{wide}>
+             %terms = arith.{multiply} %left, %right : vector<{wide}>
+             %next = vector.multi_reduction <add>, %terms, %sums [2] : vector<{wide}> to !sums"
+        ),
+        amount: 2 * rows * columns * terms,
+        ..Loop::on_registers()
+    };
+    widenings.iter().map(tile).collect()
+}
+
+/// A loop that each thread runs. Its `step` makes `%next` of `%sums`, and may read `%data`.
+struct Loop {
+    /// The shapes and the elements of the two.
+    sums: String,
+    data: String,
+    step: String,
     steps: usize,
-    step: &str,
-    target: &Target,
-    threads: usize,
-    caches: Caches,
-) -> Result<f64, Diagnostic> {
-    let text = format!(
-        "!sums = vector<{sums}>
-         !memory = memref<{memory}>
-         func.func @roof(%memory: !memory) {{
-           %c0 = arith.constant 0 : index
-           %c1 = arith.constant 1 : index
-           %steps = arith.constant {steps} : index
-           scf.forall (%thread) in ({threads}) {{
-             %start = vector.load %memory[%thread, %c0, %c0] : !memory, !sums
-             %end = scf.for %step = %c0 to %steps step %c1 iter_args(%sums = %start) -> !sums {{
-               {step}
-               scf.yield %next : !sums
-             }}
-             vector.store %end, %memory[%thread, %c0, %c0] : !memory, !sums
-           }}
-           return
-         }}"
-    );
+    /// The operations or the bytes in one step.
+    amount: usize,
+}
+
+impl Loop {
+    fn on_registers() -> Loop {
+        Loop { sums: String::new(), data: "1xi8".to_owned(), step: String::new(), steps: STEPS, amount: 0 }
+    }
+
+    /// The amount that all threads get through in a second, at their fastest.
+    fn rate(&self, target: &Target, threads: usize, caches: Caches) -> Result<f64, Diagnostic> {
+        let Loop { sums, data, step, steps, amount } = self;
+        let text = format!(
+            "!sums = vector<{sums}>
+             !memory = memref<{threads}x{sums}>
+             !data = memref<{data}>
+             func.func @roof(%memory: !memory, %data: !data) {{
+               %c0 = arith.constant 0 : index
+               %c1 = arith.constant 1 : index
+               %steps = arith.constant {steps} : index
+               scf.forall (%thread) in ({threads}) {{
+                 %start = vector.load %memory[%thread, %c0, %c0] : !memory, !sums
+                 %end = scf.for %step = %c0 to %steps step %c1 iter_args(%sums = %start) -> !sums {{
+                   {step}
+                   scf.yield %next : !sums
+                 }}
+                 vector.store %end, %memory[%thread, %c0, %c0] : !memory, !sums
+               }}
+               return
+             }}"
+        );
+        Ok((amount * steps * threads) as f64 / least_seconds(text, target, caches)?)
+    }
+}
+
+fn least_seconds(text: String, target: &Target, caches: Caches) -> Result<f64, Diagnostic> {
     let program = Program::new(Source::new("<roof>", text), None);
     let payload = Payload::load(&program)?;
     let mut timer = Timer::new(Counters::hardware(), caches);
@@ -95,9 +164,10 @@ fn fastest(
         Kernel::load(&payload.compile(&program, &Target::new(target.cpu.clone(), Numerics::Default), &drop)?)?,
         None,
     );
-    let mut arrays = [Array::zeros(&payload.signature.parameters[0].ty)?];
+    let arrays = payload.signature.parameters.iter().map(|parameter| Array::zeros(&parameter.ty));
+    let mut arrays = arrays.collect::<Result<Vec<_>, _>>()?;
     // Pages that were never written are all the same page.
-    arrays[0].bytes_mut().fill(0);
+    arrays.iter_mut().for_each(|array| array.bytes_mut().fill(0));
     Ok(timer
         .run(&mut arrays, EFFORT, |_, _| false)?
         .remove(0)

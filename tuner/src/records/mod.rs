@@ -8,7 +8,7 @@ pub use store::{BEST, PAYLOAD, Records, SUMMARY, payload_folders, read_summary, 
 
 use crate::generate::Choices;
 use crate::measure::{Caches, Estimate, Measurement, Roofs};
-use sched_backend::Numerics;
+use sched_backend::{Arithmetic, Numerics};
 use sched_interpreter::Dim;
 use serde::{Deserialize, Serialize};
 
@@ -116,6 +116,11 @@ pub struct Summary {
     pub seconds: Estimate,
     /// Its speed, if the payload's operations can be counted.
     pub operations_per_second: Option<f64>,
+    /// The kind that most of those operations are.
+    pub arithmetic: Option<Arithmetic>,
+    /// The line of each op that got no schedule, and why.
+    #[serde(default)]
+    pub unscheduled: Vec<String>,
     /// How far the winner's turns differed, if the machine was noisy.
     pub noise: Option<f64>,
     /// The second in the final comparison, if there was one.

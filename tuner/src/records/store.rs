@@ -81,9 +81,15 @@ fn end_line(log: &mut File) -> std::io::Result<()> {
 
 /// `folder` if it holds this file of a payload's, and the folders in it that do.
 pub fn payload_folders(folder: &Path, file: &str) -> Result<BTreeSet<PathBuf>, Diagnostic> {
-    let entries = folder.read_dir().map_err(|error| Diagnostic::io("read", folder, &error))?;
-    let all = entries.flatten().map(|entry| entry.path()).chain([folder.to_owned()]);
-    let folders: BTreeSet<_> = all.filter(|folder| folder.join(file).exists()).collect();
+    let inside =
+        |folder: &Path| folder.read_dir().map(|entries| Vec::from_iter(entries.flatten().map(|entry| entry.path())));
+    let holds_file = |folder: &PathBuf| folder.join(file).exists();
+    let children = inside(folder).map_err(|error| Diagnostic::io("read", folder, &error))?;
+    // The folder of a file with several functions holds one for each.
+    let of_functions =
+        children.iter().filter(|child| !holds_file(child)).flat_map(|child| inside(child).unwrap_or_default());
+    let folders: BTreeSet<_> =
+        of_functions.chain(children.clone()).chain([folder.to_owned()]).filter(holds_file).collect();
     let error =
         || Diagnostic::error(Place::start_of(folder.display()), format!("{} holds no {file}", folder.display()));
     if folders.is_empty() {

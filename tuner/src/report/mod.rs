@@ -139,6 +139,7 @@ impl Page<'_> {
                     .noise
                     .map(|noise| format!("the machine was noisy: turns differed by {:.0}%", 100.0 * noise)),
             ),
+            ("No schedule", (!self.summary.unscheduled.is_empty()).then(|| self.summary.unscheduled.join("; "))),
             ("Search", Some(format!("{} trials, until {stop}", self.summary.trials))),
             (
                 "Machine",
@@ -201,8 +202,10 @@ impl Page<'_> {
             return paragraph(&format!("{moved} It has no arithmetic that can be counted."));
         };
         let peak = match roofs.operations_per_second {
-            Some(peak) => format!("It computes at {:.0}% of the measured peak of multiply-adds.", 100.0 * speed / peak),
-            None => "The peak is not measured for this type, so only the memory's roof is drawn.".to_owned(),
+            Some(peak) => {
+                format!("It computes at {:.0}% of the peak that was measured for its type.", 100.0 * speed / peak)
+            }
+            None => "No peak was measured, so only the memory's roof is drawn.".to_owned(),
         };
         let intensity = speed * seconds.median / shape.bytes as f64;
         paragraph(&format!("{moved} {peak}"))

@@ -61,7 +61,7 @@ pub enum Patterns {
 pub enum Transform {
     MatchFunction(String),
     MatchStructured,
-    MatchName(&'static str),
+    MatchName(String),
     MatchTag(String),
     Tag(String),
     Flag(&'static str),
@@ -70,17 +70,29 @@ pub enum Transform {
     Result(usize),
     Promote,
     Decompose,
-    Fuse { sizes: Vec<i64>, threads: bool, sliced: bool },
+    Fuse {
+        sizes: Vec<i64>,
+        threads: bool,
+        sliced: bool,
+    },
     FuseInto,
     FuseSibling,
-    Pass(&'static str),
+    /// A registered pass, perhaps with one option and its value.
+    Pass(&'static str, Option<(&'static str, &'static str)>),
     Enclosing(&'static str),
     TakeElseBranch,
     ToDestinationStyle,
     Numbers(Vec<i64>),
     Annotate(&'static str),
-    Tile { sizes: Vec<i64>, threads: bool },
-    TileReduction { sizes: Vec<i64>, dim: usize, threads: bool },
+    Tile {
+        sizes: Vec<i64>,
+        threads: bool,
+    },
+    TileReduction {
+        sizes: Vec<i64>,
+        dim: usize,
+        threads: bool,
+    },
     Peel,
     Unroll(i64),
     Pack(Vec<i64>),
@@ -311,7 +323,11 @@ impl Step<'_> {
             }
             Transform::FuseInto => format!("structured.fuse_into_containing_op {target} into {}", self.operands[1].0),
             Transform::FuseSibling => format!("loop.fuse_sibling {target} into {}", self.operands[1].0),
-            Transform::Pass(name) => format!("apply_registered_pass {} to {target}", Quoted(name)),
+            Transform::Pass(name, option) => {
+                let option =
+                    option.map_or_default(|(key, value)| format!(" with options = {{{} = {value}}}", Quoted(key)));
+                format!("apply_registered_pass {}{option} to {target}", Quoted(name))
+            }
             Transform::Enclosing(name) => {
                 format!("get_parent_op {target} {{op_name = {}, allow_empty_results}}", Quoted(name))
             }

@@ -7,7 +7,7 @@ use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
 use super::script::{self, Handle, Kind, Patterns, Script, Sequence, Transform};
 use crate::graph::Composite;
 use crate::graph::winograd::{CONVOLUTION, Convolution, OUTPUT_TRANSFORM};
-use sched_backend::{PREFETCH, VECTOR_SIZES};
+use sched_backend::{MadeInput, PREFETCH, TOSA_PASSES, VECTOR_SIZES};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The tag of loops whose accumulators are kept in registers.
@@ -28,16 +28,29 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
     let named = [("function", Kind::Any)];
     let [mut function] = script.push(Transform::MatchFunction(name.to_owned()), &[Script::ROOT], named);
     for composite in composites {
-        let mut lower = |name, kind, transform, parts: &[Kind]| {
-            let [whole] = script.push(Transform::MatchName(name), &[function], [("composite", kind)]);
+        let mut lower = |name: &str, kind, transform, parts: &[Kind]| {
+            let [whole] = script.push(Transform::MatchName(name.to_owned()), &[function], [("composite", kind)]);
             script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
         };
         match composite {
-            Composite::Calls => {
+            Composite::Calls | Composite::CallsBesides(_) => {
                 let [module] =
                     script.push(Transform::Enclosing("builtin.module"), &[function], [("module", Kind::Any)]);
-                let [module] = script.push(Transform::Pass("inline"), &[module], [("module", Kind::Any)]);
+                let mut option = None;
+                if let Composite::CallsBesides(harness) = composite {
+                    harness.iter().for_each(|caller| keep_calls(script, module, caller));
+                    option = Some(("default-pipeline", r#""''""#));
+                }
+                let [module] = script.push(Transform::Pass("inline", option), &[module], [("module", Kind::Any)]);
                 [function] = script.push(Transform::MatchFunction(name.to_owned()), &[module], named);
+            }
+            Composite::Inputs(inputs) => keep_inputs(script, function, inputs),
+            Composite::Tosa => {
+                script.comment("Turn TOSA into linalg.".to_owned());
+                for (pass, flag) in TOSA_PASSES {
+                    [function] =
+                        script.push(Transform::Pass(pass, flag.map(|flag| (flag, "true"))), &[function], named);
+                }
             }
             Composite::Winograd(convolutions) => {
                 // They were counted without any that are unused.
@@ -53,10 +66,10 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
                 lower("linalg.unpack", Kind::Unpack, Transform::LowerUnpack, &parts);
             }
             Composite::Arithmetic => {
-                [function] = script.push(Transform::Pass("convert-elementwise-to-linalg"), &[function], named);
+                [function] = script.push(Transform::Pass("convert-elementwise-to-linalg", None), &[function], named);
             }
             Composite::Reshapes => {
-                [function] = script.push(Transform::Pass("linalg-fuse-elementwise-ops"), &[function], named);
+                [function] = script.push(Transform::Pass("linalg-fuse-elementwise-ops", None), &[function], named);
             }
         }
     }
@@ -64,10 +77,29 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
     function
 }
 
+/// Keeps the calls in a function of the harness from being inlined.
+fn keep_calls(script: &mut Script, module: Handle, caller: &str) {
+    let [caller] = script.push(Transform::MatchFunction(caller.to_owned()), &[module], [("harness", Kind::Any)]);
+    let [calls] = script.push(Transform::MatchName("func.call".to_owned()), &[caller], [("calls", Kind::Any)]);
+    script.push(Transform::Flag("no_inline"), &[calls], []);
+}
+
+fn keep_inputs(script: &mut Script, function: Handle, inputs: &[MadeInput]) {
+    script.comment("These constants stand for inputs. Store them, so that they are not folded away.".to_owned());
+    let mut by_name = BTreeMap::new();
+    for MadeInput { name, count, .. } in inputs {
+        by_name.entry(name).or_insert_with(|| {
+            let [all] = script.push(Transform::MatchName(name.clone()), &[function], [("all", Kind::Any)]);
+            script.push_many(Transform::SplitHandle, &[all], &vec![("made", Kind::Any); *count])
+        });
+    }
+    inputs.iter().for_each(|input| isolate(script, by_name[&input.name][input.position], 0));
+}
+
 fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convolution>]) {
     script.comment("Compute convolutions by Winograd's algorithm.".to_owned());
     let each = |script: &mut Script, name: &'static str, stem: &str, count: usize| {
-        let [all] = script.push(Transform::MatchName(name), &[function], [("all", Kind::Any)]);
+        let [all] = script.push(Transform::MatchName(name.to_owned()), &[function], [("all", Kind::Any)]);
         script.push_many(Transform::SplitHandle, &[all], &vec![(stem, Kind::Any); count])
     };
     let handles = each(script, CONVOLUTION, "convolution", convolutions.len());
@@ -76,7 +108,8 @@ fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convol
     for (convolution, handle) in &chosen {
         script.push(Transform::Winograd(convolution.tile), &[*handle], [("winograd", Kind::Any)]);
     }
-    let [outputs] = script.push(Transform::MatchName(OUTPUT_TRANSFORM), &[function], [("outputs", Kind::Any)]);
+    let [outputs] =
+        script.push(Transform::MatchName(OUTPUT_TRANSFORM.to_owned()), &[function], [("outputs", Kind::Any)]);
     isolate(script, outputs, 0);
     let mut transforms = BTreeMap::new();
     for (position, (convolution, _)) in chosen.iter().enumerate() {
@@ -124,7 +157,9 @@ fn script_of(plan: &Plan) -> Script {
     }
     let mut handles = Handles::new();
     let (pads, structured): (Vec<_>, Vec<_>) = (0..plan.node_count).partition(|op| plan.pads.contains(op));
-    for (ops, matcher) in [(structured, Transform::MatchStructured), (pads, Transform::MatchName("tensor.pad"))] {
+    for (ops, matcher) in
+        [(structured, Transform::MatchStructured), (pads, Transform::MatchName("tensor.pad".to_owned()))]
+    {
         if !ops.is_empty() {
             let [all] = script.push(matcher, &[function], [("ops", Kind::Any)]);
             let names: Vec<_> = ops.iter().map(|op| (plan.names[*op].as_str(), Kind::Any)).collect();
@@ -132,7 +167,7 @@ fn script_of(plan: &Plan) -> Script {
         }
     }
     if !plan.layers.is_empty() {
-        let [pads] = script.push(Transform::MatchName("tensor.pad"), &[function], [("pads", Kind::Any)]);
+        let [pads] = script.push(Transform::MatchName("tensor.pad".to_owned()), &[function], [("pads", Kind::Any)]);
         script.push(Transform::ToDestinationStyle, &[pads], [("padded", Kind::Any)]);
     }
     let mut writer = Writer {

@@ -32,6 +32,8 @@ const LEADERS: usize = 6;
 const ANCHORS: usize = 2;
 /// After this many failures and no success, the payload as it is becomes the result to beat.
 const FAILURES_BEFORE_FALLBACK: usize = 4;
+/// Until a candidate works, a build is stopped after half of the budget, or after this long and so much more for each op.
+const FIRST_BUILD_PATIENCE: (Duration, Duration) = (Duration::from_secs(8), Duration::from_millis(300));
 /// A build is stopped after this many times as long as the first batch took, or after this long if that is more.
 const BUILD_PATIENCE: (u32, Duration) = (15, Duration::from_secs(3));
 /// The time that is left must hold this many calls of the best kernel before the unscheduled payload is tried.
@@ -94,6 +96,8 @@ pub struct Search {
     /// The adjusted time of each machine code that has run.
     codes: HashMap<Digest, Option<f64>>,
     failures: Vec<Failure>,
+    /// Whether even the payload as it is has failed.
+    has_no_fallback: bool,
     /// What the leader took when it last ran.
     pace: f64,
     /// How long the first batch took to build, and a trial in the latest to build and time.
@@ -122,6 +126,7 @@ impl Search {
             veterans: Vec::new(),
             codes: HashMap::new(),
             failures: Vec::new(),
+            has_no_fallback: false,
             pace: 0.0,
             first_build: None,
             trial_cost: Duration::ZERO,
@@ -164,6 +169,21 @@ impl Search {
         self.failures.first().map(|failure| failure.error.clone())
     }
 
+    /// Whether so much has failed, or taken so long to fail, that the payload as it is should be tried next.
+    fn needs_fallback(&self) -> bool {
+        let has_stalled = self.failures.iter().any(|failure| failure.outcome == Outcome::TimedOut);
+        has_stalled || self.failures.len() >= FAILURES_BEFORE_FALLBACK
+    }
+
+    fn is_unscheduled(&self, choices: &Choices) -> bool {
+        self.space.unscheduled().is_some_and(|plain| plain.choices() == *choices)
+    }
+
+    /// Why the first candidate failed, if the payload as it is has stayed the best since.
+    pub fn reason_for_fallback(&self) -> Option<Diagnostic> {
+        self.best().filter(|best| self.is_unscheduled(&best.choices)).and_then(|_| self.first_failure())
+    }
+
     /// The next trials for one of `runners`. `None` if all have been proposed.
     fn next_batch(&mut self, slot: Slot, runners: usize) -> Option<VecDeque<Candidate>> {
         let left = slot.deadline.saturating_duration_since(Instant::now());
@@ -175,10 +195,11 @@ impl Search {
             // The payload as it is competes too, unless finding out that it is far slower would take too long.
             let is_due = match self.best() {
                 Some(best) => best.seconds * UNSCHEDULED_ROOM < left.as_secs_f64() || batch.is_none(),
-                None => batch.is_none() || self.failures.len() >= FAILURES_BEFORE_FALLBACK,
+                None => batch.is_none() || self.needs_fallback(),
             };
             if let Some(plain) = self.space.unscheduled().filter(|plain| is_due && self.proposer.is_new(plain.digest)) {
-                batch.get_or_insert_default().push(plain);
+                let batch = batch.get_or_insert_default();
+                batch.insert(if self.leaders.is_empty() { 0 } else { batch.len() }, plain);
             }
             self.queue = batch?.into();
         }

@@ -2,7 +2,8 @@
 //! of two times from one machine enters the ranking.
 
 use super::{
-    BUILD_PATIENCE, Ended, FAILURES_BEFORE_FALLBACK, LEAST_GAIN, Leader, Log, PLENTY, RACE, Search, Slot, misses,
+    BUILD_PATIENCE, Ended, FAILURES_BEFORE_FALLBACK, FIRST_BUILD_PATIENCE, LEAST_GAIN, Leader, Log, PLENTY, RACE,
+    Search, Slot, misses,
 };
 use crate::measure::{Effort, Measurement};
 use crate::records::{Outcome, Stop};
@@ -107,6 +108,7 @@ impl<'a, L: Log> Shift<'a, L> {
                 Some(Ok(Some(Stop::Budget)))
             }
             Some(_) => (now >= self.slot.end).then_some(Ok(None)),
+            None if left.is_zero() && search.has_no_fallback => Some(search.exhaustion()),
             None if self.slot.is_strict && left.is_zero() => {
                 let late = Diagnostic::error(None, "no candidate was built, checked and timed within the budget");
                 Some(Err(search
@@ -145,12 +147,19 @@ impl<'a, L: Log> Shift<'a, L> {
     async fn build(
         &self,
         mut schedules: Vec<Source>,
+        may_give_up: bool,
         runner: &mut impl Runner,
     ) -> Result<(Vec<Result<Built, Failure>>, Option<Leader>), Diagnostic> {
         let (start, deadline, mut rival) = (Instant::now(), self.allowed(), self.search().best().cloned());
-        let each = match self.search().first_build.filter(|_| rival.is_some()) {
+        let first_build = self.search().first_build;
+        let ops = self.search().space.op_count();
+        let each = match first_build.filter(|_| rival.is_some()) {
             Some(first) => (first * BUILD_PATIENCE.0).max(BUILD_PATIENCE.1),
             // One that hangs must leave time for another.
+            None if may_give_up && let Some(ops) = ops => {
+                let patience = FIRST_BUILD_PATIENCE.0 + FIRST_BUILD_PATIENCE.1 * ops as u32;
+                (self.slot.deadline.saturating_duration_since(start) / 2).max(patience)
+            }
             None => deadline / 2,
         };
         let missing = rival.as_ref().filter(|rival| !runner.holds(rival.built.code)).map(|rival| rival.source.clone());
@@ -178,7 +187,9 @@ impl<'a, L: Log> Shift<'a, L> {
             }
             let source = self.search().space.schedule(&candidate);
             let timed = async {
-                let Ok(built) = self.build(vec![source.clone()], runner).await?.0.remove(0) else { return Ok(None) };
+                let Ok(built) = self.build(vec![source.clone()], false, runner).await?.0.remove(0) else {
+                    return Ok(None);
+                };
                 let (effort, deadline) = (Effort { rounds: 1, ..RACE }, self.allowed());
                 let measurements =
                     runner.time(Time { codes: vec![built.code], effort, to_beat: None, deadline }).await?;
@@ -196,7 +207,9 @@ impl<'a, L: Log> Shift<'a, L> {
     /// Takes each candidate out of `batch` once its trial has ended.
     async fn try_all(&self, batch: &mut VecDeque<Candidate>, runner: &mut impl Runner) -> Result<(), Diagnostic> {
         let sources: Vec<_> = batch.iter().map(|candidate| self.search().space.schedule(candidate)).collect();
-        let (all, rival) = self.build(sources.clone(), runner).await?;
+        let is_fallback = self.search().best().is_none() && self.search().is_unscheduled(&batch[0].choices());
+        let may_give_up = !is_fallback && !self.search().has_no_fallback;
+        let (all, rival) = self.build(sources.clone(), may_give_up, runner).await?;
         for (source, built) in sources.into_iter().zip(all) {
             let (choices, code) = (batch[0].choices(), built.as_ref().ok().map(|built| built.code));
             let mut trial = Ended {
@@ -235,6 +248,7 @@ impl<'a, L: Log> Shift<'a, L> {
             search.codes.extend(code.map(|code| (code, trial.adjusted_seconds)));
             search.proposer.observe(&choices, trial.adjusted_seconds, misses(&trial.measurement));
             log.trial(trial)?;
+            search.has_no_fallback |= is_fallback && result.is_err();
             match result {
                 Ok(Some(timed)) => search.admit(timed, *log)?,
                 Err(failure) if search.leaders.is_empty() && search.failures.len() < FAILURES_BEFORE_FALLBACK => {

@@ -7,6 +7,7 @@ use crate::records::{
 };
 use crate::report::write_report;
 use crate::search::{Ended, Leader, Log, Search};
+use sched_backend::Arithmetic;
 use sched_interpreter::{Diagnostic, Dim, Source};
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,8 @@ pub struct Book {
     pub function: String,
     pub payload: Source,
     pub operations: Option<f64>,
+    pub arithmetic: Option<Arithmetic>,
+    pub unscheduled: Vec<String>,
     pub shape: Shape,
     pub dims: Vec<Dim>,
     pub schedules: Vec<Share>,
@@ -60,6 +63,8 @@ impl Book {
             choices: best.choices.clone(),
             seconds,
             operations_per_second: self.operations.filter(|count| *count > 0.0).map(|count| count / seconds.median),
+            arithmetic: self.arithmetic,
+            unscheduled: self.unscheduled.clone(),
             noise: best.measurement.noise(),
             runner_up: self.runner_up.clone(),
             shape: Some(self.shape.clone()),

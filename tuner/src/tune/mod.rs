@@ -4,6 +4,7 @@ mod book;
 mod model;
 mod range;
 mod task;
+mod waiting;
 
 pub use range::bands;
 
@@ -17,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use task::{Task, Winner, too_early};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use waiting::Waiting;
 
 /// How many payloads are worked on in turns. Each holds a process with its arrays on every worker.
 const OPEN_AT_ONCE: usize = 16;
@@ -65,6 +66,8 @@ pub struct Settings {
 pub enum Event<'a> {
     /// The run turns to this payload.
     Working(&'a Source),
+    /// Something that the user should know of a payload.
+    Note(Diagnostic),
     /// A trial has ended.
     Trial(&'a Trial),
     /// A trial was the fastest so far, and is now in `best.mlir`.
@@ -75,38 +78,47 @@ pub enum Event<'a> {
     Failed(Diagnostic),
 }
 
-/// Tunes the payload of each program, in its [`bands`] if it has any. A program's schedule is its template.
+/// One function to tune.
+pub struct Assignment {
+    /// Its file, and its name if that must be said. The program's schedule is its template.
+    pub program: Program,
+    /// Whether it is the only one that its file offers. Each of several has a folder of its own inside the file's.
+    pub is_alone: bool,
+    /// Its [`bands`].
+    pub bands: Vec<Vec<Dim>>,
+}
+
+/// Tunes each function, in its bands if it has any.
 /// SIGINT and SIGTERM end the run, and keep the best so far.
-pub fn tune(
-    programs: &[Program],
-    bands: &[Vec<Vec<Dim>>],
-    settings: &Settings,
-    report: &mut dyn FnMut(Event),
-) -> Result<(), Diagnostic> {
+pub fn tune(assignments: &[Assignment], settings: &Settings, report: &mut dyn FnMut(Event)) -> Result<(), Diagnostic> {
     let budget = settings.budget.min(Duration::from_secs(u32::MAX.into()));
-    let (end, folders) = (Instant::now() + budget, folders(programs, &settings.out)?);
-    let ranged: Vec<_> = (0..programs.len()).filter(|payload| !bands[*payload].is_empty()).collect();
+    let (end, folders) = (Instant::now() + budget, folders(assignments, &settings.out)?);
+    let bands: Vec<_> = assignments.iter().map(|assignment| &assignment.bands).collect();
+    let ranged: Vec<_> = (0..assignments.len()).filter(|payload| !bands[*payload].is_empty()).collect();
     let searches_end = end - budget.mul_f64(COMBINING_SHARE).min(COMBINING_LIMIT * ranged.len() as u32);
     let subject =
         |program: Program, folder| Subject { program, folder, caches: settings.caches, copies: None, share: 1.0 };
-    let wholes: Vec<_> =
-        programs.iter().cloned().zip(folders).map(|(program, folder)| subject(program, folder)).collect();
+    let wholes: Vec<_> = assignments
+        .iter()
+        .zip(folders)
+        .map(|(assignment, folder)| subject(assignment.program.clone(), folder))
+        .collect();
     let mut all = Vec::new();
-    for (whole @ Subject { program, folder, .. }, bands) in wholes.iter().zip(bands) {
+    for (whole @ Subject { program, folder, .. }, bands) in wholes.iter().zip(&bands) {
         let narrowed = |band: &[Dim]| Program { dims: [&program.dims[..], band].concat(), ..program.clone() };
         all.extend(bands.iter().map(|band| subject(narrowed(band), folder.join(range::folder_name(band)))));
         all.extend(bands.is_empty().then(|| whole.clone()));
     }
     let cannot = |error| Diagnostic::error(None, format!("cannot start the tuner: {error}"));
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot)?.block_on(async {
-        let signals =
-            [signal(SignalKind::interrupt()).map_err(cannot)?, signal(SignalKind::terminate()).map_err(cannot)?];
+        let waiting = Waiting::new(settings, end).map_err(cannot)?;
         let pool = Rc::new(Pool::start(&settings.workers, settings.threads));
-        let mut run = Run { settings, pool: pool.clone(), signals: Signals(signals, false), report };
+        let mut run = Run { settings, pool: pool.clone(), waiting, report };
         let mut winners = run.tune_all(&all, searches_end).await.into_iter();
-        let (stop, end) = if run.signals.1 { (Stop::Interrupted, Instant::now()) } else { (Stop::Budget, end) };
+        let (stop, end) =
+            if run.waiting.is_interrupted { (Stop::Interrupted, Instant::now()) } else { (Stop::Budget, end) };
         // After one signal this still gives a whole result. A second ends it.
-        run.signals.1 = false;
+        run.waiting.is_interrupted = false;
         for (position, (whole, own)) in wholes.iter().zip(bands).enumerate() {
             let found = Vec::from_iter(winners.by_ref().take(own.len().max(1)));
             let (own, found): (Vec<_>, Vec<_>) =
@@ -119,7 +131,7 @@ pub fn tune(
             let combine = async {
                 Task::open(whole, settings, &pool).await?.combine((&own, &found), (stop, end), run.report).await
             };
-            if let Some(Err(error)) = run.signals.unless_interrupted(combine).await {
+            if let Some(Err(error)) = run.waiting.unless_interrupted(combine).await {
                 (run.report)(Event::Failed(error));
             }
         }
@@ -153,7 +165,7 @@ fn end_of_share(subjects: &[&Subject], count: usize, end: Instant) -> Instant {
 struct Run<'a> {
     settings: &'a Settings,
     pool: Rc<Pool>,
-    signals: Signals,
+    waiting: Waiting,
     report: &'a mut dyn FnMut(Event),
 }
 
@@ -181,14 +193,22 @@ impl Run<'_> {
             until(deadline) / (SLICES_EACH * group.len() as u32),
         );
         for (at, subject) in group.iter().enumerate() {
-            if self.signals.1 {
+            if self.waiting.is_interrupted {
                 break;
             }
             let is_strict = subject.program.schedule.is_some() && self.settings.budget >= STRICT_FROM;
             let [even_end, deadline, end] = [even_end, deadline, end].map(|end| end_of_share(&group[at..], 1, end));
             (self.report)(Event::Working(&subject.program.payload));
-            let opened = self.signals.unless_interrupted(Task::open(subject, self.settings, &self.pool)).await;
-            match opened.unwrap_or_else(|| Err(too_early(&subject.program))).map(|mut task| (task.model.take(), task)) {
+            let opened = self
+                .waiting
+                .for_first_schedule(&subject.program.payload, Task::open(subject, self.settings, &self.pool))
+                .await;
+            let mut opened = opened.unwrap_or_else(|| Err(too_early(&subject.program)));
+            // What there is to say of a layer has been said of its function.
+            if let (Ok(task), None) = (&mut opened, subject.copies) {
+                task.notes.drain(..).for_each(|note| (self.report)(Event::Note(note)));
+            }
+            match opened.map(|mut task| (task.model.take(), task)) {
                 Ok((Some(model), mut task)) => {
                     if let Err(error) = Box::pin(self.tune_model(&mut task, &model, end)).await {
                         (self.report)(Event::Failed(error));
@@ -205,7 +225,8 @@ impl Run<'_> {
         }
         loop {
             let promise = |(at, task): &(usize, Task)| group[*at].share * task.search.promise();
-            let open = tasks.iter().enumerate().filter(|(_, (_, task))| task.stop.is_none() && !self.signals.1);
+            let open =
+                tasks.iter().enumerate().filter(|(_, (_, task))| task.stop.is_none() && !self.waiting.is_interrupted);
             let Some((position, _)) = open.max_by(|a, b| promise(a.1).total_cmp(&promise(b.1))) else { break };
             let ((at, task), slot) =
                 (tasks.remove(position), Slot { end: Instant::now() + slice, deadline, is_strict: true });
@@ -216,7 +237,7 @@ impl Run<'_> {
         for (done, (at, mut task)) in tasks.into_iter().enumerate() {
             let most = if task.stop == Some(Stop::Exhausted) { EARLY_FINAL_LIMIT.min(finals) } else { 2 * FINAL_LIMIT };
             let allowed = until(end_of_share(&left[done..], 1, end)).min(most);
-            let concluded = self.signals.unless_interrupted(task.conclude(allowed)).await;
+            let concluded = self.waiting.unless_interrupted(task.conclude(allowed)).await;
             // A layer is no result of its own.
             let report = if group[at].copies.is_some() { &mut |_: Event| {} } else { &mut *self.report };
             if let Err(error) = concluded.transpose().and_then(|_| task.finish(report)) {
@@ -229,7 +250,11 @@ impl Run<'_> {
 
     /// The task after a slot of its search, unless that has failed.
     async fn advance<'a>(&mut self, mut task: Task<'a>, slot: Slot) -> Option<Task<'a>> {
-        match self.signals.unless_interrupted(task.advance(slot, self.report)).await {
+        let outcome = match task.search.best() {
+            Some(_) => self.waiting.unless_interrupted(task.advance(slot, self.report)).await,
+            None => self.waiting.for_first_schedule(&task.program.payload, task.advance(slot, self.report)).await,
+        };
+        match outcome {
             Some(Err(error)) => {
                 (self.report)(Event::Failed(error));
                 None
@@ -239,31 +264,20 @@ impl Run<'_> {
     }
 }
 
-/// The signals that end a run, and whether one has come.
-struct Signals([Signal; 2], bool);
-
-impl Signals {
-    /// The result of `work`, unless a signal comes first.
-    async fn unless_interrupted<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        let [interrupt, terminate] = (!self.1).then_some(&mut self.0)?;
-        tokio::select! {
-            result = work => return Some(result),
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        self.1 = true;
-        None
-    }
-}
-
-fn folders(programs: &[Program], out: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+fn folders(assignments: &[Assignment], out: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let mut folders = Vec::new();
-    for Program { payload, .. } in programs {
+    for Assignment { program: Program { payload, function, .. }, is_alone, .. } in assignments {
         let stem = Path::new(payload.name().trim_matches(['<', '>'])).file_stem().unwrap_or_default();
-        let folder = out.join(stem);
+        let mut folder = out.join(stem);
+        if let Some(name) = function.as_ref().filter(|_| !is_alone) {
+            folder.push(name.replace(|c: char| !c.is_alphanumeric() && !"_-$".contains(c), "_"));
+        }
         if let Some(other) = folders.iter().position(|other| *other == folder) {
-            let message =
-                format!("this payload and {} would both write to {}", programs[other].payload.name(), folder.display());
+            let message = format!(
+                "this payload and {} would both write to {}",
+                assignments[other].program.payload.name(),
+                folder.display()
+            );
             return Err(Diagnostic::error(Place::start_of(payload.name()), message)
                 .with_help("tune them with different `--out` folders"));
         }

@@ -39,28 +39,30 @@ impl Run<'_> {
         let mut subjects: Vec<_> = (0..model.kinds.len()).map(subject).collect();
         let start = Instant::now();
         let first = self.tune_all(&subjects, start).await;
-        let mut winners = first.into_iter().collect::<Option<Vec<_>>>().ok_or_else(|| match self.signals.1 {
-            true => too_early(task.program),
-            false => task.error("a layer of this function could not be tuned"),
-        })?;
+        let mut winners =
+            first.into_iter().collect::<Option<Vec<_>>>().ok_or_else(|| match self.waiting.is_interrupted {
+                true => too_early(task.program),
+                false => task.error("a layer of this function could not be tuned"),
+            })?;
         let (searched, times) = (start.elapsed(), |winners: &[Winner]| layer_times(model, winners));
-        self.signals.unless_interrupted(task.join(model, &winners, times(&winners), self.report)).await.transpose()?;
+        let (payload, joined) = (&task.program.payload, task.join(model, &winners, times(&winners), self.report));
+        self.waiting.for_first_schedule(payload, joined).await.transpose()?;
         let searches_end = end.checked_sub((start.elapsed() - searched).mul_f64(1.2)).unwrap_or(start);
-        if until(searches_end) > 2 * searched + Duration::from_secs(1) && !self.signals.1 {
+        if until(searches_end) > 2 * searched + Duration::from_secs(1) && !self.waiting.is_interrupted {
             for (subject, winner) in subjects.iter_mut().zip(&winners) {
                 subject.share = subject.copies.unwrap_or(1.0) * winner.seconds;
             }
             let better = self.tune_all(&subjects, searches_end).await;
             winners = better.into_iter().zip(winners).map(|(better, first)| better.unwrap_or(first)).collect();
             // After one signal this still gives a whole result. A second ends it.
-            let was_interrupted = std::mem::take(&mut self.signals.1);
-            self.signals
+            let was_interrupted = std::mem::take(&mut self.waiting.is_interrupted);
+            self.waiting
                 .unless_interrupted(task.join(model, &winners, times(&winners), self.report))
                 .await
                 .transpose()?;
-            self.signals.1 |= was_interrupted;
+            self.waiting.is_interrupted |= was_interrupted;
         }
-        task.stop = Some(if self.signals.1 { Stop::Interrupted } else { Stop::Budget });
+        task.stop = Some(if self.waiting.is_interrupted { Stop::Interrupted } else { Stop::Budget });
         task.finish(self.report)
     }
 }

@@ -13,7 +13,7 @@ use crate::search::{Ended, Leader, Log, RACE, Search, Slot, fetch};
 use crate::space::Space;
 use crate::worker::{Build, Built, Failure, Job, Pool, Request, Runner, Sweep, Time, Worker, Workers};
 use sched_backend::{Evidence, Target, compiler_version};
-use sched_interpreter::{Diagnostic, Dim, Place, Program, Source};
+use sched_interpreter::{Diagnostic, Dim, Place, Program, Severity, Source};
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -24,6 +24,8 @@ const FINALS_GRACE: Duration = Duration::from_millis(50);
 
 pub struct Task<'a> {
     pub program: &'a Program,
+    /// What the user has yet to be told of it.
+    pub notes: Vec<Diagnostic>,
     pub search: Search,
     /// Why its search is over, once it is.
     pub stop: Option<Stop>,
@@ -79,6 +81,8 @@ impl<'a> Task<'a> {
         )));
         let earlier = read_summary(&records.folder)?.filter(|summary| summary.setup.key == key);
         let seeds = records.neighbours(&loaded.shape).into_iter().map(|summary| summary.choices).collect();
+        let unscheduled = loaded.blueprint.unscheduled();
+        let notes = loaded.notes.into_iter().chain(unscheduled_warning(&unscheduled)).collect();
         let mut search = Search::new(
             Space::new(loaded.blueprint, target, threads).with_dims(loaded.dims.clone()),
             settings.strategy,
@@ -87,6 +91,7 @@ impl<'a> Task<'a> {
             hello.cores,
         );
         search.space.symbols = settings.symbols.clone();
+        search.space.function = loaded.has_neighbours.then(|| loaded.function.clone());
         let resumed = resume(&mut search, &mut records, key, earlier.as_ref())?;
         let book = Book {
             records,
@@ -94,6 +99,8 @@ impl<'a> Task<'a> {
             function: loaded.function,
             payload: program.payload.clone(),
             operations: loaded.workload.operations,
+            arithmetic: loaded.workload.arithmetic,
+            unscheduled: unscheduled.iter().map(|(place, why)| format!("line {}: {why}", place.line)).collect(),
             shape: loaded.shape,
             dims: loaded.dims,
             schedules: Vec::new(),
@@ -105,7 +112,7 @@ impl<'a> Task<'a> {
             spent: since.elapsed(),
             since: Instant::now(),
         };
-        Ok(Task { program, search, stop: None, model: loaded.model, joined: None, workers, book })
+        Ok(Task { program, notes, search, stop: None, model: loaded.model, joined: None, workers, book })
     }
 
     pub fn folder(&self) -> &Path {
@@ -147,6 +154,11 @@ impl<'a> Task<'a> {
     /// Writes the winner and the report.
     pub fn finish(&self, report: &mut dyn FnMut(Event)) -> Result<(), Diagnostic> {
         let best = self.joined.as_ref().or(self.search.best()).ok_or_else(|| too_early(self.program))?;
+        if let Some(cause) = self.search.reason_for_fallback() {
+            let place = Place::start_of(self.program.payload.name());
+            let warning = Diagnostic::new(Severity::Warning, place, "no schedule has beaten the payload as it is");
+            report(Event::Note(warning.with_note(None, format!("the first choice failed: {}", cause.message))));
+        }
         self.book.publish(best, self.stop.unwrap_or(Stop::Interrupted), report)
     }
 
@@ -273,6 +285,20 @@ impl<'a> Task<'a> {
         let built = worker.build(Build { schedules, keep, each: Duration::MAX, deadline: Duration::MAX }).await?;
         built.into_iter().collect::<Result<_, Failure>>().map_err(|failure| failure.error)
     }
+}
+
+/// Says which ops get no schedule, a line for each of the first few.
+fn unscheduled_warning(ops: &[(Place, String)]) -> Option<Diagnostic> {
+    const MOST_LISTED: usize = 12;
+    let ((place, why), others) = ops.split_first()?;
+    let mut warning = Diagnostic::new(Severity::Warning, Some(place.clone()), format!("no schedule for this {why}"));
+    for (place, why) in others.iter().take(MOST_LISTED) {
+        warning = warning.with_note(None, format!("{place}: nor for this {why}"));
+    }
+    if others.len() > MOST_LISTED {
+        warning = warning.with_note(None, format!("summary.json lists {} more", others.len() - MOST_LISTED));
+    }
+    Some(warning)
 }
 
 pub fn too_early(program: &Program) -> Diagnostic {

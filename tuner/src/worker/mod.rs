@@ -55,6 +55,10 @@ pub struct Job {
 #[derive(Serialize, Deserialize)]
 pub struct Loaded {
     pub function: String,
+    /// Whether its file defines others.
+    pub has_neighbours: bool,
+    /// See [`sched_backend::Payload::notes`].
+    pub notes: Vec<Diagnostic>,
     pub blueprint: Blueprint,
     /// Its layers, if it is to be tuned by those.
     pub model: Option<Model>,

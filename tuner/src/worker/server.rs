@@ -109,6 +109,10 @@ impl Session {
         };
         let loaded = Loaded {
             function: payload.signature.name.clone(),
+            has_neighbours: payload.function_in_file().parent().is_some_and(|module| {
+                module.find_all("func.func").iter().filter(|function| function.body().is_some()).count() > 1
+            }),
+            notes: payload.notes.clone(),
             workload: payload.workload.clone(),
             shape: Shape::of(&payload, digest(&template)),
             structure: digest(&(payload.structure(), template)),
@@ -144,6 +148,7 @@ impl Session {
             false => Program::new(self.job.program.payload.clone(), Some(schedule)),
         };
         let object = self.payload.compile(&program, &self.target, &drop)?;
+        self.payload.check_applies_to_file(&program)?;
         let text = if is_template { program.standalone_schedule()? } else { program.schedule_file().text().to_owned() };
         Ok((object, text))
     }
