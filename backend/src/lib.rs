@@ -76,7 +76,7 @@ pub use array::Array;
 pub use evidence::Evidence;
 pub use export::{Exported, HEADER_START, object_file, run_c_compiler, shared_library};
 pub use files::{remove_unfinished, write_atomically};
-pub use harness::{Harness, MadeInput, chosen_function, is_work, reached_from, unneeded_ops};
+pub use harness::{ARGUMENTS_OVERLAP, Harness, MadeInput, chosen_function, is_work, reached_from, unneeded_ops};
 pub use isolate::{Death, die_with_parent, isolate, isolate_each, repeat_killed_work, stop_with_parent, watch};
 pub use layout::Layout;
 pub use lower::libm::is_math_call;

@@ -244,6 +244,12 @@ impl Payload {
         if !self.has_schedule(program) {
             return Ok(self.unscheduled());
         }
+        if self.file.functions().len() > 1
+            && let Some(other) = program.recorded_function()?.filter(|name| *name != self.signature.name)
+        {
+            let message = format!("this schedule was tuned for `@{other}`, not for `@{}`", self.signature.name);
+            return Err(Diagnostic::error(Place::start_of(program.schedule_file().name()), message));
+        }
         let module = self.staged();
         apply_watched(program, &module, on_remark)?;
         Ok(harness::finish(self.signature.function(&module)?)?.0)

@@ -2,7 +2,9 @@
 
 use super::calls::callers_of;
 use super::ranks::behind_casts;
-use sched_interpreter::ir::{Attr, Module, Op};
+use crate::lower::aliases::may_be_written;
+use sched_interpreter::ir::{Attr, Module, Op, Value};
+use sched_interpreter::memory::is_view;
 use sched_interpreter::{Dim, Numbers, Place, strip_schedules};
 
 /// What one call passes, as far as it is constant.
@@ -38,4 +40,22 @@ fn passed_by(call: Op) -> Vec<Dim> {
         dims.extend(known);
     }
     dims
+}
+
+/// Whether `call` passes parts of one buffer to `function` as two arguments, of which one is written.
+pub(super) fn passes_overlapping(call: Op, function: Op) -> bool {
+    let arguments = function.body().map_or_default(|body| body.args());
+    let passed: Vec<_> =
+        call.operands().into_iter().filter(|operand| operand.ty().is_buffer()).map(behind_views).collect();
+    let arguments = arguments.into_iter().filter(|argument| argument.ty().is_buffer());
+    let is_same = |a: Value, b: Value| {
+        let global = |buffer: Value| buffer.def_named("memref.get_global")?.text("name");
+        a == b || global(a).is_some_and(|name| global(b) == Some(name))
+    };
+    let is_repeated = |buffer: Value| passed.iter().filter(|other| is_same(buffer, **other)).count() > 1;
+    arguments.zip(&passed).any(|(argument, buffer)| is_repeated(*buffer) && may_be_written(argument))
+}
+
+fn behind_views(buffer: Value) -> Value {
+    buffer.def().filter(|op| is_view(*op)).map_or(buffer, |view| behind_views(view.operand(0)))
 }

@@ -84,7 +84,7 @@ fn array_arguments(function: Op) -> Vec<Value> {
     arguments
 }
 
-pub(super) fn returns_arrays(function: Op) -> bool {
+fn returns_arrays(function: Op) -> bool {
     function.returns().iter().flat_map(|end| end.operands()).any(|result| result.ty().is_array())
 }
 

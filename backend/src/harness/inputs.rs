@@ -2,7 +2,7 @@
 //!
 //! The ops that made an input stay, for a schedule to count, but write into a `ub.poison` buffer, which nothing reads.
 
-use super::choose::{returns_arrays, takes_arrays};
+use super::choose::takes_arrays;
 use crate::lower::aliases::may_be_written;
 use crate::signature::Element;
 use sched_interpreter::Numbers;
@@ -25,7 +25,7 @@ pub struct MadeInput {
 pub(super) fn shared_globals(function: Op, reached: &[Op], outsiders: &[Op]) -> Vec<Op> {
     let reads = |functions: &[Op]| Vec::from_iter(functions.iter().flat_map(|one| one.find_all("memref.get_global")));
     let (own, others) = (reads(reached), reads(outsiders));
-    let has_other_ways = takes_arrays(function) || returns_arrays(function);
+    let has_other_ways = takes_arrays(function) || function.returns().iter().any(|end| !end.operands().is_empty());
     let is_shared = |global: &Op| {
         let is_about = |read: &&Op| read.text("name") == global.text("sym_name");
         let is_written = || own.iter().filter(is_about).any(|read| may_be_written(read.result(0)));

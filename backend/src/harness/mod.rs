@@ -39,6 +39,9 @@ use std::collections::BTreeSet;
 /// The inliner, without the clean-up that it would give every function.
 const INLINE: &str = "inline{default-pipeline=''}";
 
+/// Marks a staged function to which a call passes one buffer twice, once to be written.
+pub const ARGUMENTS_OVERLAP: &str = "sched.arguments_overlap";
+
 /// What [`stage`] has found around a function.
 #[derive(Default)]
 pub struct Harness {
@@ -68,6 +71,7 @@ pub(crate) fn stage(module: &Module, name: &str) -> Result<Harness, Diagnostic> 
         reached.iter().flat_map(|one| one.walk()).filter(|op| Observer::of(*op).is_some()).collect();
     let globals = inputs::shared_globals(function, &reached, &outsiders);
     let makes_inputs = !choose::takes_arrays(function) && !(observers.is_empty() && callers.is_empty());
+    let overlaps = callers.iter().any(|call| call_sites::passes_overlapping(*call, function));
     let has_calls = |other: &&Op| !other.find_all("func.call").is_empty();
     let mut harness = Harness {
         outsiders: outsiders.iter().filter(has_calls).map(|other| name_of(*other).to_owned()).collect(),
@@ -78,7 +82,11 @@ pub(crate) fn stage(module: &Module, name: &str) -> Result<Harness, Diagnostic> 
             .collect(),
         observers: observers.iter().map(|op| calls::describe(*op)).collect(),
         globals: globals.iter().map(|global| format!("@{}", name_of(*global))).collect(),
-        has_changed: makes_inputs || !observers.is_empty() || !globals.is_empty() || ranks::any_missing(function),
+        has_changed: makes_inputs
+            || overlaps
+            || !observers.is_empty()
+            || !globals.is_empty()
+            || ranks::any_missing(function),
         ..Harness::default()
     };
     if !harness.has_changed {
@@ -86,6 +94,9 @@ pub(crate) fn stage(module: &Module, name: &str) -> Result<Harness, Diagnostic> 
     }
     load_all_dialects();
     detach_callers(function, &callers);
+    if overlaps {
+        function.set_attr(ARGUMENTS_OVERLAP, Attr::unit());
+    }
     if reached.len() > 1 {
         for call in outsiders.iter().flat_map(|other| other.find_all("func.call")) {
             call.set_attr("no_inline", Attr::unit());

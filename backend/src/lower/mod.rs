@@ -38,7 +38,7 @@ pub use tiles::{VECTOR_SIZES, is_lanewise};
 pub(crate) use weights::{DATA, DATA_ALIGNMENT, Data};
 
 use crate::signature::Signature;
-use crate::target::{Numerics, Target};
+use crate::target::{Cpu, Numerics, Target};
 use sched_interpreter::Diagnostic;
 use sched_interpreter::ir::{Module, Op, load_dialects};
 
@@ -103,6 +103,7 @@ pub(crate) fn lower(
     data: &mut Data,
 ) -> Result<Lowered, Diagnostic> {
     let kernel = begin(module, signature)?;
+    refuse_foreign_ops(module, &target.cpu)?;
     if !target.cpu.has("sve") {
         scalable::fix_lengths(module)?;
     }
@@ -142,6 +143,15 @@ pub(crate) fn lower(
     module.run_passes(&format!("scf-forall-to-for,{general}{TO_LLVM}"))?;
     refuse_leftovers(module, |op| !matches!(op.dialect(), "llvm" | "omp") && !op.is("builtin.module"))?;
     Ok(Lowered { scratch, vectorized: selection.any && !scalar_loops, freedoms })
+}
+
+/// LLVM aborts on the instructions of other processors.
+fn refuse_foreign_ops(module: &Module, cpu: &Cpu) -> Result<(), Diagnostic> {
+    const FEATURES: [(&str, &str); 4] =
+        [("amx", "amx-tile"), ("arm_neon", "neon"), ("arm_sme", "sme"), ("arm_sve", "sve")];
+    let lacks = |op: &Op| FEATURES.iter().any(|(dialect, feature)| op.dialect() == *dialect && !cpu.has(feature));
+    let Some(op) = module.op().walk().into_iter().find(lacks) else { return Ok(()) };
+    Err(op.error(format!("the CPU `{}` has no instruction for `{}`", cpu.name, op.name())))
 }
 
 /// Refuses the first op that a stage should have removed. Glue is blamed only if nothing else is left.

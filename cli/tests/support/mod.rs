@@ -26,6 +26,15 @@ impl Ran {
         self.out
     }
 
+    /// Asserts success, and that standard error mentions each of `parts`. Returns standard output.
+    #[track_caller]
+    pub fn says(self, parts: &[&str]) -> String {
+        for part in parts {
+            assert!(self.err.contains(part), "no {part:?} in:\n{}", self.err);
+        }
+        self.succeeds()
+    }
+
     /// Asserts exit 1, no result, and an error that mentions each of `parts`.
     #[track_caller]
     pub fn refuses(self, parts: &[&str]) {

@@ -101,6 +101,8 @@ impl Facts {
                 Some(self.index(op.operand(chosen)))
             }
             "scf.for" | "affine.for" => self.final_value(op, result).map(Form::from),
+            // As on a CPU without scalable vectors.
+            "vector.vscale" => Some(1.into()),
             "arith.andi" => Some((number(0)? & number(1)?).into()),
             "arith.ori" => Some((number(0)? | number(1)?).into()),
             "arith.cmpi" => {

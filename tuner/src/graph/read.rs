@@ -3,7 +3,9 @@
 use super::layers::LAYER;
 use super::winograd::CONVOLUTION;
 use super::{Access, Composite, Graph, Length, Node, Source, Support};
-use sched_backend::{Element, Payload, is_lanewise, is_tensor_arithmetic, is_work, reached_from, unneeded_ops};
+use sched_backend::{
+    ARGUMENTS_OVERLAP, Element, Payload, is_lanewise, is_tensor_arithmetic, is_work, reached_from, unneeded_ops,
+};
 use sched_interpreter::body::combiner;
 use sched_interpreter::ir::{AffineMap, Linear, Op, Structure, Value};
 use sched_interpreter::memory::buffer_of;
@@ -327,10 +329,14 @@ fn is_apart(structure: &Structure) -> bool {
         let global = value.def_named("memref.get_global").and_then(|read| read.lookup(read.attr("name")?));
         global.is_some_and(|global| global.attr("constant").is_some())
     };
+    let is_shared = |buffer: Value| {
+        buffer.def().is_none()
+            && buffer.block().parent().is_some_and(|function| function.attr(ARGUMENTS_OVERLAP).is_some())
+    };
     let may_overlap = |output: Value, other: &Value| {
         other.ty().is_memref()
             && !is_constant(other)
-            && buffer_of(output).zip(buffer_of(*other)).is_none_or(|(a, b)| a == b)
+            && buffer_of(output).zip(buffer_of(*other)).is_none_or(|(a, b)| a == b || is_shared(a) && is_shared(b))
     };
     let operands = &structure.operands;
     (structure.input_count..operands.len())

@@ -60,10 +60,19 @@ struct Fake<F> {
     timed: Vec<Digest>,
     /// The factor by which the machine slows down from one request to the next, and by which it has so far.
     drift: [f64; 2],
+    /// How a schedule fails that has no time.
+    failure: Outcome,
 }
 
 fn fake<F: Fn(&str, bool) -> Option<f64>>(seconds: F) -> Fake<F> {
-    Fake { seconds, ignored: "sched.choices", steps: HashMap::new(), timed: Vec::new(), drift: [1.0; 2] }
+    Fake {
+        seconds,
+        ignored: "sched.choices",
+        steps: HashMap::new(),
+        timed: Vec::new(),
+        drift: [1.0; 2],
+        failure: Outcome::Wrong,
+    }
 }
 
 impl<F: Fn(&str, bool) -> Option<f64>> Runner for &mut Fake<F> {
@@ -89,7 +98,7 @@ impl<F: Fn(&str, bool) -> Option<f64>> Runner for &mut Fake<F> {
                 Timer::single(Duration::from_secs_f64((self.seconds)(&self.steps[code], is_final)? * self.drift[1]));
             Some(Measurement { turns_seconds: once.turns_seconds.repeat(request.effort.rounds), ..once })
         };
-        let wrong = || Failure { outcome: Outcome::Wrong, error: Diagnostic::error(None, "made-up failure") };
+        let wrong = || Failure { outcome: self.failure, error: Diagnostic::error(None, "made-up failure") };
         Ok(request.codes.iter().map(time).collect::<Option<_>>().ok_or_else(wrong))
     }
 
@@ -217,6 +226,24 @@ fn the_payload_itself_wins_when_every_schedule_fails() {
 #[test]
 fn a_payload_that_cannot_run_is_an_error() {
     assert_eq!(guided(&mut fake(|_, _| None)).err().unwrap().message, "made-up failure");
+}
+
+/// The outcomes of a search whose budget is spent from the start.
+fn outcomes_without_budget(runner: &mut Fake<impl Fn(&str, bool) -> Option<f64>>) -> Vec<Outcome> {
+    let (mut search, mut trials) = (Search::new(matmul_space(), Strategy::Guided, 0, Vec::new(), 2), Vec::new());
+    let slot = Slot { end: Instant::now(), deadline: Instant::now(), is_strict: false };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let stop = runtime.block_on(search.advance(slot, vec![runner], &mut trials));
+    assert_eq!(stop.is_ok(), search.reason_for_fallback().is_some());
+    trials.into_iter().map(|(_, outcome, _)| outcome).collect()
+}
+
+#[test]
+fn failures_past_the_budget_lead_to_the_payload_itself_and_no_further() {
+    let only_plain = |schedule: &str, _| (!schedule.contains("vectorize")).then_some(1.0);
+    let stalling = &mut Fake { failure: Outcome::TimedOut, ..fake(only_plain) };
+    assert_eq!(outcomes_without_budget(stalling), [Outcome::TimedOut, Outcome::Timed]);
+    assert_eq!(outcomes_without_budget(&mut fake(|_, _| None)), [Outcome::Wrong; FAILURES_BEFORE_FALLBACK + 1]);
 }
 
 #[test]
