@@ -37,7 +37,8 @@ pub fn run(arguments: &Tune) -> Result<(), Reported> {
         assignments.extend(assignments_of(program)?);
     }
     let settings = Settings {
-        budget: arguments.budget.saturating_sub(start.elapsed()),
+        // A budget that reading the files has used up is still not the same as none.
+        budget: arguments.budget.saturating_sub(start.elapsed()).max(arguments.budget.min(Duration::from_nanos(1))),
         threads: arguments.threads,
         numerics: arguments.compiling.numerics.unwrap_or_default(),
         cpu: arguments.compiling.cpu.clone(),

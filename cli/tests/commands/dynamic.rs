@@ -108,7 +108,8 @@ fn sizes_that_cannot_be_are_refused_where_they_clash() {
     bench("slice.mlir", &["1.0=17..20"]).refuses(&["slice.mlir:4:", "cannot fit"]);
     bench("slice.mlir", &["1.0=1..20"]).refuses(&["slice.mlir:", "only 1.0=1..16"]);
     bench("nested.mlir", &["0.0=1..8", "1.0=1..8"]).refuses(&["nested.mlir:4:", "for all values"]);
-    for malformed in ["0=4", "0.0=0..4", "0.0=5..4", "0.0=1..7%8", "0.0=1..99999999999"] {
+    bench("p.mlir", &["0=4"]).refuses(&["p.mlir:3:"]);
+    for malformed in ["0", "0.0=0..4", "0.0=5..4", "0.0=1..7%8", "0.0=1..99999999999"] {
         assert_eq!(bench("p.mlir", &[malformed]).code, Some(2), "{malformed}");
     }
 }

@@ -13,9 +13,9 @@ impl Sandbox {
         let tosa = "builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor))";
         self.mlir_opt(&[file, "--pass-pipeline", tosa, "-o", "linalg.mlir"]).succeeds();
         let passes = "linalg.mlir -o llvm.mlir --lower-vector-mask --one-shot-bufferize=bufferize-function-boundaries \
-            --convert-linalg-to-loops --scf-forall-to-for --lower-vector-multi-reduction --convert-vector-to-scf \
-            --expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-vector-to-llvm --convert-to-llvm \
-            --reconcile-unrealized-casts";
+            --convert-linalg-to-loops --scf-forall-to-for --lower-vector-multi-reduction \
+            --convert-vector-to-scf=full-unroll --expand-strided-metadata --lower-affine --convert-scf-to-cf \
+            --convert-vector-to-llvm --convert-to-llvm --reconcile-unrealized-casts";
         self.mlir_opt(&Vec::from_iter(passes.split_whitespace())).succeeds();
         let libraries = ["runner", "c_runner"].map(|name| format!("{PREFIX}/lib/libmlir_{name}_utils.so")).join(",");
         let arguments = ["llvm.mlir", "--entry-point-result=void", "--shared-libs", &libraries];

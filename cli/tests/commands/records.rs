@@ -148,5 +148,6 @@ fn the_report_stands_alone_and_names_stay_text() {
     assert!(!page.contains("<script") && !page.contains("src=") && !page.contains("href="), "{page}");
     assert!(page.matches("<svg").count() >= 4 && page.contains("&lt;script&gt;2") && page.contains("did not compile"));
     sandbox.sched(&["report", "results/p/best.mlir"]).refuses(&["cannot read"]);
-    sandbox.sched(&["report", "."]).refuses(&["holds no summary.json"]);
+    std::fs::create_dir(sandbox.path("empty")).unwrap();
+    sandbox.sched(&["report", "empty"]).refuses(&["holds no summary.json"]);
 }

@@ -105,7 +105,8 @@ impl Generator {
         let several_results = (0..names.len()).filter(|op| self.graph.nodes[*op].outputs.len() > 1).collect();
         Plan {
             composites: self.graph.composites.clone(),
-            on_buffers,
+            // MLIR's patterns never come to rest on a vector that is read from a reshaped buffer.
+            hoists_transfers: on_buffers && !self.graph.reshapes_buffers,
             is_dynamic: self.graph.nodes.iter().flat_map(|node| &node.lengths).any(|length| *length != Length::Static),
             several_results,
             pads: (0..names.len()).filter(|op| self.graph.nodes[*op].padding.is_some()).collect(),

@@ -25,6 +25,8 @@ pub struct Graph {
     pub convolutions: Vec<NodeId>,
     /// Whether it is one of the [`layers`] of a larger function.
     pub is_layer: bool,
+    /// Whether it expands or collapses the shape of a memref.
+    pub reshapes_buffers: bool,
     /// The live work that no schedule will touch: its place, and why.
     pub unscheduled: Vec<(Place, String)>,
 }

@@ -16,6 +16,7 @@ use std::collections::{HashMap, HashSet};
 const FUNCTION_COST: usize = 10;
 /// Those that round a result to `bf16` and widen it again.
 const ROUNDING_COST: usize = 5;
+const BUFFER_RESHAPES: [&str; 2] = ["memref.expand_shape", "memref.collapse_shape"];
 
 impl Composite {
     /// The kinds that the function of a payload and those that it calls hold, but for reshapes, in the order of their steps.
@@ -107,6 +108,7 @@ impl Graph {
             composites,
             nodes,
             convolutions: (0..ops.len()).filter(|id| ops[*id].is(CONVOLUTION)).collect(),
+            reshapes_buffers: function.walk().iter().any(|op| BUFFER_RESHAPES.contains(&op.name())),
             is_layer: function.attr(LAYER).is_some(),
         }
     }

@@ -16,8 +16,8 @@ pub struct Plan {
     pub node_count: usize,
     pub function: String,
     pub composites: Vec<Composite>,
-    /// Whether any op works on memrefs.
-    pub on_buffers: bool,
+    /// Whether accumulators in memrefs are kept in registers across their loops.
+    pub hoists_transfers: bool,
     /// Whether any op has a size that depends on the arguments.
     pub is_dynamic: bool,
     /// The ops that have several results.

@@ -464,7 +464,7 @@ impl<'a> Writer<'a> {
         );
         self.script.push(Transform::Licm, &[loops], []);
         self.script.push(Transform::HoistSubsets, &[loops], []);
-        if self.plan.on_buffers {
+        if self.plan.hoists_transfers {
             self.clean_up(&[Patterns::FoldSubviews]);
             [self.function] = self.script.push(Transform::HoistTransfers, &[self.function], [("function", Kind::Any)]);
         }

@@ -1,6 +1,7 @@
 // check: same results
 // No bound is known for the size, so the buffer goes on the heap and is freed.
 func.func @sum_of_ones(%count: i8) -> f32 {
+  // ^ warning: they are made up
   %size = arith.index_castui %count : i8 to index
   %one = arith.constant 1.0 : f32
   %empty = tensor.empty(%size) : tensor<?xf32>

@@ -18,11 +18,11 @@ module attributes {transform.with_named_sequence} {
 // -----
 // check: accepted
 // An external function is never called.
-func.func private @abort()
+func.func private @adjust(tensor<9x10xf32>) -> tensor<9x10xf32>
 func.func @product(%a: tensor<9x7xf32>, %b: tensor<7x10xf32>, %c: tensor<9x10xf32>) -> tensor<9x10xf32> {
   %result = linalg.matmul ins(%a, %b : tensor<9x7xf32>, tensor<7x10xf32>) outs(%c : tensor<9x10xf32>) -> tensor<9x10xf32>
-  call @abort() : () -> ()
-  return %result : tensor<9x10xf32>
+  %adjusted = call @adjust(%result) : (tensor<9x10xf32>) -> tensor<9x10xf32>
+  return %adjusted : tensor<9x10xf32>
 }
 
 !op = !transform.any_op
@@ -30,7 +30,7 @@ module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
     %t = transform.structured.match ops{["linalg.matmul"]} in %root : (!op) -> !op
     %tile, %loop = transform.structured.tile_using_for %t tile_sizes [2] : (!op) -> (!op, !op)
-    // ^ said: `@abort` is not defined
+    // ^ said: `@adjust` is not defined
     transform.yield
   }
 }
@@ -59,10 +59,9 @@ module attributes {transform.with_named_sequence} {
 // The matmul starts from an empty tensor.
 !t = tensor<8x8xf32>
 func.func @f(%a: !t, %b: !t) -> !t {
-  %one = arith.constant 1.0 : f32
   %empty = tensor.empty() : !t
-  %ones = linalg.fill ins(%one : f32) outs(%empty : !t) -> !t
-  %result = linalg.matmul ins(%a, %b : !t, !t) outs(%empty : !t) -> !t
+  %product = linalg.matmul ins(%a, %b : !t, !t) outs(%empty : !t) -> !t
+  %result = linalg.transpose ins(%product : !t) outs(%a : !t) permutation = [1, 0]
   return %result : !t
 }
 
