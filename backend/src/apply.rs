@@ -4,8 +4,7 @@ use crate::isolate::watch;
 use crate::payload::{Watcher, parse, step_allowance};
 use crate::run_check::{Rewrite, run_check};
 use crate::trace::{StepRecord, TraceIr, Tracer};
-use sched_interpreter::ir::Trait;
-use sched_interpreter::{Checks, Diagnostic, Observer, Place, Program, Severity, Step, strip_schedules};
+use sched_interpreter::{Checks, Diagnostic, Observer, Place, Program, Severity, Step, may_rewrite, strip_schedules};
 use std::ops::ControlFlow;
 
 type TraceSink<'a> = &'a dyn Fn(&StepRecord);
@@ -68,7 +67,7 @@ impl Observer for Applying<'_> {
     fn after(&mut self, step: Step, failure: Option<&Diagnostic>) -> ControlFlow<()> {
         self.tracer.iter_mut().for_each(|tracer| tracer.after(step, failure));
         let is_leaf = step.number == self.steps;
-        if (is_leaf && !step.tentative && step.op.has(Trait::Rewrites)) || step.op.is("transform.alternatives") {
+        if (is_leaf && !step.tentative && may_rewrite(step.op)) || step.op.is("transform.alternatives") {
             self.rewrites.push(Rewrite { number: step.number, name: step.op.name(), place: step.op.place() });
         }
         if self.stop_after == Some(step.number) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

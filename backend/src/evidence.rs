@@ -12,6 +12,9 @@ pub struct Evidence {
     pub sizes: BTreeSet<Vec<i64>>,
     /// How many elements were compared, in all calls.
     pub elements: usize,
+    /// How many of those lie at a jump or a pole of the payload, where one rounding can give any value.
+    #[serde(default)]
+    pub sensitive_elements: usize,
     /// The most that a float of its array's usual magnitude was allowed to be off, over that magnitude.
     pub tolerance: f64,
     /// The largest error, over its array's usual magnitude.
@@ -28,6 +31,7 @@ impl Evidence {
         self.inputs.extend(more.inputs);
         self.sizes.extend(more.sizes);
         self.elements += more.elements;
+        self.sensitive_elements += more.sensitive_elements;
         self.tolerance = self.tolerance.max(more.tolerance);
         self.worst_error = self.worst_error.max(more.worst_error);
         self.worst_share_of_tolerance = self.worst_share_of_tolerance.max(more.worst_share_of_tolerance);

@@ -2,6 +2,7 @@
 
 use crate::native::{Object, Output, Part, compile_with_entries, openmp_library};
 use crate::signature::{Element, Parameter, Role, Signature};
+use crate::status::Status;
 use crate::target::Cpu;
 use sched_interpreter::{Diagnostic, RESERVED};
 use serde::{Deserialize, Serialize};
@@ -111,6 +112,7 @@ fn header(signature: &Signature, name: &str, object: &Object) -> String {
     let (cpu, numerics) = (&object.target().cpu.name, object.target().numerics);
     let threads =
         if object.uses_threads() { "OMP_NUM_THREADS sets the number of threads" } else { "Runs on the calling thread" };
+    let statuses = Status::ALL.map(|status| format!(" *   {}: {}\n", status as i32, status.meaning())).concat();
     format!(
         r#"{HEADER_START} for the CPU {cpu}, with {numerics} numerics. */
 #ifndef SCHED_KERNEL_{name}_H
@@ -125,9 +127,9 @@ extern "C" {{
 /* Arrays are dense and row-major. One that is written must not overlap another.
  *
 {table} *
- * Returns 0 on success, 1 if scratch memory cannot be allocated, 2 if the CPU lacks instructions
- * that the kernel needs, and 3 if a size is outside its range. Several threads may call it at once.
- * {threads}.
+ * Returns 0 on success, or else:
+{statuses} *
+ * Several threads may call it at once. {threads}.
  */
 int32_t {name}({parameters});
 

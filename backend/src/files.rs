@@ -1,9 +1,9 @@
-//! Output files that are either whole or untouched.
+//! Output files that are either whole or untouched, and that never cost a user's own work.
 
 use sched_interpreter::Diagnostic;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 /// How the name of a file begins while it is being written.
 const UNFINISHED: &str = ".sched-unfinished-";
@@ -16,6 +16,44 @@ pub fn remove_unfinished(folder: &Path) {
             let _ = std::fs::remove_file(entry.path());
         }
     }
+}
+
+/// Whether two paths name one regular file that exists, perhaps through links.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let identity =
+        |path: &Path| path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()));
+    identity(a).is_some() && identity(a) == identity(b)
+}
+
+/// Copies a file that is about to be replaced to `NAME.orig`, or to the first of `NAME.orig2` and so on that is free.
+pub fn keep_copy(path: &Path) -> Result<PathBuf, Diagnostic> {
+    let numbered =
+        |number| path.with_added_extension(if number == 1 { "orig".to_owned() } else { format!("orig{number}") });
+    let copy = (1..).map(numbered).find(|copy| copy.symlink_metadata().is_err()).expect("some number is free");
+    std::fs::copy(path, &copy).map_err(|error| Diagnostic::io("write", &copy, &error))?;
+    Ok(copy)
+}
+
+/// Generated text with a last comment that holds its checksum, so that an edit shows. `path` tells the language.
+pub fn with_checksum(text: &str, path: &Path) -> String {
+    let (open, close) = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("h" | "cpp") => ("/*", " */"),
+        Some("md" | "html") => ("<!--", " -->"),
+        Some("mlir") => ("//", ""),
+        _ => ("#", ""),
+    };
+    let text = text.trim_end();
+    format!(
+        "{text}\n\n{open} Checksum of the text above: {:016x}{close}\n",
+        xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+    )
+}
+
+/// Whether there is a file at `path` that is not just as [`with_checksum`] has left it.
+pub fn has_been_edited(path: &Path) -> bool {
+    let Ok(bytes) = std::fs::read(path) else { return false };
+    let text = String::from_utf8_lossy(&bytes);
+    text.rsplit_once("\n\n").is_none_or(|(above, _)| with_checksum(above, path) != text)
 }
 
 /// Writes several files. None is replaced until all have been written in full beside their places.

@@ -193,7 +193,7 @@ impl Payload {
     }
 
     /// The size of the computation for one value of each independent size.
-    pub(crate) fn workload_at(&self, sizes: &[i64]) -> Workload {
+    fn workload_at(&self, sizes: &[i64]) -> Workload {
         Workload::of(self.function(), &self.signature.at(sizes), &self.integers)
     }
 

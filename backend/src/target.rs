@@ -181,14 +181,27 @@ pub struct Target {
     pub poison: Option<i64>,
     /// Whether an `scf.forall` runs on the calling thread alone.
     pub serial: bool,
-    /// Whether boundary checks stay even if they can be proved needless, as in code that others are checked against.
-    pub literal: bool,
+    /// What the code is for.
+    pub lowering: Lowering,
+}
+
+/// A way to lower a payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lowering {
+    /// For speed.
+    Fast,
+    /// For checking a schedule: like [`Lowering::Fast`], but it computes all that it says, boundary checks included.
+    Literal,
+    /// For the results that kernels are checked against, with none of the others' rewrites.
+    Reference,
+    /// Like [`Lowering::Reference`], with roundings that are far too large.
+    Shaken,
 }
 
 impl Target {
     /// Code for `cpu` that only computes.
     pub fn new(cpu: Cpu, numerics: Numerics) -> Target {
-        Target { cpu, numerics, poison: None, serial: false, literal: false }
+        Target { cpu, numerics, poison: None, serial: false, lowering: Lowering::Fast }
     }
 
     /// This target if the host can run its code, and otherwise the host with the same arithmetic.

@@ -2,7 +2,8 @@
 
 use crate::arguments::{Apply, CheckLevel, IrForm};
 use crate::output::{Reported, contained, print};
-use sched_backend::{ApplyOptions, StepRecord, TraceIr, write_atomically};
+use crate::writing::{inputs_of, refuse_to_replace, write_updates};
+use sched_backend::{ApplyOptions, StepRecord, TraceIr};
 use sched_interpreter::{Checks, Diagnostic, HandleSummary};
 use sched_tuner::duration;
 use std::cell::RefCell;
@@ -17,6 +18,8 @@ pub fn run(arguments: &Apply) -> Result<(), Reported> {
         CheckLevel::Static => Checks::Static,
         CheckLevel::Run => Checks::Run,
     };
+    let inputs = inputs_of(&program);
+    arguments.trace_json.iter().try_for_each(|path| refuse_to_replace(path, &inputs))?;
     let create = |path: &Path| File::create(path).map_err(|error| Diagnostic::io("write", path, &error));
     let json = arguments.trace_json.as_deref().map(create).transpose()?;
     let shown = arguments.trace || (arguments.trace_ir.is_some() && json.is_none());
@@ -47,7 +50,7 @@ pub fn run(arguments: &Apply) -> Result<(), Reported> {
             .map_or(Ok(text), |(error, path)| Err(Diagnostic::io("write", path, &error)))
     })?;
     match arguments.output.as_deref().filter(|path| *path != Path::new("-")) {
-        Some(path) => write_atomically(&[(path, text.as_bytes())])?,
+        Some(path) => write_updates(&[(path, text.as_bytes())], &inputs)?,
         None => print(&text)?,
     }
     Ok(())

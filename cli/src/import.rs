@@ -3,6 +3,7 @@
 use crate::arguments::Import;
 use crate::loading::read_source;
 use crate::output::{Reported, contained, print};
+use crate::writing::refuse_to_replace;
 use sched_backend::{watch, write_atomically};
 use sched_interpreter::{Diagnostic, Place, Source};
 use sched_tuner::TunedFor;
@@ -12,6 +13,8 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_mins(10);
 
 pub fn run(arguments: &Import) -> Result<(), Reported> {
+    let inputs = std::slice::from_ref(&arguments.model);
+    arguments.output.iter().try_for_each(|path| refuse_to_replace(path, inputs))?;
     let payload = import(&arguments.model, &arguments.symbols)?;
     Ok(match &arguments.output {
         Some(path) => write_atomically(&[(path, payload.text().as_bytes())]),

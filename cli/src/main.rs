@@ -15,6 +15,7 @@ mod output;
 mod report;
 mod run;
 mod tune;
+mod writing;
 
 use arguments::{Arguments, Command};
 use clap::Parser;

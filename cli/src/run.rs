@@ -2,7 +2,8 @@
 
 use crate::arguments::Run;
 use crate::output::{Reported, contained};
-use sched_backend::{Array, Kernel, Payload, Reference, npy_shape, set_threads, write_atomically};
+use crate::writing::{inputs_of, write_updates};
+use sched_backend::{Array, Kernel, Payload, Reference, npy_shape, set_threads};
 use sched_interpreter::{Diagnostic, Dim, Place, Program};
 
 pub fn run(arguments: &Run) -> Result<(), Reported> {
@@ -32,9 +33,8 @@ pub fn run(arguments: &Run) -> Result<(), Reported> {
             Kernel::load(&object)?.bind(&mut arrays).run()?;
             files(&arrays)?
         };
-        write_atomically(
-            &arguments.output.iter().zip(&files).map(|(path, file)| (&**path, &**file)).collect::<Vec<_>>(),
-        )
+        let named: Vec<_> = arguments.output.iter().zip(&files).map(|(path, file)| (&**path, &**file)).collect();
+        write_updates(&named, &inputs_of(&program))
     })
 }
 

@@ -39,7 +39,7 @@ impl Source {
         let name = file.path.display().to_string();
         let source = match file.is_bytecode() {
             true => Source::new(&name, Module::parse_bytecode(&file.bytes, &name)?.to_string()),
-            false => Source::new(name, encoding_rs::UTF_8.decode(&file.bytes).0),
+            false => Source::new(name, with_newlines(encoding_rs::UTF_8.decode(&file.bytes).0.into_owned())),
         };
         let Some(offset) = too_deep(source.text().as_bytes()) else { return Ok(source) };
         Err(Diagnostic::error(Some(source.place(offset)), format!("brackets are nested more than {DEEPEST} deep here")))
@@ -67,6 +67,11 @@ impl Source {
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         Place { file: self.name.clone(), line: before.matches('\n').count() + 1, column: offset - line_start + 1 }
     }
+}
+
+/// Text whose lines end in a carriage return alone, with newlines in their place.
+fn with_newlines(text: String) -> String {
+    if text.contains('\r') && !text.contains("\r\n") { text.replace('\r', "\n") } else { text }
 }
 
 /// A file of data.

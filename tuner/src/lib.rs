@@ -18,6 +18,7 @@ mod doctor;
 mod generate;
 mod graph;
 mod measure;
+mod panics;
 mod records;
 mod report;
 mod schedule;

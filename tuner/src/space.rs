@@ -4,6 +4,7 @@ use crate::generate::{Choices, Chooser, Decision, Generator};
 use crate::graph::layers::{LAYER, Model};
 use crate::graph::winograd::Convolution;
 use crate::graph::{Composite, Graph, NodeId, inner_reshapes, node_ops};
+use crate::panics::catch_panic;
 use crate::records::{Digest, TunedFor, digest};
 use crate::schedule::{self, plan::Plan};
 use sched_backend::{Numerics, Payload, Target};
@@ -127,6 +128,8 @@ pub struct Candidate {
 enum Draft {
     Plan(Plan),
     Selection(Selection),
+    /// The generator has panicked on these choices, with this message.
+    Fault(String),
 }
 
 impl Candidate {
@@ -137,6 +140,11 @@ impl Candidate {
     /// Its plan, unless it is a member of a template.
     pub fn into_plan(self) -> Option<Plan> {
         if let Draft::Plan(plan) = self.draft { Some(plan) } else { None }
+    }
+
+    /// Why it has no schedule, if sched itself has failed to make one.
+    pub fn fault(&self) -> Option<&str> {
+        if let Draft::Fault(message) = &self.draft { Some(message) } else { None }
     }
 
     /// The value of every decision.
@@ -207,8 +215,18 @@ impl Space {
                 let algorithm = chooser
                     .pick_plain("function.algorithm".to_owned(), generators.iter().map(|form| form.graph.algorithm()));
                 let forms = generators.iter().filter(|form| form.graph.algorithm() == algorithm);
-                let plan = chooser.pick("function.reshapes".to_owned(), forms, label).plan(&mut chooser);
-                Candidate::of_plan(chooser.finish(), plan)
+                let generator = chooser.pick("function.reshapes".to_owned(), forms, label);
+                match catch_panic(|| generator.plan(&mut chooser)) {
+                    Ok(plan) => Candidate::of_plan(chooser.finish(), plan),
+                    Err(message) => {
+                        let failed = Candidate {
+                            decisions: chooser.finish(),
+                            digest: digest(&()),
+                            draft: Draft::Fault(message),
+                        };
+                        Candidate { digest: digest(&failed.choices()), ..failed }
+                    }
+                }
             }
             Kind::Template(template) => {
                 let selection = template.select(|name, labels| {
@@ -242,7 +260,11 @@ impl Space {
         let attributes = self.attributes(&candidate.choices());
         match (&self.kind, &candidate.draft) {
             (Kind::Template(template), Draft::Selection(selection)) => template.write(selection, &attributes),
-            (_, Draft::Plan(plan)) => Source::new("<candidate>", schedule::print(plan, &attributes)),
+            // A worker refuses the empty text.
+            (_, Draft::Plan(plan)) => {
+                Source::new("<candidate>", catch_panic(|| schedule::print(plan, &attributes)).unwrap_or_default())
+            }
+            (_, Draft::Fault(_)) => Source::new("<candidate>", ""),
             (Kind::Generated(_), Draft::Selection(_)) => unreachable!("only a template makes selections"),
         }
     }

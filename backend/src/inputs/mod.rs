@@ -2,12 +2,13 @@
 //!
 //! `hazards` lists what the payload's ops need in order to be defined, `flow` traces their operands back to the
 //! arguments, and `rules` says what an op makes of a `range`. `search` then gives each argument the most telling
-//! range under which all needs are met. `whole` makes inputs on which sums are exact.
+//! range under which all needs are met. `scales` shrinks the weights of long sums, and `whole` makes inputs on which sums are exact.
 
 mod flow;
 mod hazards;
 mod range;
 mod rules;
+mod scales;
 mod search;
 mod whole;
 
@@ -26,6 +27,8 @@ use sched_interpreter::ir::Op;
 pub(crate) struct Inputs {
     function: Op,
     style: Style,
+    /// A factor for all floats that no op puts a condition on.
+    scale: f64,
 }
 
 /// What values are like, where the payload leaves a choice. The most telling comes first.
@@ -38,9 +41,23 @@ pub(crate) enum Style {
     Masks,
 }
 
+impl Style {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Style::Signed => "floats of both signs",
+            Style::Positive => "floats above zero",
+            Style::Masks => "integers of 0 and 1",
+        }
+    }
+}
+
 impl Inputs {
     pub fn of(function: Op, style: Style) -> Inputs {
-        Inputs { function, style }
+        Inputs { function, style, scale: 1.0 }
+    }
+
+    pub fn scaled(self, scale: f64) -> Inputs {
+        Inputs { scale, ..self }
     }
 
     /// An array for each parameter. `indices` gives the values of some scalar arguments, by position.
@@ -48,7 +65,14 @@ impl Inputs {
         let shapes = signature.parameters.iter().map(|parameter| parameter.seen_type().shape).collect();
         let mut flow = flow::Flow::new(self.function, shapes, indices);
         let hazards = hazards::find(&mut flow);
-        let ranges = search::ranges(&flow, &hazards, self.style);
+        let mut ranges = search::ranges(&flow, &hazards, self.style);
+        let scales = scales::of_arguments(self.function, signature, self.style);
+        for (position, (range, scale)) in ranges.iter_mut().zip(scales).enumerate() {
+            let is_float = signature.parameters[position].ty.element.epsilon().is_some();
+            if is_float && !hazards.iter().any(|hazard| hazard.arguments.contains(&position)) {
+                *range = range.map(0.0, |end| end * scale * self.scale);
+            }
+        }
         let (mut random, mut arrays) = (SmallRng::seed_from_u64(seed), Vec::new());
         for (position, parameter) in signature.parameters.iter().enumerate() {
             let mut array = Array::zeros(&parameter.ty).map_err(|error| error.or_at(signature.place.clone()))?;

@@ -2,6 +2,7 @@
 //!
 //! The rounding errors of a long sum, or of one in 16 bits, may exceed a term, and so hide the loss of one.
 
+use super::scales::unwidened;
 use crate::array::Array;
 use crate::signature::{Element, Role, Signature};
 use rand::rngs::SmallRng;
@@ -132,10 +133,6 @@ impl Bounds {
         let share = if self.sparse.is_some_and(|sparse| arguments.contains(&sparse)) { self.density } else { 1.0 };
         (arguments.get(1) != arguments.first()).then_some(share)
     }
-}
-
-fn unwidened(value: Value) -> Value {
-    value.def_named("arith.extf").map_or(value, |cast| cast.operand(0))
 }
 
 /// `size`, if the type of `value` holds every whole number up to it.

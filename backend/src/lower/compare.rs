@@ -5,8 +5,9 @@ use sched_interpreter::ir::{Attr, Builder, Type, Value};
 
 /// Predicates of `arith.cmpi`.
 #[derive(Clone, Copy)]
-pub(super) enum Predicate {
+pub(crate) enum Predicate {
     Equal = 0,
+    Unequal = 1,
     Less = 2,
     AtLeast = 5,
     UnsignedLess = 6,
@@ -31,7 +32,7 @@ pub(super) fn signed_less() -> [(&'static str, Attr); 1] {
     predicate(Predicate::Less as i64)
 }
 
-pub(super) fn compare(builder: Builder, a: Value, how: Predicate, b: Value) -> Value {
+pub(crate) fn compare(builder: Builder, a: Value, how: Predicate, b: Value) -> Value {
     builder.value("arith.cmpi", &[a, b], like(a.ty(), Type::int(1)), &predicate(how as i64))
 }
 

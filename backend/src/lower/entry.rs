@@ -10,6 +10,7 @@ use sched_interpreter::memory::buffer_of;
 use sched_interpreter::{Diagnostic, Dim, SizeRule};
 
 /// The wrapper's name. It takes one pointer for each parameter, the independent sizes, and a pointer to scratch memory.
+/// It returns a status.
 pub(crate) const KERNEL: &str = "sched.kernel";
 /// Marks the copy of a memref result into the caller's array.
 const RESULT_COPY: &str = "sched.result";
@@ -89,7 +90,7 @@ pub(super) fn wrap(module: &Module, signature: &Signature) -> Result<(), Diagnos
     for (result, (_, buffer)) in call.results().into_iter().zip(outputs) {
         store(builder, result, buffer);
     }
-    builder.op("func.return", &[], &[], &[]);
+    builder.op("func.return", &[builder.int(Type::int(32), 0)], &[], &[]);
     module
         .op()
         .verify()
@@ -174,7 +175,7 @@ fn empty_kernel(beside: Op, signature: &Signature) -> Block {
     let types: Vec<_> = arguments.iter().map(|(ty, _)| ty.to_string()).collect();
     let attrs = [
         ("sym_name", Attr::string(KERNEL)),
-        ("function_type", Attr::parse(&format!("({}) -> ()", types.join(", ")))),
+        ("function_type", Attr::parse(&format!("({}) -> i32", types.join(", ")))),
         ("arg_attrs", Attr::array(&Vec::from_iter(arguments.iter().map(|(_, attrs)| Attr::parse(attrs))))),
     ];
     let (_, body) = Builder::after(beside).op_with_body("func.func", &[], &[], &attrs);

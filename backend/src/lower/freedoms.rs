@@ -3,7 +3,6 @@
 use sched_interpreter::ir::{Module, Op};
 
 pub(super) const FUSED: &str = "fused multiply-adds";
-pub(super) const RECIPROCAL: &str = "multiplication by a reciprocal";
 pub(super) const APPROXIMATED: &str = "approximated functions";
 pub(super) const WINOGRAD: &str = "Winograd's algorithm";
 const REORDERED: &str = "reordered sums";

@@ -37,14 +37,19 @@ impl Scratch {
     }
 }
 
-/// Bounds the size of every allocation. If one has no bound or outlives its block, all stay on the heap.
-pub(super) fn decide(module: &Module, kernel: Op, ranges: &Ranges) -> Result<(), Diagnostic> {
+/// Makes every buffer a `memref.alloc` that nothing frees yet.
+pub(super) fn take_over_allocations(module: &Module) {
     module.op().find_all("memref.dealloc").into_iter().for_each(Op::erase);
     // The payload's own stack buffers are planned like all others, since a caller's stack may be small.
     for alloca in module.op().find_all("memref.alloca") {
         let (operands, ty) = (alloca.operands(), alloca.result(0).ty());
         alloca.replace_with(&[Builder::before(alloca).value("memref.alloc", &operands, ty, &alloca.attrs())]);
     }
+}
+
+/// Bounds the size of every allocation. If one has no bound or outlives its block, all stay on the heap.
+pub(super) fn decide(module: &Module, kernel: Op, ranges: &Ranges) -> Result<(), Diagnostic> {
+    take_over_allocations(module);
     let allocations = module.op().find_all("memref.alloc");
     let plan =
         |alloc: &Op| bounded_bytes(*alloc, ranges).filter(|_| kernel.contains(*alloc) && last_user(*alloc).is_some());
@@ -83,7 +88,7 @@ fn round_up(bytes: i64, multiple: i64) -> i64 {
 }
 
 /// The last op in the allocation's block that may touch it, or `None` if it may leave the block.
-fn last_user(alloc: Op) -> Option<Op> {
+pub(super) fn last_user(alloc: Op) -> Option<Op> {
     let block = alloc.block()?;
     let (mut last, mut pending, mut seen) = (alloc, vec![alloc.result(0)], Vec::new());
     while let Some(alias) = pending.pop() {

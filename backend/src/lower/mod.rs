@@ -4,13 +4,18 @@
 
 pub(crate) mod aliases;
 mod arith;
+mod assertions;
 mod bf16;
-mod compare;
+mod booleans;
+mod by_element;
+pub(crate) mod compare;
 mod copies;
 mod entry;
 mod freedoms;
 pub(crate) mod libm;
 mod llvm;
+mod loops;
+mod masked_tensors;
 mod math;
 mod memory;
 mod offsets;
@@ -18,7 +23,9 @@ mod outline;
 mod prefetch;
 mod prepare;
 mod proofs;
+mod reference;
 mod scalable;
+mod shake;
 mod threads;
 mod tiles;
 pub(crate) mod tosa;
@@ -32,15 +39,16 @@ pub(crate) use memory::Scratch;
 pub(crate) use outline::NESTS;
 pub use prefetch::PREFETCH;
 pub use prepare::is_tensor_arithmetic;
-pub(crate) use prepare::{cache_friendly_order, poison_empty_tensors};
+pub(crate) use prepare::poison_empty_tensors;
 pub use proofs::BoundaryCheck;
+pub(crate) use shake::SHAKE;
 pub use tiles::{VECTOR_SIZES, is_lanewise};
 pub(crate) use weights::{DATA, DATA_ALIGNMENT, Data};
 
 use crate::signature::Signature;
-use crate::target::{Cpu, Numerics, Target};
+use crate::target::{Cpu, Lowering, Numerics, Target};
 use sched_interpreter::Diagnostic;
-use sched_interpreter::ir::{Module, Op, load_dialects};
+use sched_interpreter::ir::{Module, Op, Value, load_dialects};
 
 /// What code generation needs to know about a lowered module.
 pub(crate) struct Lowered {
@@ -52,8 +60,7 @@ pub(crate) struct Lowered {
 }
 
 const BUFFERIZE: &str = "eliminate-empty-tensors,
-    one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops allow-unknown-ops},
-    canonicalize,cse,canonicalize";
+    one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops allow-unknown-ops}";
 
 /// For the vector ops that `vector::select` leaves to MLIR.
 const GENERAL_VECTORS: &str = "func.func(lower-vector-multi-reduction,convert-vector-to-scf{full-unroll}),";
@@ -107,7 +114,12 @@ pub(crate) fn lower(
     if !target.cpu.has("sve") {
         scalable::fix_lengths(module)?;
     }
-    if !target.literal {
+    if matches!(target.lowering, Lowering::Reference | Lowering::Shaken) {
+        return reference::lower(module, kernel, target, data);
+    }
+    masked_tensors::hide_starts(module, &entry::ranges(kernel, signature));
+    let is_literal = target.lowering == Lowering::Literal;
+    if !is_literal {
         proofs::simplify(module, kernel, &entry::ranges(kernel, signature))?;
     }
     let winograd = winograd::select(module, target).then_some(freedoms::WINOGRAD);
@@ -118,15 +130,27 @@ pub(crate) fn lower(
         offsets::unsign_bytes(module);
     }
     let kernel = entry::find(module);
+    if target.numerics != Numerics::Strict {
+        math::mark_rounded_products(module);
+    }
+    if is_literal {
+        loops::note_tensor_ops(module);
+    }
     entry::outputs_as_tensors(kernel);
     module.run_passes(BUFFERIZE)?;
+    masked_tensors::reveal_starts(module);
+    module.run_passes("canonicalize,cse,canonicalize")?;
 
-    refuse_leftovers(module, |op| op.operands().iter().chain(&op.results()).any(|value| value.ty().is_tensor()))?;
+    refuse_tensors(module)?;
+    spell_out_strided_lookups(module);
     target.poison.into_iter().for_each(|poison| prepare::poison_fresh_memory(module, poison));
     memory::decide(module, kernel, &entry::ranges(kernel, signature))?;
     copies::lower_copies(module, target);
     let scalar_loops = module.op().walk().into_iter().any(|op| op.dialect() == "linalg" || op.is("memref.load"));
-    module.run_passes("convert-linalg-to-loops")?;
+    match is_literal {
+        true => loops::expand_structured_ops(module),
+        false => module.run_passes("convert-linalg-to-loops")?,
+    }
     let reordered = freedoms::reordered(module).filter(|_| target.numerics != Numerics::Strict);
     arith::split_results(module);
     let selection = vector::select(module, target)?;
@@ -141,8 +165,28 @@ pub(crate) fn lower(
     outline::nests(kernel);
     let general = if selection.complete { "" } else { GENERAL_VECTORS };
     module.run_passes(&format!("scf-forall-to-for,{general}{TO_LLVM}"))?;
-    refuse_leftovers(module, |op| !matches!(op.dialect(), "llvm" | "omp") && !op.is("builtin.module"))?;
+    finish(module)?;
     Ok(Lowered { scratch, vectorized: selection.any && !scalar_loops, freedoms })
+}
+
+/// The last steps, on the LLVM dialect.
+fn finish(module: &Module) -> Result<(), Diagnostic> {
+    refuse_leftovers(module, |op| !matches!(op.dialect(), "llvm" | "omp") && !op.is("builtin.module"))?;
+    booleans::load_as_bytes(module);
+    assertions::return_status(module);
+    Ok(())
+}
+
+/// MLIR lowers a gather and its kin as if their array were dense, and held no booleans.
+fn spell_out_strided_lookups(module: &Module) {
+    let is_plain = |array: Value| array.ty().is_contiguous() && array.ty().element().bits() != Some(1);
+    let ops = module.op().walk().into_iter();
+    let lookups = ops.filter(|op| by_element::irregular_array(*op).is_some_and(|array| !is_plain(array)));
+    lookups.for_each(by_element::expand_irregular);
+}
+
+fn refuse_tensors(module: &Module) -> Result<(), Diagnostic> {
+    refuse_leftovers(module, |op| op.operands().iter().chain(&op.results()).any(|value| value.ty().is_tensor()))
 }
 
 /// LLVM aborts on the instructions of other processors.

@@ -1,10 +1,7 @@
 //! Rewrites that bring a payload into the form that the rest of the lowering expects.
 
-use crate::signature::Signature;
-use sched_interpreter::ir::{Attr, Builder, Module, Op, Structure, Value};
-use sched_interpreter::memory::buffer_of;
-use sched_interpreter::{Checks, Diagnostic, Numbers, Program, Source};
-use std::fmt::Write;
+use sched_interpreter::ir::{Attr, Builder, Module, Op, Value};
+use sched_interpreter::{Checks, Diagnostic, Program, Source};
 
 const DECOMPOSED: [&str; 5] = ["linalg.softmax", "linalg.pack", "linalg.unpack", "tensor.pad", "tensor.concat"];
 
@@ -24,23 +21,23 @@ pub fn is_tensor_arithmetic(op: Op) -> bool {
 
 /// Removes the ops that cannot be bufferized, or only at a cost.
 pub(super) fn decompose(module: &Module) -> Result<(), Diagnostic> {
-    let ops = module.op().walk();
-    let elementwise = if ops.iter().copied().any(is_tensor_arithmetic) { "convert-elementwise-to-linalg," } else { "" };
-    if ops.iter().any(|op| DECOMPOSED.contains(&op.name())) {
-        apply_own_schedule(module, include_str!("decompose.mlir"))?;
-    }
-    module.run_passes(&format!("{elementwise}func.func(lower-vector-mask)"))?;
+    decompose_composites(module)?;
+    module.run_passes("func.func(lower-vector-mask)")?;
     super::copies::fill_borders(module);
     fill_splat_destinations(module);
     loosen_destinations(module);
     separate_empty_tensors(module);
-    // A schedule that bufferizes part of a function leaves these at the seams, where the analysis refuses them.
-    module
-        .op()
-        .find_all("bufferization.to_tensor")
-        .into_iter()
-        .for_each(|seam| seam.set_attr("restrict", Attr::unit()));
     Ok(())
+}
+
+/// Replaces the ops that have no lowering to loops by MLIR's definitions of them.
+pub(super) fn decompose_composites(module: &Module) -> Result<(), Diagnostic> {
+    let ops = module.op().walk();
+    let has_tensor_arithmetic = ops.iter().copied().any(is_tensor_arithmetic);
+    if ops.iter().any(|op| DECOMPOSED.contains(&op.name())) {
+        apply_own_schedule(module, include_str!("decompose.mlir"))?;
+    }
+    if has_tensor_arithmetic { module.run_passes("convert-elementwise-to-linalg") } else { Ok(()) }
 }
 
 /// Has an op that starts from a constant of one repeated element fill its result, rather than copy a table of that size.
@@ -64,8 +61,8 @@ fn fill_splat_destinations(module: &Module) {
     }
 }
 
-/// Lets bufferization copy a destination in the two places where it would fail, or write to one buffer twice.
-fn loosen_destinations(module: &Module) {
+/// Lets bufferization copy a destination in the places where it would fail, or write to one buffer twice.
+pub(super) fn loosen_destinations(module: &Module) {
     for op in module.op().walk() {
         let (builder, operands) = (|| Builder::before(op), || op.operands());
         match op.name() {
@@ -80,6 +77,8 @@ fn loosen_destinations(module: &Module) {
             "bufferization.materialize_in_destination" if is_needless_promotion(op) => {
                 op.replace_with(&[op.operand(0)])
             }
+            // A schedule that bufferizes part of a function leaves these at the seams, where the analysis refuses them.
+            "bufferization.to_tensor" => op.set_attr("restrict", Attr::unit()),
             "scf.forall" => {
                 for (position, initial) in operands()
                     .into_iter()
@@ -107,7 +106,7 @@ fn is_needless_promotion(op: Op) -> bool {
 }
 
 /// Gives each use of a `tensor.empty` its own, so that sharing one forces no copy and no long-lived buffer.
-fn separate_empty_tensors(module: &Module) {
+pub(super) fn separate_empty_tensors(module: &Module) {
     for empty in module.op().find_all("tensor.empty") {
         for (user, position) in empty.result(0).uses() {
             let own = empty.detached_copy();
@@ -162,75 +161,4 @@ fn fill_after(op: Op, destination: Value, number: i64) -> Option<Op> {
         _ => builder.int(element, number),
     };
     Some(assign(builder, "linalg.fill", value, destination))
-}
-
-/// Below this many iterations, the order of an op's loops costs less time than changing it.
-const REORDER_FROM: i64 = 1 << 23;
-/// A block of results of this many rows stays in the first-level cache while the reduction runs.
-const BLOCK_ROWS: i64 = 16;
-const BLOCK_COLUMNS: i64 = 256;
-/// The columns of a block if an input is not contiguous along them: each is then a stream of its own.
-const STRIDED_BLOCK_COLUMNS: i64 = 8;
-
-/// Makes large reductions quick enough to serve as a reference. Their parallel loops are blocked, and each
-/// result still sums its terms in the original order, so it keeps every bit.
-pub(crate) fn cache_friendly_order(module: &Module, signature: &Signature) -> Result<(), Diagnostic> {
-    let mut numbers = signature.numbers(signature.function(module)?);
-    let mut steps = String::new();
-    for (number, op) in module.op().walk().into_iter().enumerate() {
-        let Some(structure) = op.structure() else { continue };
-        let Some(block) = result_block(&structure, &mut numbers) else { continue };
-        op.set_attr(&format!("sched.large{number}"), Attr::unit());
-        let _ = writeln!(
-            steps,
-            "%op{number} = transform.structured.match attributes{{sched.large{number}}} in %root : (!op) -> !op"
-        );
-        let one_term: Vec<_> = structure.reductions.iter().map(|reduces| i64::from(*reduces)).collect();
-        for (from, to, sizes) in [("op", "block", block), ("block", "term", one_term)] {
-            let loops = sizes.iter().filter(|size| **size != 0).count();
-            let types = vec!["!op"; loops + 1].join(", ");
-            let _ = writeln!(
-                steps,
-                "%{to}{number}, %{to}_loops{number}:{loops} = transform.structured.tile_using_for %{from}{number} \
-                 tile_sizes {sizes:?} : (!op) -> ({types})"
-            );
-        }
-    }
-    if steps.is_empty() {
-        return Ok(());
-    }
-    let schedule = format!(
-        "!op = !transform.any_op
-         module attributes {{transform.with_named_sequence}} {{
-           transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{ {steps} transform.yield }}
-         }}"
-    );
-    apply_own_schedule(module, &schedule)
-}
-
-/// Tile sizes for a block of results, if the op is large and of the plain kind that MLIR tiles soundly.
-fn result_block(structure: &Structure, numbers: &mut Numbers) -> Option<Vec<i64>> {
-    let extents: Vec<_> = numbers.extents(structure).into_iter().map(|extent| extent.unwrap_or(BLOCK_ROWS)).collect();
-    let maps: Vec<_> = structure.maps.iter().map(|map| map.linear()).collect::<Option<_>>()?;
-    let plain = maps.iter().flatten().all(|index| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0));
-    let output: Vec<_> = maps.last()?.iter().map(|index| index.as_input()).collect::<Option<_>>()?;
-    let large = extents.iter().fold(1_i64, |product, extent| product.saturating_mul(*extent)) >= REORDER_FROM;
-    let consistent = (0..extents.len()).all(|dim| structure.reductions[dim] != output.contains(&dim));
-    let (inputs, outputs) = structure.operands.split_at(structure.input_count);
-    let is_apart = |output: Value| {
-        let is_other = |input: &Value| buffer_of(*input).zip(buffer_of(output)).is_some_and(|(a, b)| a != b);
-        !output.ty().is_memref() || inputs.iter().all(|input| !input.ty().is_memref() || is_other(input))
-    };
-    let single_result = matches!(outputs, [output] if is_apart(*output));
-    if !(plain && large && consistent && single_result && structure.reductions.contains(&true)) {
-        return None;
-    }
-    let (columns, others) = output.split_last()?;
-    let strided = maps.iter().any(|map| map.iter().rev().skip(1).any(|index| index.factors[*columns] != 0));
-    let mut sizes: Vec<_> = structure.reductions.iter().map(|reduces| i64::from(!reduces)).collect();
-    sizes[*columns] = if strided { STRIDED_BLOCK_COLUMNS } else { BLOCK_COLUMNS };
-    if let Some(rows) = others.last() {
-        sizes[*rows] = BLOCK_ROWS;
-    }
-    Some(sizes)
 }

@@ -23,13 +23,18 @@ pub(super) fn thread_number(region: Op) -> Value {
 }
 
 fn to_parallel_region(module: Op, forall: Op) {
-    let attrs = [("operandSegmentSizes", Attr::i32s(&[0; 6]))];
-    let (_, region) = Builder::before(forall).op_with_body("omp.parallel", &[], &[], &attrs);
+    // The scratch memory has room for this many threads, whichever runtime answers.
+    let most = llvm::call_external(module, Builder::before(forall), "omp_get_max_threads", &[], Type::int(32));
+    let attrs = [("operandSegmentSizes", Attr::i32s(&[0, 0, 0, 1, 0, 0]))];
+    let (_, region) = Builder::before(forall).op_with_body("omp.parallel", &[most], &[], &attrs);
     let builder = Builder::at_end(region);
     let ask = |name| {
-        builder.cast("arith.index_cast", llvm::call_external(module, builder, name, &[], Type::int(32)), Type::index())
+        let no_location = builder.value("llvm.mlir.zero", &[], llvm::pointer_type(), &[]);
+        let number = llvm::call_external(module, builder, name, &[no_location], Type::int(32));
+        builder.cast("arith.index_cast", number, Type::index())
     };
-    let (thread, threads) = (ask("omp_get_thread_num"), ask("omp_get_num_threads"));
+    // LLVM's runtime starts the threads. `omp_get_thread_num` could be that of libgomp, which knows nothing of them.
+    let (thread, threads) = (ask("__kmpc_bound_thread_num"), ask("__kmpc_bound_num_threads"));
     thread.def().expect("it is a result").set_attr(THREAD_NUMBER, Attr::unit());
 
     let ranges: Vec<_> =

@@ -7,7 +7,7 @@ use super::llvm;
 use crate::array::Array;
 use crate::native::{Kernel, compile};
 use crate::signature::{Element, Signature};
-use crate::target::Target;
+use crate::target::{Lowering, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sched_interpreter::ir::{Attr, Builder, Extract, Mixed, Module, Op, Type, Value};
 use sched_interpreter::{Constants, Counter, Diagnostic, Dimensions, Origin};
@@ -72,7 +72,7 @@ impl Data {
 pub(super) fn evaluate(module: &Module, kernel: Op, target: &Target, data: &mut Data) -> Result<(), Diagnostic> {
     let constants = Constants::of(kernel);
     // Code that checks other code, or is itself under suspicion, computes all that it says.
-    let may_compute = !target.literal && target.poison.is_none();
+    let may_compute = target.lowering == Lowering::Fast;
     let (mut pending, mut seen) = (Vec::from_iter(constants.used.iter().rev().copied()), FxHashSet::default());
     let mut stored = Vec::new();
     while let Some(value) = pending.pop() {

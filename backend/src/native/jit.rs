@@ -4,15 +4,17 @@
 use super::llvm::{c_string, initialize, take_error};
 use super::{Object, openmp_library};
 use crate::array::Array;
-use crate::lower::DATA;
+use crate::lower::{DATA, SHAKE};
 use crate::signature::Signature;
-use crate::target::allowed_cores;
+use crate::status::Status;
+use crate::target::{Lowering, allowed_cores};
 use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use llvm_sys::orc2::lljit::*;
 use llvm_sys::orc2::{LLVMOrcCreateDynamicLibrarySearchGeneratorForPath, LLVMOrcJITDylibAddGenerator};
 use sched_interpreter::Diagnostic;
 use std::collections::BTreeSet;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicI32, Ordering};
 
 type PackedEntry = unsafe extern "C" fn(*const usize) -> i32;
 
@@ -47,6 +49,8 @@ pub fn pin_threads(threads: usize) {
 pub struct Kernel {
     entry: PackedEntry,
     weights: &'static [u8],
+    /// See [`SHAKE`].
+    shake: Option<&'static [AtomicI32; 2]>,
     /// What it takes and gives.
     pub signature: Signature,
     pub(crate) freedoms: BTreeSet<String>,
@@ -57,8 +61,14 @@ impl Kernel {
     pub fn load(object: &Object) -> Result<Kernel, Diagnostic> {
         initialize();
         let cannot = |error: Diagnostic| error.context("cannot load the kernel").or_at(object.signature.place.clone());
-        let (entry, weights) = link(object).map_err(cannot)?;
-        Ok(Kernel { entry, weights, signature: object.signature.clone(), freedoms: object.freedoms.clone() })
+        link(object).map_err(cannot)
+    }
+
+    /// Chooses the errors that a kernel of [`Lowering::Shaken`] makes: their pattern, and a signed factor for them.
+    pub(crate) fn shake(&self, pattern: i32, factor: i32) {
+        for (setting, value) in self.shake.into_iter().flatten().zip([pattern, factor]) {
+            setting.store(value, Ordering::SeqCst);
+        }
     }
 
     /// Prepares calls on `arrays`, one for each parameter of the signature. They give the dynamic sizes.
@@ -113,7 +123,7 @@ impl Call<'_> {
                 }
             }
         }
-        std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+        std::sync::atomic::fence(Ordering::SeqCst);
     }
 
     /// Runs the kernel once at each of its sizes.
@@ -121,17 +131,13 @@ impl Call<'_> {
         // SAFETY: the arrays are borrowed for the life of `self`, and are as large as the code expects at these
         // sizes. A payload can still index out of bounds, which is why this runs in a child process.
         let mut statuses = self.turns.iter().map(|arguments| unsafe { (self.kernel.entry)(arguments.as_ptr()) });
-        let why = match statuses.find(|status| *status != 0) {
-            None => return Ok(()),
-            Some(1) => "the kernel cannot allocate its scratch memory",
-            Some(2) => "this CPU lacks instructions that the kernel needs",
-            Some(_) => "a size is outside the kernel's range",
-        };
-        Err(self.kernel.signature.error(why))
+        let Some(code) = statuses.find(|status| *status != 0) else { return Ok(()) };
+        let status = Status::ALL.into_iter().find(|status| *status as i32 == code);
+        Err(self.kernel.signature.error(status.map_or("the kernel has failed", Status::meaning)))
     }
 }
 
-fn link(object: &Object) -> Result<(PackedEntry, &'static [u8]), Diagnostic> {
+fn link(object: &Object) -> Result<Kernel, Diagnostic> {
     let mut jit = null_mut();
     // SAFETY: the JIT owns the generator and the copy of the object, and is never disposed of, so the
     // addresses that it gives stay valid. `wrapper.rs` and OpenMP define the types of the symbols.
@@ -164,7 +170,12 @@ fn link(object: &Object) -> Result<(PackedEntry, &'static [u8]), Diagnostic> {
             0 => &[],
             length => std::slice::from_raw_parts(std::ptr::with_exposed_provenance(lookup(DATA)?), length),
         };
-        Ok((std::mem::transmute::<usize, PackedEntry>(lookup(Object::PACKED_ENTRY)?), weights))
+        let shake = match object.target.lowering {
+            Lowering::Shaken => Some(&*std::ptr::with_exposed_provenance(lookup(SHAKE)?)),
+            _ => None,
+        };
+        let entry = std::mem::transmute::<usize, PackedEntry>(lookup(Object::PACKED_ENTRY)?);
+        Ok(Kernel { entry, weights, shake, signature: object.signature.clone(), freedoms: object.freedoms.clone() })
     }
 }
 

@@ -1,8 +1,8 @@
 //! LLVM's optimizer and code generator.
 #![allow(unsafe_code)]
 
-use super::kernel_name;
-use crate::lower::{DATA, DATA_ALIGNMENT, KERNEL, NESTS};
+use super::{byte_shuffles, kernel_name};
+use crate::lower::{DATA, DATA_ALIGNMENT, KERNEL, NESTS, SHAKE};
 use crate::target::Cpu;
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
@@ -175,13 +175,16 @@ pub(super) fn emit_object(
                 name.as_ptr().cast(),
                 name.len(),
             );
-            session.seal(kernel, &[&name], cpu);
+            session.seal(kernel, &[&name, SHAKE], cpu);
             if linker::LLVMLinkModules2(linked, kernel) != 0 {
                 return Err(Diagnostic::error(None, "a symbol of the payload clashes with one of the runtime"));
             }
         }
         let imports = session.seal(linked, entries, cpu);
         session.optimize(linked, vectorized)?;
+        if cpu.has("avx512bw") {
+            functions(linked).for_each(|function| byte_shuffles::hide_sources(session.context, function));
+        }
         LLVMContextSetDiagnosticHandler(session.context, Some(note_large_frame), (&raw mut deep_stack).cast());
         let bytes = session.emit(linked, output)?;
         Ok(Emitted { bytes, imports, deep_stack })

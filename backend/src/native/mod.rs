@@ -1,5 +1,6 @@
 //! From the LLVM dialect to machine code, and from there to a call.
 
+mod byte_shuffles;
 mod guard;
 mod jit;
 mod llvm;
@@ -27,10 +28,10 @@ const COMPILE_ALLOWANCE: Duration = Duration::from_mins(2);
 const COMPILE_ALLOWANCE_PER_OP: Duration = Duration::from_millis(20);
 
 /// What every kernel with threads calls.
-const THREAD_NUMBER: &str = "omp_get_thread_num";
+const THREAD_NUMBER: &str = "__kmpc_bound_thread_num";
 
 /// A compiled kernel as a position-independent object file. The same bytes are run by the JIT and exported.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Object {
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
@@ -104,7 +105,8 @@ pub fn compile(module: Module, signature: &Signature, target: &Target) -> Result
 }
 
 pub(crate) fn compile_parts(parts: Vec<Part>, signature: &Signature, target: &Target) -> Result<Object, Diagnostic> {
-    compile_with_entries(parts, signature, target, &[Object::ENTRY, Object::PACKED_ENTRY, lower::DATA], Output::Object)
+    let visible = [Object::ENTRY, Object::PACKED_ENTRY, lower::DATA, lower::SHAKE];
+    compile_with_entries(parts, signature, target, &visible, Output::Object)
 }
 
 /// The code for some parts, as text.
@@ -132,7 +134,7 @@ pub(crate) fn compile_with_entries(
     let lower = |part: &Part| lower::lower(&part.module, &part.signature, target, &mut data).map_err(cannot);
     let lowered = parts.iter().map(lower).collect::<Result<Vec<_>, _>>()?;
     let kernels: Vec<_> = parts.iter().zip(&lowered).map(|(part, lowered)| (part.up_to, &lowered.scratch)).collect();
-    let wrapper = wrapper::source(entries[0], signature, &kernels, &target.cpu);
+    let wrapper = wrapper::source(entries[0], signature, &kernels, &target.cpu, true);
     let modules: Vec<_> = parts.iter().map(|part| &part.module).collect();
     let vectorized = lowered.iter().all(|lowered| lowered.vectorized);
     let data_bytes = data.bytes.len();
@@ -152,7 +154,7 @@ pub(crate) fn around_foreign(
     signature: &Signature,
     target: &Target,
 ) -> Result<Object, Diagnostic> {
-    let wrapper = wrapper::source(Object::ENTRY, signature, &[(i64::MAX, &Default::default())], &target.cpu);
+    let wrapper = wrapper::source(Object::ENTRY, signature, &[(i64::MAX, &Default::default())], &target.cpu, false);
     let entries = [Object::ENTRY, Object::PACKED_ENTRY];
     let bytes = llvm::emit_object(&[], (&wrapper, Vec::new()), &entries, &target.cpu, true, Output::Object)?.bytes;
     let imports = Vec::from_iter(uses_threads.then(|| THREAD_NUMBER.to_owned()));

@@ -2,7 +2,8 @@
 
 use super::{Object, guard};
 use crate::lower::{KERNEL, Scratch};
-use crate::signature::Signature;
+use crate::signature::{Parameter, Role, Signature};
+use crate::status::Status;
 use crate::target::Cpu;
 use sched_interpreter::Dim;
 
@@ -12,15 +13,26 @@ pub(crate) fn kernel_name(part: usize) -> String {
 }
 
 /// The entry points for kernels that each serve up to a product of the sizes, with the runtime if any needs scratch memory.
-pub(super) fn source(entry: &str, signature: &Signature, kernels: &[(i64, &Scratch)], cpu: &Cpu) -> String {
+/// The kernels of other tools have no status of their own.
+pub(super) fn source(
+    entry: &str,
+    signature: &Signature,
+    kernels: &[(i64, &Scratch)],
+    cpu: &Cpu,
+    has_status: bool,
+) -> String {
     let pointers = (0..signature.parameters.len()).map(|position| format!("ptr %p{position}"));
     let list: Vec<_> =
         pointers.chain((0..signature.sizes.len()).map(|position| format!("i64 %size{position}"))).collect();
     let arguments = |last: &str| [&list[..], &[format!("ptr {last}")]].concat().join(", ");
     let (mut declarations, mut calls) = (String::new(), String::new());
     for (part, (up_to, scratch)) in kernels.iter().enumerate() {
-        declarations += &format!("declare void @{}({})\n", kernel_name(part), arguments("%scratch"));
-        let call = call(&kernel_name(part), scratch, &arguments);
+        let (name, result) = (kernel_name(part), if has_status { "i32" } else { "void" });
+        declarations += &format!("declare {result} @{name}({})\n", arguments("%scratch"));
+        let call = match has_status {
+            true => call(&name, scratch, &arguments),
+            false => format!("call void @{name}({})\nret i32 0\n", arguments("null")),
+        };
         let choice = match part + 1 < kernels.len() {
             true => format!(
                 "%small# = icmp sle i64 %product{}, {up_to}
@@ -47,13 +59,16 @@ pub(super) fn source(entry: &str, signature: &Signature, kernels: &[(i64, &Scrat
            %supported = call i1 @sched.supported()
            br i1 %supported, label %start, label %refuse
          refuse:
-           ret i32 2
+           ret i32 {unsupported}
          outside:
-           ret i32 3
+           ret i32 {outside}
+         overlap:
+           ret i32 {overlap}
          start:
            %product0 = add i64 0, 1
            {integers}
            {ranges}
+           {apart}
            {calls}
          }}
          define i32 @{packed}(ptr %all) {{
@@ -64,6 +79,10 @@ pub(super) fn source(entry: &str, signature: &Signature, kernels: &[(i64, &Scrat
         parameters = list.join(", "),
         integers = signature.integers.iter().map(|integer| check_integer(signature, *integer)).collect::<String>(),
         ranges = signature.sizes.iter().enumerate().map(check_range).collect::<String>(),
+        apart = check_apart(signature),
+        unsupported = Status::UnsupportedCpu as i32,
+        outside = Status::SizeOutOfRange as i32,
+        overlap = Status::Overlap as i32,
         loads = list.iter().enumerate().map(load).collect::<String>(),
         guard = guard::source(cpu),
         baseline = guard::baseline(cpu),
@@ -100,10 +119,55 @@ fn check_range((position, Dim { low, high, multiple, .. }): (usize, &Dim)) -> St
     text.replace('#', &position.to_string())
 }
 
+/// Leaves if an array that is written shares a byte with another.
+fn check_apart(signature: &Signature) -> String {
+    let has_bytes = |position: &usize| signature.parameters[*position].ty.bytes() > 0;
+    let arrays: Vec<_> = (0..signature.parameters.len()).filter(has_bytes).collect();
+    let mut text: String = arrays.iter().map(|position| byte_range(signature, *position)).collect();
+    let is_written = |position: usize| signature.parameters[position].role != Role::Input;
+    let pairs = arrays.iter().flat_map(|a| arrays.iter().take_while(move |b| *b < a).map(move |b| (*a, *b)));
+    let mut any = "false".to_owned();
+    for (a, b) in pairs.filter(|(a, b)| is_written(*a) || is_written(*b)) {
+        text += &format!(
+            "%before{a}.{b} = icmp ult ptr %first{a}, %end{b}
+             %after{a}.{b} = icmp ult ptr %first{b}, %end{a}
+             %shares{a}.{b} = and i1 %before{a}.{b}, %after{a}.{b}
+             %any{a}.{b} = or i1 {any}, %shares{a}.{b}\n"
+        );
+        any = format!("%any{a}.{b}");
+    }
+    text + &format!("br i1 {any}, label %overlap, label %apart\napart:\n")
+}
+
+/// Defines `%first` and `%end` for a parameter: the address of its first byte, and that past its last.
+fn byte_range(signature: &Signature, position: usize) -> String {
+    let Parameter { ty, rules, layout, .. } = &signature.parameters[position];
+    let element_bytes = ty.element.bytes() as i64;
+    let skipped = layout.as_ref().map_or(0, |layout| layout.ends()[0]) * element_bytes;
+    let mut lines = vec![format!("%first# = getelementptr i8, ptr %p#, i64 {skipped}")];
+    let mut compute = |operation: &str, a: String, b: String| {
+        let name = format!("%length#.{}", lines.len());
+        lines.push(format!("{name} = {operation} i64 {a}, {b}"));
+        name
+    };
+    let mut bytes = if rules.is_empty() { (ty.bytes() as i64).to_string() } else { element_bytes.to_string() };
+    for rule in rules {
+        let mut sum = rule.sum.offset.to_string();
+        for (size, factor) in rule.terms() {
+            let term = compute("mul", format!("%size{size}"), factor.to_string());
+            sum = compute("add", sum, term);
+        }
+        let extent = compute("udiv", sum, rule.divisor.to_string());
+        bytes = compute("mul", bytes, extent);
+    }
+    lines.push(format!("%end# = getelementptr i8, ptr %p#, i64 {bytes}\n"));
+    lines.join("\n").replace('#', &position.to_string())
+}
+
 /// Calls a kernel and returns. Each `#` in the text stands for a number that makes names distinct.
 fn call(kernel: &str, scratch: &Scratch, arguments: &dyn Fn(&str) -> String) -> String {
     if scratch.is_empty() {
-        return format!("call void @{kernel}({})\nret i32 0\n", arguments("null"));
+        return format!("%status# = call i32 @{kernel}({})\nret i32 %status#\n", arguments("null"));
     }
     let Scratch { shared, per_thread } = scratch;
     let threads = if *per_thread > 0 { "call i32 @omp_get_max_threads()" } else { "add i32 0, 0" };
@@ -116,11 +180,12 @@ fn call(kernel: &str, scratch: &Scratch, arguments: &dyn Fn(&str) -> String) -> 
          %failed# = icmp eq ptr %scratch#, null
          br i1 %failed#, label %fail#, label %run#
        fail#:
-         ret i32 1
+         ret i32 {}
        run#:
-         call void @{kernel}({})
+         %status# = call i32 @{kernel}({})
          call void @sched.release(ptr %scratch#)
-         ret i32 0\n",
+         ret i32 %status#\n",
+        Status::NoScratch as i32,
         arguments("%scratch#")
     )
 }

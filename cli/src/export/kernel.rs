@@ -2,6 +2,7 @@
 
 use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
+use crate::writing::regenerated;
 use sched_backend::{
     HEADER_START, Payload, Reference, allowed_cores, object_file, set_threads, shared_library, write_atomically,
 };
@@ -34,5 +35,6 @@ pub fn run(arguments: &Export, program: &Program) -> Result<(), Reported> {
         Reference::verify(&payload, program, &runnable, 0, super::PATIENCE)?;
         Ok(files)
     })?;
-    Ok(write_atomically(&[(path, &files.code), (&header_path, files.header.as_bytes())])?)
+    let header = regenerated(&header_path, &files.header)?;
+    Ok(write_atomically(&[(path, &files.code), (&header_path, header.as_bytes())])?)
 }

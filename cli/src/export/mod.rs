@@ -5,6 +5,7 @@ mod pass;
 
 use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
+use crate::writing::{inputs_of, refuse_to_replace};
 use sched_backend::{
     Payload, Reference, allowed_cores, apply, chosen_function, reached_from, set_threads, write_atomically,
 };
@@ -32,6 +33,7 @@ pub fn run(arguments: &Export) -> Result<(), Reported> {
     };
     let programs =
         programs.into_iter().map(|program| arguments.compiling.sized(program)).collect::<Result<Vec<_>, _>>()?;
+    refuse_to_replace(&arguments.output, &Vec::from_iter(programs.iter().flat_map(inputs_of)))?;
     match (arguments.format, &programs[..]) {
         (Format::CppPass, _) => pass::run(arguments, &programs),
         (Format::TransformLibrary, _) => {

@@ -3,6 +3,7 @@
 use super::{foreign_file, runnable, with_cases};
 use crate::arguments::Export;
 use crate::output::{Reported, note};
+use crate::writing::regenerated;
 use sched_backend::{StockLowering, allowed_cores, isolate, write_atomically};
 use sched_interpreter::{Diagnostic, PassFiles, PassOption, Program, cpp_pass};
 use sched_tuner::{Lowerings, TunedFor, compare_lowerings, duration};
@@ -42,7 +43,9 @@ pub fn run(arguments: &Export, programs: &[Program]) -> Result<(), Reported> {
     pass.files.extend(lowering.files().map(|(name, text)| (name.to_owned(), text)));
     std::fs::create_dir_all(folder).map_err(|error| Diagnostic::io("create", folder, &error))?;
     let paths: Vec<_> = pass.files.iter().map(|(file, _)| folder.join(file)).collect();
-    let files = paths.iter().zip(&pass.files).map(|(path, (_, text))| (&**path, text.as_bytes()));
+    let texts = paths.iter().zip(&pass.files).map(|(path, (_, text))| regenerated(path, text));
+    let texts = texts.collect::<Result<Vec<_>, _>>()?;
+    let files = paths.iter().zip(&texts).map(|(path, text)| (&**path, text.as_bytes()));
     Ok(write_atomically(&files.collect::<Vec<_>>())?)
 }
 

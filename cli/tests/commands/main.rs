@@ -16,12 +16,15 @@ mod generics;
 mod graphs;
 mod harness;
 mod inputs;
+mod kept_files;
 mod math;
 mod models;
+mod oracle;
 mod proofs;
 mod random_schedules;
 mod random_tuning;
 mod records;
+mod right_results;
 mod run;
 #[path = "../support/mod.rs"]
 mod support;

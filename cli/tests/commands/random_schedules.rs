@@ -1,5 +1,5 @@
-//! A random step on a random payload gives the right result or a located refusal. And since large payloads
-//! get no run check, what the static checks let through must never fail it.
+//! A random step on a random payload gives the right result or a located refusal. What the static checks call
+//! legal must never fail the run check.
 
 use crate::generics::{contraction, pick, seeds, shuffled};
 use crate::support::Sandbox;
@@ -99,7 +99,7 @@ fn loop_nests(random: &mut SmallRng) -> String {
     format!("func.func @loops(%a: memref<8x8xf32>, %b: memref<8x8xf32>) {{\n{constants}{}{}return\n}}", nest(), nest())
 }
 
-fn schedule(steps: &str) -> String {
+pub fn schedule(steps: &str) -> String {
     format!(
         "!op = !transform.any_op\nmodule attributes {{transform.with_named_sequence}} {{
            transform.named_sequence @__transform_main(%root: !op {{transform.readonly}}) {{\n{steps}\ntransform.yield\n}}\n}}"
@@ -117,7 +117,7 @@ const KINDS: [&str; 6] = [
 ];
 
 /// For each of [`KINDS`], the first few ops of the payload, each with its name and number of sizes.
-fn survey(sandbox: &Sandbox) -> Vec<Vec<(String, usize)>> {
+pub fn survey(sandbox: &Sandbox) -> Vec<Vec<(String, usize)>> {
     let matches = KINDS
         .iter()
         .enumerate()
@@ -160,7 +160,7 @@ fn choose(
 }
 
 /// One step on `%t`, or `None` if the payload has no target for the kind that was drawn.
-fn random_step(ops: &[Vec<(String, usize)>], random: &mut SmallRng) -> Option<String> {
+pub fn random_step(ops: &[Vec<(String, usize)>], random: &mut SmallRng) -> Option<String> {
     let (mut steps, kind) = (String::new(), pick(random, &[0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5]));
     let (name, rank) = choose("t", kind, ops, &mut steps, random)?;
     let mut numbers = |options: &[i64]| (0..rank).map(|_| pick(random, options)).collect::<Vec<_>>();

@@ -151,3 +151,75 @@ fn in_integers() {
         product.refuses(&[Fault::DroppedStep, Fault::SkippedEdge, Fault::SwappedSignedness]);
     }
 }
+
+/// Products of 96 by 96 matrices, each followed by `body`, which makes `%y` of `%x`. `fault` changes the first one's terms.
+fn layers(count: usize, body: &str, fault: &str) -> String {
+    let weights: String = (0..count).map(|layer| format!(", %w{layer}: tensor<96x96xf32>")).collect();
+    let mut text = format!(
+        "func.func @f(%y0: tensor<96x96xf32>{weights}) -> tensor<96x96xf32> {{
+           %zero = arith.constant 0.0 : f32
+           %c95 = arith.constant 95 : index
+           %empty = tensor.empty() : tensor<96x96xf32>
+           %zeros = linalg.fill ins(%zero : f32) outs(%empty : tensor<96x96xf32>) -> tensor<96x96xf32>\n"
+    );
+    for layer in 0..count {
+        let term = if layer == 0 && !fault.is_empty() { fault } else { "%term = arith.mulf %a, %b : f32" };
+        text += &format!(
+            r#"%p{layer} = linalg.generic {{iterator_types = ["parallel", "parallel", "reduction"], indexing_maps =
+                   [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (k, j)>, affine_map<(i, j, k) -> (i, j)>]}}
+                 ins(%y{layer}, %w{layer} : tensor<96x96xf32>, tensor<96x96xf32>) outs(%zeros : tensor<96x96xf32>) {{
+               ^bb0(%a: f32, %b: f32, %sum: f32):
+                 {term}
+                 %next = arith.addf %sum, %term : f32
+                 linalg.yield %next : f32
+               }} -> tensor<96x96xf32>
+               %y{} = linalg.map ins(%p{layer} : tensor<96x96xf32>) outs(%empty : tensor<96x96xf32>) (%x: f32, %unused: f32) {{
+                 {body}
+                 linalg.yield %y : f32
+               }}
+            "#,
+            layer + 1
+        );
+    }
+    text + &format!("return %y{count} : tensor<96x96xf32>\n}}")
+}
+
+/// Each of these magnifies the roundings of a sum without bound.
+#[test]
+fn in_payloads_that_are_sensitive_to_rounding() {
+    let lost = |dim: usize| {
+        format!(
+            "%at = linalg.index {dim} : index
+             %is_last = arith.cmpi eq, %at, %c95 : index
+             %whole = arith.mulf %a, %b : f32
+             %term = arith.select %is_last, %zero, %whole : f32"
+        )
+    };
+    let wrong_index = "%j = linalg.index 1 : index
+        %k = linalg.index 2 : index
+        %c94 = arith.constant 94 : index
+        %near = arith.minsi %k, %c94 : index
+        %other = tensor.extract %w0[%near, %j] : tensor<96x96xf32>
+        %term = arith.mulf %a, %other : f32";
+    let with =
+        |constant: &str, op: &str| format!("%c = arith.constant {constant} : f32\n%z = arith.mulf %x, %c : f32\n{op}");
+    for (count, body) in [
+        (1, "%size = math.absf %x : f32\n%y = math.log %size : f32".to_owned()),
+        (1, with("1.0", "%y = arith.divf %c, %z : f32")),
+        (1, with("5000.0", "%y = math.floor %z : f32")),
+        (2, with("300.0", "%whole = math.roundeven %z : f32\n%y = arith.divf %whole, %c : f32")),
+        (8, "%y = math.tanh %x : f32".to_owned()),
+        (8, with("12.0", "%y = math.tanh %z : f32")),
+    ] {
+        let payload = layers(count, &body, "");
+        for fault in [&lost(2), &lost(1), wrong_index] {
+            let ran = run_swapped("export", &payload, &layers(count, &body, fault));
+            assert!(ran.code == Some(1), "{fault}\npasses before\n{body}");
+            ran.refuses(&["the schedule changes the result"]);
+        }
+        let split = r#"%all = transform.structured.match ops{["linalg.generic"]} in %root : (!op) -> !op
+            %made:4 = transform.structured.split_reduction %all {split_factor = 8, insert_split_dimension = 2}
+              : (!op) -> (!op, !op, !op, !op)"#;
+        run("export", &payload, split).succeeds();
+    }
+}

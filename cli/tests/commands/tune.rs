@@ -113,3 +113,15 @@ fn winograd_is_used_under_fast_numerics_only() {
         sandbox.assert_replays("results/p/best.mlir", "p.mlir");
     }
 }
+
+#[test]
+fn ctrl_c_before_a_resumed_run_has_a_schedule_leaves_the_earlier_winner() {
+    let sandbox = Sandbox::with(&[("p.mlir", &crate::records::matmul(24))]);
+    sandbox.line("tune p.mlir --budget 0").succeeds();
+    let best = sandbox.read("results/p/best.mlir");
+    // This worker interrupts the tuner that has started it, and never answers.
+    sandbox.write("launcher.sh", "kill -INT $PPID; cat > /dev/null");
+    let ran = sandbox.sched(&["tune", "p.mlir", "--launcher", "sh launcher.sh", "--workers", "1"]);
+    assert!(ran.says(&["the earlier one stays"]).contains("results/p/best.mlir"));
+    assert_eq!(sandbox.read("results/p/best.mlir"), best);
+}

@@ -10,3 +10,4 @@ pub mod numbers;
 pub mod prover;
 pub mod ranges;
 pub mod sizes;
+pub mod transfers;

@@ -56,6 +56,11 @@ impl Prover {
         self.0.proves(at_least(high, low))
     }
 
+    /// Whether the end of a loop never lies before its start.
+    pub(crate) fn runs_forward(&mut self, counted_loop: Op) -> bool {
+        self.0.loop_range(counted_loop, 0).is_some_and(|[start, end, _]| self.at_least(&end, &start))
+    }
+
     /// The most that an index can be.
     pub fn most(&mut self, value: Value) -> Option<i64> {
         let form = self.0.index(value);

@@ -14,6 +14,12 @@ pub struct Builder {
     location: Location<'static>,
 }
 
+fn region_with_block() -> Region<'static> {
+    let region = Region::new();
+    region.append_block(melior::ir::Block::new(&[]));
+    region
+}
+
 impl Builder {
     /// Inserts before `op`, with its location.
     pub fn before(op: Op) -> Builder {
@@ -77,10 +83,34 @@ impl Builder {
 
     /// Makes an op with one region, and returns it with that region's empty block.
     pub fn op_with_body(self, name: &str, operands: &[Value], results: &[Type], attrs: &[(&str, Attr)]) -> (Op, Block) {
-        let region = Region::new();
-        region.append_block(melior::ir::Block::new(&[]));
-        let op = self.build(name, operands, results, attrs, vec![region]);
+        let op = self.build(name, operands, results, attrs, vec![region_with_block()]);
         (op, op.body().expect("it was made with a block"))
+    }
+
+    /// Makes an `scf.for` from a start, an end and a step. `body` gets the variable and the carried values, and gives the next ones.
+    pub fn for_loop(
+        self,
+        range: [Value; 3],
+        carried: &[Value],
+        body: impl FnOnce(Builder, Value, &[Value]) -> Vec<Value>,
+    ) -> Op {
+        let types: Vec<_> = carried.iter().map(|value| value.ty()).collect();
+        let (op, block) = self.op_with_body("scf.for", &[&range[..], carried].concat(), &types, &[]);
+        let variable = block.add_arg(range[0].ty());
+        let arguments: Vec<_> = types.iter().map(|ty| block.add_arg(*ty)).collect();
+        let inside = Builder::at_end(block);
+        inside.op("scf.yield", &body(inside, variable, &arguments), &[], &[]);
+        op
+    }
+
+    /// Makes an `scf.if` that gives the values of `then` if `condition` holds, and else those of `otherwise`.
+    pub fn if_else(self, condition: Value, otherwise: &[Value], then: impl FnOnce(Builder) -> Vec<Value>) -> Op {
+        let types: Vec<_> = otherwise.iter().map(|value| value.ty()).collect();
+        let op = self.build("scf.if", &[condition], &types, &[], vec![region_with_block(), region_with_block()]);
+        let [taken, skipped] = [0, 1].map(|branch| Builder::at_end(op.blocks()[branch]));
+        taken.op("scf.yield", &then(taken), &[], &[]);
+        skipped.op("scf.yield", otherwise, &[], &[]);
+        op
     }
 
     /// Makes an op whose one region has no block, such as a function that is defined elsewhere.

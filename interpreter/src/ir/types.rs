@@ -171,6 +171,18 @@ impl Type {
         known.then(|| (strides.into_iter().map(size).collect(), size(offset)))
     }
 
+    /// Whether this is a memref whose elements are known to follow each other in row-major order, from any offset.
+    pub fn is_contiguous(self) -> bool {
+        let Some((strides, _)) = self.strides() else { return false };
+        let (shape, mut expected) = (self.shape(), Some(1));
+        let has_no_gaps = shape.iter().zip(strides).rev().all(|(size, stride)| {
+            let fits = *size == Some(1) || (stride.is_some() && stride == expected);
+            expected = expected.zip(*size).map(|(count, size)| count * size);
+            fits
+        });
+        has_no_gaps || self == self.element().memref(&shape)
+    }
+
     /// Whether this is a memref that names no memory space.
     pub fn in_default_memory_space(self) -> bool {
         // SAFETY: the type is a memref.

@@ -2,7 +2,7 @@
 
 use super::{Case, Verdict};
 use crate::analysis::body::{formulas, indexed_formulas};
-use crate::ir::Op;
+use crate::ir::{Attr, Op};
 
 /// Refuses the step afterwards if `describe` says something else of the new op than of the target.
 fn compare(case: &mut Case, describe: impl Fn(Op) -> Option<Vec<String>> + 'static) -> Verdict {
@@ -71,5 +71,32 @@ pub(super) fn replace(case: &mut Case) -> Verdict {
 
 pub(super) fn winograd(case: &mut Case) -> Verdict {
     case.asserts("chooses an algorithm that rounds differently");
+    Ok(())
+}
+
+pub(super) fn take_bounds(case: &mut Case) -> Verdict {
+    case.asserts("takes bounds for granted");
+    Ok(())
+}
+
+/// A name with a dot is a tag of some tool. Any other may be an attribute that says what the op computes.
+pub(super) fn annotate(case: &mut Case) -> Verdict {
+    /// Those that an op may do without.
+    const OPTIONAL: [&str; 9] = [
+        "cast",
+        "dilations",
+        "fastmath",
+        "indexing_maps",
+        "isExact",
+        "overflowFlags",
+        "roundingmode",
+        "strides",
+        "unsignedCmp",
+    ];
+    let name = case.step.text("name").unwrap_or_default();
+    let has_value = case.target.attr(name).is_some_and(|value| value != Attr::unit());
+    if !name.contains('.') && (has_value || OPTIONAL.contains(&name)) {
+        case.unproved(format_args!("`{name}` may be part of what the op computes"));
+    }
     Ok(())
 }

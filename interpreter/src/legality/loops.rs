@@ -1,5 +1,6 @@
 //! Rewrites that copy or reorder the iterations of loops.
 
+use super::ranges::{is_loop, keep_remainder_empty};
 use super::{Case, Verdict};
 use crate::analysis::facts::{Facts, Form, above, at_least, equal};
 use crate::analysis::memory::{Access, accesses};
@@ -8,10 +9,6 @@ use rustc_hash::FxHashMap;
 
 /// The most ops that one step may add. More would take minutes to compile, and overflow any instruction cache.
 const MOST_NEW_OPS: i64 = 100_000;
-
-fn is_loop(op: Op) -> bool {
-    matches!(op.name(), "scf.for" | "affine.for")
-}
 
 fn variables(op: Op) -> Vec<Value> {
     op.body().map_or_default(|body| body.args()).into_iter().filter(|argument| argument.initial().is_none()).collect()
@@ -86,7 +83,8 @@ fn keeps_dependences(
 pub(super) fn unroll(case: &mut Case) -> Verdict {
     let factor = case.step.int("factor").unwrap_or(1);
     case.at_least("the factor", &[Some(factor)], 1)?;
-    stays_small(case, factor)
+    stays_small(case, factor)?;
+    if factor > 1 { keep_remainder_empty(case) } else { Ok(()) }
 }
 
 /// Jammed iterations of the outer loop advance through the inner loops together.
@@ -100,6 +98,7 @@ pub(super) fn unroll_and_jam(case: &mut Case) -> Verdict {
         return Ok(());
     }
     stays_small(case, factor)?;
+    keep_remainder_empty(case)?;
     let all = accesses(outer);
     let ops = outer.walk();
     // The loops that end or begin between two ops keep them in different jammed runs.
@@ -208,23 +207,6 @@ pub(super) fn pipeline(case: &mut Case) -> Verdict {
                 at_least(time(&early, first), time(&late, second) + in_order),
             ]]
         },
-    )
-}
-
-/// The peeled first iteration runs even if the loop would not have.
-pub(super) fn peel(case: &mut Case) -> Verdict {
-    if !case.flag("peel_front") || !case.target.is("scf.for") || case.target.trip_count().is_some() {
-        return Ok(());
-    }
-    let mut facts = Facts::default();
-    let [lower, upper, _] = facts.loop_range(case.target, 0).expect("it is a loop");
-    if !facts.allow([at_least(lower, upper)]) {
-        return Ok(());
-    }
-    case.found(
-        &facts,
-        "the loop can have no iterations, but its peeled first one would always run".to_owned(),
-        "peel the last iteration instead",
     )
 }
 

@@ -1,17 +1,20 @@
 //! Whether a rewrite keeps the payload's meaning. MLIR's transform ops mostly do not ask.
 //!
-//! [`table`] has a row for each op with a known hazard, and `docs/checks.md` repeats it. An op without a
-//! row is legal. A check looks at one target before the rewrite and, where only the outcome shows the
+//! [`table`] has a check for each op with a known hazard, and `docs/checks.md` repeats it. `safe` lists the ops, pattern
+//! sets and passes that cannot change a result, each with the reason. Every other rewrite is unproved. A check looks at one target before the rewrite and, where only the outcome shows the
 //! fault, leaves a second look for afterwards.
 
 mod bodies;
 mod buffers;
 mod fusion;
 mod loops;
+mod masks;
 mod op_names;
 mod padding;
 mod patterns;
+mod ranges;
 mod reductions;
+mod safe;
 pub(crate) mod table;
 mod tiling;
 mod vectorize;
@@ -23,7 +26,7 @@ use crate::analysis::facts::{Facts, Form};
 use crate::analysis::sizes::Assumption;
 use crate::diagnostic::Diagnostic;
 use crate::ir::state::{Entity, State};
-use crate::ir::{Mixed, Op, Value};
+use crate::ir::{Mixed, Op, Trait, Value};
 
 /// What the checks could not settle, for whoever runs the payload.
 #[derive(Debug, Default)]
@@ -61,6 +64,18 @@ pub(crate) struct Case<'a> {
     afterwards: Option<Afterwards>,
 }
 
+/// Why a rewrite that is in no list is unproved.
+const NO_CHECK: &str = "sched has no check for it, and does not list it as safe";
+
+/// Whether a transform op may change the payload. Some that do fail to declare it.
+pub fn may_rewrite(step: Op) -> bool {
+    step.has(Trait::Rewrites) || !safe::only_looks(step)
+}
+
+fn is_always_legal(step: Op) -> bool {
+    safe::only_looks(step) || safe::is_listed(safe::OPS, step.name().trim_prefix("transform."))
+}
+
 /// Checks `step`, which holds the ops `nested`, on each of its targets. Returns what is left for [`confirm`].
 pub(crate) fn check(
     step: Op,
@@ -69,14 +84,18 @@ pub(crate) fn check(
     findings: &mut Findings,
 ) -> Result<Vec<Pending>, Diagnostic> {
     [step].iter().chain(nested).try_for_each(|op| op_names::check(*op))?;
-    for unseen in nested.iter().filter(|op| table::row(**op).is_some_and(|row| row.check.is_some())) {
+    for unseen in nested.iter().filter(|op| op.has(Trait::Transform) && !is_always_legal(**op)) {
         let doubt =
             format!("cannot prove that `{}` is legal here: MLIR runs it inside `{}`", unseen.name(), step.name());
         findings.unproved.push(unseen.error(doubt));
     }
-    let Some(check) = table::row(step).and_then(|row| row.check) else { return Ok(Vec::new()) };
     let mut pending = Vec::new();
-
+    let Some(check) = table::row(step).and_then(|row| row.check) else {
+        if !is_always_legal(step) {
+            findings.unproved.push(step.error(format!("cannot prove that `{}` is legal: {NO_CHECK}", step.name())));
+        }
+        return Ok(pending);
+    };
     for (position, target) in state.ops(step.operand(0)).into_iter().enumerate() {
         let mut case = Case { step, target, position, state, findings, afterwards: None };
         check(&mut case)?;

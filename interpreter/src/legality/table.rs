@@ -1,6 +1,8 @@
 //! The one table of what is known about each transform op.
 
-use super::{Case, Verdict, bodies, buffers, fusion, loops, padding, patterns, reductions, tiling, vectorize};
+use super::{
+    Case, Verdict, bodies, buffers, fusion, loops, masks, padding, patterns, ranges, reductions, tiling, vectorize,
+};
 use crate::ir::Op;
 
 pub(crate) struct Row {
@@ -15,7 +17,7 @@ const fn checked(op: &'static str, check: fn(&mut Case) -> Verdict, needs: &'sta
     Row { op, check: Some(check), needs }
 }
 
-/// An op with no known hazard, but whose failures MLIR does not explain.
+/// An op that is listed as safe, but whose failures MLIR does not explain.
 const fn explained(op: &'static str, needs: &'static str) -> Row {
     Row { op, check: None, needs }
 }
@@ -65,14 +67,20 @@ pub(crate) const TABLE: &[Row] = &[
     checked("structured.hoist_redundant_vector_transfers", buffers::hoist_transfers, "a function"),
     checked("memref.multibuffer", buffers::multibuffer, "a `memref.alloc` that one loop overwrites in full at the start of each iteration"),
     checked("apply_patterns", patterns::apply, "a target that does not hold the schedule, and patterns that come to rest"),
+    checked("apply_conversion_patterns", patterns::convert, "patterns that leave no op which is marked illegal"),
+    checked("apply_registered_pass", patterns::run_pass, "a target on which the pass can run"),
+    checked("annotate", bodies::annotate, "one parameter, or one for each target"),
+    checked("bufferization.one_shot_bufferize", masks::survive_bufferization, "a function or a module whose ops can be bufferized"),
+    checked("loop.hoist_loop_invariant_subsets", masks::survive_hoisting, "a loop"),
+    checked("affine.simplify_bounded_affine_ops", bodies::take_bounds, "`affine.min` or `affine.max` ops"),
     checked("loop.unroll", loops::unroll, "an `scf.for` or `affine.for`"),
     checked("loop.unroll_and_jam", loops::unroll_and_jam,
         "a loop without results, whose constant trip count the factor divides, around loops whose bounds do not depend on it"),
     checked("loop.fuse_sibling", loops::fuse_sibling, "two loops of one kind in one block, with the same bounds and steps"),
     checked("loop.pipeline", loops::pipeline, "an `scf.for` with constant bounds and more iterations than stages"),
-    checked("loop.peel", loops::peel, "an `scf.for` whose step is above 1 and does not already divide its range"),
+    checked("loop.peel", ranges::peel, "an `scf.for` whose step is above 1 and does not already divide its range"),
     checked("scf.take_assumed_branch", loops::take_assumed_branch, "an `scf.if` that has the branch"),
-    explained("loop.coalesce", "the outermost of several perfectly nested loops, whose bounds do not depend on each other"),
+    checked("loop.coalesce", ranges::coalesce, "the outermost of several perfectly nested loops, whose bounds do not depend on each other"),
     explained("loop.forall_to_for", "an `scf.forall` without results: bufferize first"),
     explained("loop.forall_to_parallel", "an `scf.forall` without results: bufferize first"),
     explained("loop.outline", "an op with regions"),

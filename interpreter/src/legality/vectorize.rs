@@ -1,6 +1,6 @@
 //! Turning ops into vector ops.
 
-use super::{Case, Verdict};
+use super::{Case, Verdict, masks};
 use crate::analysis::body;
 use crate::analysis::facts::{Facts, Form, UNBOUNDED, above, at_least};
 use crate::diagnostic::Diagnostic;
@@ -79,22 +79,64 @@ pub(super) fn one(case: &mut Case) -> Verdict {
         }
     }
     match structure {
-        Some(structure) => structured(case, op, &structure),
-        None => data_stays_in_place(case),
+        Some(structure) => {
+            doubt_lookups(case, op);
+            structured(case, op, &structure)
+        }
+        None if op.is("tensor.insert_slice") => insertion_stays_in_place(case, op),
+        None => source_of_pad_stays_in_place(case),
     }
 }
 
 pub(super) fn children(case: &mut Case) -> Verdict {
+    masks::survive_folding(case)?;
     for op in case.target.walk() {
-        if let Some(structure) = op.structure().filter(|structure| obstacle(op, structure, false).is_none()) {
-            structured(case, op, &structure)?;
+        if let Some(structure) = op.structure() {
+            doubt_lookups(case, op);
+            if obstacle(op, &structure, false).is_none() {
+                structured(case, op, &structure)?;
+            }
+        } else if op.is("tensor.insert_slice") && op.operand(0).ty().static_shape().is_some() {
+            insertion_stays_in_place(case, op)?;
+        } else if op.is("tensor.pad") && op.ints("static_low").iter().any(|low| *low != 0) {
+            case.unproved("a pad has low padding, which vectorizing may drop");
+        } else if op.is("memref.copy") {
+            case.unproved("MLIR forwards a `memref.copy` to the transfers beside it, whatever lies between them");
         }
     }
     Ok(())
 }
 
-/// MLIR writes the source of a pad at the start of the result, and that of an insertion without strides.
-fn data_stays_in_place(case: &Case) -> Verdict {
+/// MLIR guesses from the look of an index whether a lookup reads neighbouring elements.
+///
+///     tensor.extract %table[%i, %j + %j]      // is read as %table[%i, %j]
+fn doubt_lookups(case: &mut Case, op: Op) {
+    let varies = |index: &crate::ir::Value| {
+        body::depends_on(op, *index, |value| {
+            value.def_named("linalg.index").is_some() || value.def().is_none() && Some(value.block()) == op.body()
+        })
+    };
+    if op.find_all("tensor.extract").iter().any(|lookup| lookup.operands()[1..].iter().any(varies)) {
+        case.unproved("MLIR may take the indices of a `tensor.extract` for neighbours when they are not");
+    }
+}
+
+/// MLIR writes the source of an insertion along the last axes of its destination, and without strides.
+fn insertion_stays_in_place(case: &mut Case, op: Op) -> Verdict {
+    let ranges = op.slice_ranges();
+    if ranges.iter().any(|[_, size, stride]| stride.constant() != Some(1) && size.constant() != Some(1)) {
+        let error = case.illegal("the insertion has strides, which vectorizing would drop", "leave it as it is");
+        return Err(if op == case.target { error } else { error.with_note(op.place(), "this is the insertion") });
+    }
+    let dropped = ranges.len() - op.operand(0).ty().shape().len();
+    if ranges[..dropped].iter().any(|[_, size, _]| size.constant() != Some(1)) {
+        case.unproved("an insertion adds axes that are not the first ones");
+    }
+    Ok(())
+}
+
+/// MLIR writes the source of a pad at the start of the result.
+fn source_of_pad_stays_in_place(case: &Case) -> Verdict {
     let op = case.target;
     if op.is("tensor.pad") {
         let low = op.mixed("static_low", &op.operand_group(1));
@@ -106,11 +148,6 @@ fn data_stays_in_place(case: &Case) -> Verdict {
             return Err(case
                 .illegal(why, "apply `transform.apply_patterns.linalg.decompose_pad` first, and vectorize the fill"));
         }
-    }
-    if op.is("tensor.insert_slice")
-        && op.slice_ranges().iter().any(|[_, size, stride]| stride.constant() != Some(1) && size.constant() != Some(1))
-    {
-        return Err(case.illegal("the insertion has strides, which vectorizing would drop", "leave it as it is"));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! What a tuning run leaves in its folder. `docs/tuning.md` describes the formats.
 
+mod earlier;
 mod identity;
 mod store;
 
@@ -112,6 +113,8 @@ pub struct Summary {
     pub elapsed_seconds: f64,
     /// The winner's choices.
     pub choices: Choices,
+    /// The digest of `best.mlir` as it was written, by which an edit shows.
+    pub best: Option<Digest>,
     /// The winner's time for one call.
     pub seconds: Estimate,
     /// Its speed, if the payload's operations can be counted.

@@ -1,6 +1,6 @@
 //! The folder of one payload's records.
 
-use super::{FORMAT, Shape, Summary, Trial};
+use super::{Digest, FORMAT, Shape, Summary, Trial, digest, earlier};
 use sched_backend::{remove_unfinished, write_atomically};
 use sched_interpreter::{Diagnostic, Place};
 use serde::Deserialize;
@@ -25,6 +25,8 @@ pub struct Records {
     log: File,
     /// Whether this run has written the payload, which may be large.
     has_payload: Cell<bool>,
+    /// The digest of the schedule in `best.mlir`, if that can be written again and so may be replaced.
+    replaceable: Cell<Option<Digest>>,
 }
 
 impl Records {
@@ -42,7 +44,7 @@ impl Records {
         }
         remove_unfinished(&folder);
         end_line(&mut log).map_err(cannot)?;
-        Ok(Records { folder, log, has_payload: Cell::new(false) })
+        Ok(Records { folder, log, has_payload: Cell::new(false), replaceable: Cell::new(None) })
     }
 
     pub fn append(&mut self, trial: &Trial) -> Result<(), Diagnostic> {
@@ -50,12 +52,33 @@ impl Records {
         self.log.write_all(line.as_bytes()).map_err(|error| Diagnostic::io("write", &self.folder.join(TRIALS), &error))
     }
 
-    pub fn write_winner(&self, payload: &str, schedule: &str, summary: &Summary) -> Result<(), Diagnostic> {
-        let summary = serde_json::to_string_pretty(summary).expect("a summary is plain data") + "\n";
+    /// Lets the schedule with this digest be replaced, as the trials that this run resumes lead to it again.
+    pub fn allow_replacing(&self, schedule: Option<Digest>) {
+        self.replaceable.set(schedule);
+    }
+
+    /// Returns the folder in which it has kept the winner that was there, if that could not be written again.
+    pub fn write_winner(
+        &self,
+        payload: &str,
+        schedule: &str,
+        summary: &Summary,
+    ) -> Result<Option<PathBuf>, Diagnostic> {
         let paths = [PAYLOAD, BEST, SUMMARY].map(|name| self.folder.join(name));
+        let has_other_payload =
+            !self.has_payload.get() && std::fs::read(&paths[0]).is_ok_and(|old| old != payload.as_bytes());
+        let is_replaceable = |old: &str| old == schedule || Some(digest(&old)) == self.replaceable.get();
+        let has_other_schedule =
+            std::fs::read(&paths[1]).is_ok_and(|old| !is_replaceable(&String::from_utf8_lossy(&old)));
+        let kept = (has_other_payload || has_other_schedule).then(|| earlier::keep(&self.folder)).transpose()?;
+
+        let summary = serde_json::to_string_pretty(summary).expect("a summary is plain data") + "\n";
         let files: Vec<_> =
             paths.iter().map(PathBuf::as_path).zip([payload, schedule, &summary].map(str::as_bytes)).collect();
-        write_atomically(&files[usize::from(self.has_payload.get())..]).map(|()| self.has_payload.set(true))
+        write_atomically(&files[usize::from(self.has_payload.get())..])?;
+        self.has_payload.set(true);
+        self.replaceable.set(Some(digest(&schedule)));
+        Ok(kept)
     }
 
     /// The winners in this folder and those beside it whose payloads differ from `shape` only in size, nearest first.

@@ -10,7 +10,7 @@ use crate::units::{duration, rounded};
 use html_escape::encode_text;
 use plots::Dot;
 use sched_backend::write_atomically;
-use sched_interpreter::Diagnostic;
+use sched_interpreter::{Diagnostic, Place};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use trials::Trials;
@@ -57,6 +57,12 @@ pub fn write_report(folder: &Path) -> Result<PathBuf, Diagnostic> {
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>{name}: sched</title>\n<style>\n{style}</style>\n<h1>@{name}</h1>\n{body}</html>\n"
     );
+    if std::fs::read(&path).is_ok_and(|old| !String::from_utf8_lossy(&old).contains(": sched</title>")) {
+        let message = format!("this would replace {}, which is no report of sched's", path.display());
+        return Err(
+            Diagnostic::error(Place::start_of(path.display()), message).with_help("move it, and run `sched report`")
+        );
+    }
     write_atomically(&[(&path, html.as_bytes())]).map(|()| path)
 }
 

@@ -211,6 +211,8 @@ impl<'a, L: Log> Shift<'a, L> {
         let may_give_up = !is_fallback && !self.search().has_no_fallback;
         let (all, rival) = self.build(sources.clone(), may_give_up, runner).await?;
         for (source, built) in sources.into_iter().zip(all) {
+            let fault = batch[0].fault().map(|message| Diagnostic::error(None, message));
+            let built = fault.map_or(built, |error| Err(Failure { outcome: Outcome::Crashed, error }));
             let (choices, code) = (batch[0].choices(), built.as_ref().ok().map(|built| built.code));
             let mut trial = Ended {
                 choices: choices.clone(),

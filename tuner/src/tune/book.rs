@@ -3,17 +3,20 @@
 use super::Event;
 use crate::measure::{Measurement, Roofs};
 use crate::records::{
-    self, Digest, FORMAT, LayerTime, Outcome, Records, RunnerUp, Setup, Shape, Share, Stop, Summary, Trial, read_trials,
+    self, Digest, FORMAT, LayerTime, Outcome, Records, RunnerUp, Setup, Shape, Share, Stop, Summary, Trial, digest,
+    read_trials,
 };
 use crate::report::write_report;
 use crate::search::{Ended, Leader, Log, Search};
 use sched_backend::Arithmetic;
-use sched_interpreter::{Diagnostic, Dim, Source};
+use sched_interpreter::{Diagnostic, Dim, Severity, Source};
 use std::time::{Duration, Instant};
 
 /// All that is written down besides the winner.
 pub struct Book {
     pub records: Records,
+    /// Whether it is a layer without earlier results for these settings. Its function then says what has been kept.
+    pub is_new_layer: bool,
     pub setup: Setup,
     pub function: String,
     pub payload: Source,
@@ -44,13 +47,13 @@ impl Book {
     }
 
     pub fn publish(&self, best: &Leader, stop: Stop, report: &mut dyn FnMut(Event)) -> Result<(), Diagnostic> {
-        let summary = self.write(best, stop)?;
+        let summary = self.write(best, stop, report)?;
         write_report(&self.records.folder)?;
         report(Event::Finished(&summary, &self.records.folder.join(records::BEST)));
         Ok(())
     }
 
-    fn write(&self, best: &Leader, stop: Stop) -> Result<Summary, Diagnostic> {
+    fn write(&self, best: &Leader, stop: Stop, report: &mut dyn FnMut(Event)) -> Result<Summary, Diagnostic> {
         let seconds = best.measurement.seconds();
         let summary = Summary {
             format: FORMAT,
@@ -61,6 +64,7 @@ impl Book {
             resumed_trials: self.resumed.0,
             elapsed_seconds: self.elapsed_seconds(),
             choices: best.choices.clone(),
+            best: Some(digest(&best.built.schedule)),
             seconds,
             operations_per_second: self.operations.filter(|count| *count > 0.0).map(|count| count / seconds.median),
             arithmetic: self.arithmetic,
@@ -74,7 +78,15 @@ impl Book {
             roofs: self.roofs,
             measurement: best.measurement.clone(),
         };
-        self.records.write_winner(self.payload.text(), &best.built.schedule, &summary)?;
+        let kept = self.records.write_winner(self.payload.text(), &best.built.schedule, &summary)?;
+        if let Some(folder) = kept.filter(|_| !self.is_new_layer) {
+            let message = format!(
+                "the winner in {} has been edited, or is for another payload or other settings. It is kept in {}",
+                self.records.folder.display(),
+                folder.display()
+            );
+            report(Event::Note(Diagnostic::new(Severity::Note, None, message)));
+        }
         Ok(summary)
     }
 }
@@ -87,15 +99,23 @@ pub fn resume(
     earlier: Option<&Summary>,
 ) -> Result<(usize, f64), Diagnostic> {
     let (mut count, mut elapsed_seconds, mut has_winner) = (0, 0.0, false);
+    let is_joined = earlier.is_some_and(|summary| !summary.schedules.is_empty() || !summary.layers.is_empty());
+    let mut is_outdated = false;
     read_trials(&records.folder, |trial| {
         if trial.setup.key == key {
             let has_won = earlier.is_some_and(|summary| summary.choices == trial.choices);
             (count, elapsed_seconds, has_winner) = (count + 1, trial.elapsed_seconds, has_winner || has_won);
+            // A winner of another version of the generator cannot be made from its choices.
+            is_outdated |=
+                has_won && !is_joined && trial.schedule != Some(search.space.candidate(&trial.choices).digest);
             search.resume(trial, has_won);
         }
     })?;
+    if !is_outdated && (has_winner || is_joined) {
+        records.allow_replacing(earlier.and_then(|summary| summary.best));
+    }
     // A winner may come without its trial, as from version control. One of bands or layers is made of theirs again.
-    if let Some(summary) = earlier.filter(|one| !has_winner && one.schedules.is_empty() && one.layers.is_empty()) {
+    if let Some(summary) = earlier.filter(|_| !has_winner && !is_joined) {
         count += 1;
         let trial = Trial {
             format: FORMAT,
@@ -148,7 +168,7 @@ impl Log for Recorder<'_, '_> {
 
     fn new_best(&mut self, best: &Leader) -> Result<(), Diagnostic> {
         // If the run is killed, this is what it leaves.
-        let summary = self.book.write(best, Stop::Interrupted)?;
+        let summary = self.book.write(best, Stop::Interrupted, self.report)?;
         (self.report)(Event::Improved(&summary));
         Ok(())
     }

@@ -9,11 +9,11 @@ mod waiting;
 pub use range::bands;
 
 use crate::measure::Caches;
-use crate::records::{Stop, Summary, Trial};
+use crate::records::{BEST, PAYLOAD, Stop, Summary, Trial, read_summary};
 use crate::search::{Slot, Strategy};
 use crate::worker::{Launch, Pool};
 use sched_backend::{Cpu, Numerics};
-use sched_interpreter::{Diagnostic, Dim, Place, Program, Source};
+use sched_interpreter::{Diagnostic, Dim, Place, Program, Severity, Source};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -211,14 +211,14 @@ impl Run<'_> {
             match opened.map(|mut task| (task.model.take(), task)) {
                 Ok((Some(model), mut task)) => {
                     if let Err(error) = Box::pin(self.tune_model(&mut task, &model, end)).await {
-                        (self.report)(Event::Failed(error));
+                        self.fail(subject, error);
                     }
                 }
                 Ok((None, task)) => {
                     let task = self.advance(task, Slot { end: even_end, deadline, is_strict }).await;
                     tasks.extend(task.map(|task| (at, task)));
                 }
-                Err(error) => (self.report)(Event::Failed(error)),
+                Err(error) => self.fail(subject, error),
             }
             // Only its own share has run out.
             tasks.iter_mut().for_each(|(_, task)| task.stop = task.stop.filter(|stop| *stop != Stop::Budget));
@@ -241,11 +241,32 @@ impl Run<'_> {
             // A layer is no result of its own.
             let report = if group[at].copies.is_some() { &mut |_: Event| {} } else { &mut *self.report };
             if let Err(error) = concluded.transpose().and_then(|_| task.finish(report)) {
-                (self.report)(Event::Failed(error));
+                self.fail(group[at], error);
             }
             winners.extend(task.winner().map(|winner| (at, winner)));
         }
         winners
+    }
+
+    /// Reports why a subject has no winner. That is no failure if a signal has only left an earlier one in its place.
+    fn fail(&mut self, subject: &Subject, error: Diagnostic) {
+        let Subject { program, folder, .. } = subject;
+        if !self.waiting.is_interrupted {
+            return (self.report)(Event::Failed(error));
+        } else if subject.copies.is_some() {
+            // The function that this is a layer of speaks for it.
+            return;
+        }
+        let has_payload = std::fs::read(folder.join(PAYLOAD)).is_ok_and(|old| old == program.payload.text().as_bytes());
+        match read_summary(folder) {
+            Ok(Some(summary)) if has_payload => {
+                let message =
+                    format!("interrupted before {} had a new schedule; the earlier one stays", program.payload.name());
+                (self.report)(Event::Note(Diagnostic::new(Severity::Note, None, message)));
+                (self.report)(Event::Finished(&summary, &folder.join(BEST)));
+            }
+            _ => (self.report)(Event::Failed(error)),
+        }
     }
 
     /// The task after a slot of its search, unless that has failed.

@@ -95,6 +95,7 @@ impl<'a> Task<'a> {
         let resumed = resume(&mut search, &mut records, key, earlier.as_ref())?;
         let book = Book {
             records,
+            is_new_layer: subject.copies.is_some() && earlier.is_none(),
             setup: Setup { cpu: loaded.cpu.name, threads, numerics, seed, compiler, caches, key },
             function: loaded.function,
             payload: program.payload.clone(),

@@ -2,16 +2,16 @@
 
 use super::{Build, Built, Failure, Job, Loaded, Request, Rung, Sweep, Time, Timings};
 use crate::graph::layers::Model;
-use crate::measure::{Counters, Effort, Roofs, Timer};
+use crate::measure::{Counters, Effort, Measurement, Roofs, Timer};
 use crate::records::{Digest, Outcome, Shape, digest};
 use crate::space::{Blueprint, origins};
 use sched_backend::{
-    Cpu, Death, Evidence, Kernel, Object, Payload, Reference, Target, allowed_cores, isolate, isolate_each,
+    Cpu, Death, Evidence, Kernel, Mismatch, Object, Payload, Reference, Target, allowed_cores, isolate, isolate_each,
     pin_threads, set_threads, warm_up, watch,
 };
 use sched_interpreter::{Diagnostic, Program, Source, Template};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
 use std::time::{Duration, Instant};
@@ -69,6 +69,20 @@ struct Session {
     objects: HashMap<Digest, Object>,
     /// Those of them that have given the right results.
     checked: HashMap<Digest, Evidence>,
+}
+
+/// Why a child has no times.
+#[derive(Serialize, Deserialize)]
+enum Unmeasured {
+    Failed(Failure),
+    /// A result differs, perhaps only by a rounding that the payload magnifies.
+    Differs(Mismatch),
+}
+
+impl From<Failure> for Unmeasured {
+    fn from(failure: Failure) -> Unmeasured {
+        Unmeasured::Failed(failure)
+    }
 }
 
 fn analyze(job: &Job) -> Result<(Blueprint, Option<Model>), Diagnostic> {
@@ -154,9 +168,24 @@ impl Session {
     }
 
     fn time(&mut self, request: &Time) -> Timings {
-        let measure = || self.measure(request).map(|measurements| (measurements, std::mem::take(&mut self.checked)));
-        let (mut measurements, checked) = isolate(request.deadline, measure).map_err(of_death)??;
-        self.checked = checked;
+        let start = Instant::now();
+        let time_left = || request.deadline.saturating_sub(start.elapsed());
+        let mut measurements = loop {
+            let measure = || (self.measure(request), std::mem::take(&mut self.checked));
+            let (outcome, checked) = isolate(time_left(), measure).map_err(of_death)?;
+            self.checked = checked;
+            match outcome {
+                Ok(measurements) => break measurements,
+                Err(Unmeasured::Failed(failure)) => return Err(failure),
+                Err(Unmeasured::Differs(mismatch)) => {
+                    let has_learnt = self.reference.reconsider(&mismatch, time_left());
+                    let if_failed = if time_left().is_zero() { Outcome::TimedOut } else { Outcome::Crashed };
+                    if !has_learnt.map_err(failure(if_failed))? {
+                        return Err(failure(Outcome::Wrong)(self.payload.signature.error(mismatch.to_string())));
+                    }
+                }
+            }
+        };
         for (measurement, code) in measurements.iter_mut().zip(&request.codes) {
             measurement.check = self.checked.get(code).cloned();
         }
@@ -164,7 +193,7 @@ impl Session {
     }
 
     /// Runs in a child.
-    fn measure(&mut self, request: &Time) -> Timings {
+    fn measure(&mut self, request: &Time) -> Result<Vec<Measurement>, Unmeasured> {
         pin_threads(self.job.threads);
         let (mut timer, crashed) = (Timer::new(Counters::hardware(), self.job.caches), failure(Outcome::Crashed));
         let calls = 2 * self.payload.signature.timed_sizes().len() as u32 - 1;
@@ -178,7 +207,7 @@ impl Session {
             if let Some(mismatch) =
                 is_new.then(|| self.reference.check(&kernel)).transpose().map_err(&crashed)?.flatten()
             {
-                return Err(failure(Outcome::Wrong)(self.payload.signature.error(mismatch.to_string())));
+                return Err(Unmeasured::Differs(mismatch));
             }
             self.checked.entry(*code).or_insert_with(|| self.reference.evidence.clone());
             let first_call = is_new.then_some(self.reference.last_call);
@@ -203,7 +232,7 @@ impl Session {
             )
         };
         self.payload.watch_calls("the kernel", 2 * (request.effort.rounds * request.codes.len()) as u32);
-        timer.run(self.reference.arrays(), request.effort, has_lost).map_err(crashed)
+        Ok(timer.run(self.reference.arrays(), request.effort, has_lost).map_err(crashed)?)
     }
 
     fn sweep(&mut self, codes: &[Digest], rungs: &[Rung], allowed: Duration) -> Sweep {

@@ -1,7 +1,8 @@
 //! Short ways to write floating-point formulas.
 
 use super::like;
-use crate::lower::compare::{FloatPredicate, compare_floats};
+use crate::lower::compare::{FloatPredicate, compare_floats, has_nan};
+use crate::lower::llvm;
 use crate::target::Target;
 use sched_interpreter::ir::{Builder, Type, Value};
 
@@ -75,6 +76,19 @@ impl Math<'_> {
     pub fn when(self, x: Value, comparison: FloatPredicate, limit: f64, then: Value, otherwise: Value) -> Value {
         let holds = compare_floats(self.builder, x, comparison, self.number(limit));
         self.builder.value("arith.select", &[holds, then, otherwise], then.ty(), &[])
+    }
+
+    /// `x`, with `otherwise` wherever that is NaN.
+    pub fn replace_nan(self, x: Value, otherwise: Value) -> Value {
+        /// For each class of `x`, four bits: 0 keeps `otherwise`, and 1 takes `x`. The first two are the kinds of NaN.
+        const TABLE: i64 = 0x1111_1100;
+        let builder = self.builder;
+        let Some(name) = self.avx512("mask.fixupimm") else {
+            return builder.value("arith.select", &[has_nan(builder, x, x), otherwise, x], self.ty, &[]);
+        };
+        let (table, no_exceptions) = (builder.int(self.int_type(), TABLE), builder.int(Type::int(32), 0));
+        let operands = [otherwise, x, table, no_exceptions, self.all_lanes(), self.usual_rounding()];
+        llvm::intrinsic(builder, &name, &operands, self.ty)
     }
 
     /// Keeps NaN, and is one instruction for each end on x86.

@@ -2,6 +2,9 @@
 
 mod arithmetic;
 mod functions;
+mod fusing;
+
+pub(super) use fusing::mark_rounded_products;
 
 use super::{compare, freedoms, llvm};
 use crate::target::{Numerics, Target};
@@ -24,18 +27,18 @@ pub(super) fn select(module: &Module, target: &Target) -> BTreeSet<&'static str>
         let math = |x: Value| Math { builder: Builder::before(op), ty: x.ty(), target };
         match op.name() {
             "arith.addf" | "arith.subf" | "arith.mulf"
-                if !exact && op.attr("fastmath").is_none_or(|flags| flags == none) =>
+                if !exact
+                    && op.attr(fusing::ROUNDED).is_none()
+                    && op.attr("fastmath").is_none_or(|flags| flags == none) =>
             {
                 op.set_attr("fastmath", contract);
+                let mut products = op.operands().into_iter().filter_map(|term| term.def_named("arith.mulf"));
                 let adds_product =
-                    !op.is("arith.mulf") && op.operands().iter().any(|term| term.def_named("arith.mulf").is_some());
+                    !op.is("arith.mulf") && products.any(|product| product.attr(fusing::ROUNDED).is_none());
                 taken.extend((can_fuse && adds_product).then_some(freedoms::FUSED));
             }
-            "arith.divf" if !exact => {
-                if let Some(quotient) = by_reciprocal(op, target) {
-                    op.replace_with(&[quotient]);
-                    taken.insert(freedoms::RECIPROCAL);
-                }
+            "arith.divf" if !exact && can_fuse => {
+                by_reciprocal(op, target).into_iter().for_each(|quotient| op.replace_with(&[quotient]));
             }
             "arith.maximumf" | "arith.minimumf" | "arith.maxnumf" | "arith.minnumf" => {
                 extremum(math(op.result(0)), op).into_iter().for_each(|result| op.replace_with(&[result]));
@@ -57,6 +60,12 @@ pub(super) fn select(module: &Module, target: &Target) -> BTreeSet<&'static str>
         }
     }
     taken
+}
+
+/// Whether default numerics compute `op` by a formula of sched's own.
+pub(super) fn is_approximated(op: Op) -> bool {
+    let function = op.name().strip_prefix("math.");
+    function.is_some_and(|function| approximation(function, 32).is_some())
 }
 
 /// The expansions of the last few functions, if those stood side by side and did not use each other.
@@ -88,31 +97,40 @@ impl Chains {
     }
 }
 
-/// A division of all lanes by one number, as multiplications.
+/// A division of all lanes by one number, without a divide instruction, and rounded just as that would round it.
+///
+/// `q = x * (1 / d)` may be off by one place. The remainder `x - q * d` is exact in a fused multiply-add, and corrects it.
 fn by_reciprocal(op: Op, target: &Target) -> Option<Value> {
     let (builder, ty) = (Builder::before(op), op.result(0).ty());
-    let scalar = Math { builder, ty: ty.element(), target };
+    let (scalar, lanes) = (Math { builder, ty: ty.element(), target }, Math { builder, ty, target });
     let divisor = match op.operand(1).constant() {
         Some(constant) => builder.constant(constant.as_splat()?),
         None => op.operand(1).def_named("vector.broadcast")?.operand(0),
     };
-    if divisor.ty() != scalar.ty || !matches!(scalar.ty.bits(), Some(32 | 64)) {
+    // LLVM multiplies by the reciprocal of a power of two, which is exact.
+    let is_power_of_two =
+        divisor.constant().and_then(Attr::as_float).is_some_and(|value| value.abs().log2().fract() == 0.0);
+    if divisor.ty() != scalar.ty || !matches!(scalar.ty.bits(), Some(32 | 64)) || is_power_of_two {
         return None;
     }
-    // The reciprocal of a subnormal number may overflow, so that one is scaled up first.
+    // Both sides are scaled so that the divisor is positive, and its reciprocal far from overflow and underflow.
+    let far = 2_f64.powi(if scalar.is_double() { 512 } else { 64 });
     let size = builder.apply("math.absf", &[divisor]);
-    let (tiny, lift) = if scalar.is_double() {
-        (f64::MIN_POSITIVE, 2_f64.powi(53))
-    } else {
-        (f32::MIN_POSITIVE.into(), 2_f64.powi(24))
-    };
-    let scale = scalar.when(size, FloatPredicate::Less, tiny, scalar.number(lift), scalar.number(1.0));
-    let reciprocal = builder.apply("arith.divf", &[scalar.number(1.0), scalar.mul(divisor, scale)]);
-    Some(
-        [reciprocal, scale]
-            .into_iter()
-            .fold(op.operand(0), |x, factor| scalar.mul(x, builder.cast("vector.broadcast", factor, ty))),
-    )
+    let scale = scalar.when(size, FloatPredicate::Less, far.recip(), scalar.number(far), scalar.number(1.0));
+    let scale = scalar.when(size, FloatPredicate::Greater, far, scalar.number(far.recip()), scale);
+    let scaled_size = scalar.mul(size, scale);
+    let reciprocal = builder.apply("arith.divf", &[scalar.number(1.0), scaled_size]);
+    let signed_scale = builder.apply("math.copysign", &[scale, divisor]);
+    let [scale, divisor, reciprocal] =
+        [signed_scale, scaled_size, reciprocal].map(|number| builder.cast("vector.broadcast", number, ty));
+
+    let negated = |value| builder.apply("arith.negf", &[value]);
+    let dividend = lanes.mul(op.operand(0), scale);
+    let estimate = lanes.mul(dividend, reciprocal);
+    let excess = builder.apply("math.fma", &[estimate, divisor, negated(dividend)]);
+    let corrected = builder.apply("math.fma", &[negated(excess), reciprocal, estimate]);
+    // At the infinities the estimate is exact, and the correction is NaN.
+    Some(lanes.replace_nan(corrected, estimate))
 }
 
 /// The greater or lesser of two registers, in fewer instructions than LLVM takes.

@@ -5,7 +5,9 @@
 
 use super::Selector;
 use super::lanes::{self, Lanes, Layout, coordinates, number, register_type, shape_of};
+use crate::lower::compare::{Predicate, compare};
 use crate::lower::llvm;
+use sched_interpreter::VectorAccess;
 use sched_interpreter::ir::{Attr, Block, Mixed, Op, Size, Type, Value};
 use std::cell::{OnceCell, RefCell};
 
@@ -41,40 +43,16 @@ pub(super) struct Transfer {
 
 impl Transfer {
     pub fn of(op: Op) -> Option<Transfer> {
-        let operands = op.operands();
-        let last = operands.len().checked_sub(1)?;
-        let (vector, memref, indices, mask, padding) = match op.name() {
-            "vector.transfer_read" => {
-                (op.result(0), operands[0], op.operand_group(1), op.operand_group(3).pop(), op.operand_group(2).pop())
-            }
-            "vector.transfer_write" => (operands[0], operands[1], op.operand_group(2), op.operand_group(3).pop(), None),
-            "vector.load" => (op.result(0), operands[0], operands[1..].to_vec(), None, None),
-            "vector.store" => (operands[0], operands[1], operands[2..].to_vec(), None, None),
-            "vector.maskedload" => (
-                op.result(0),
-                operands[0],
-                operands[1..last - 1].to_vec(),
-                Some(operands[last - 1]),
-                Some(operands[last]),
-            ),
-            "vector.maskedstore" => {
-                (operands[last], operands[0], operands[1..last - 1].to_vec(), Some(operands[last - 1]), None)
-            }
-            _ => return None,
-        };
+        let VectorAccess { array: memref, vector, indices, axes: dims, in_bounds, mask, padding, .. } =
+            VectorAccess::of(op)?;
         let (element, (strides, _)) = (memref.ty().element(), memref.ty().strides()?);
         let whole_bytes = element.bits().is_some_and(|bits| bits >= 8 && bits.is_power_of_two());
         if !(whole_bytes || element == Type::int(1)) || !memref.ty().in_default_memory_space() {
             return None;
         }
         let vector_shape = shape_of(vector);
-        let dims: Vec<_> = match op.attr("permutation_map").and_then(Attr::as_map) {
-            Some(map) => map.results.iter().map(|result| result.as_input()).collect(),
-            None => (strides.len().checked_sub(vector_shape.len())?..strides.len()).map(Some).collect(),
-        };
-        let in_bounds = op.ints("in_bounds");
         let axis = |(vector_axis, dim): (usize, Option<usize>)| {
-            let in_bounds = in_bounds.get(vector_axis) != Some(&0);
+            let in_bounds = in_bounds[vector_axis];
             dim.map(|dim| Axis { dim, vector_axis, extent: vector_shape[vector_axis], stride: strides[dim], in_bounds })
         };
         let mut axes: Vec<_> = dims.into_iter().enumerate().filter_map(axis).collect();
@@ -269,9 +247,13 @@ impl Selector<'_> {
     /// Casts between the type of the elements and the one in which they are moved.
     fn convert(&mut self, block: Block, register: Value, element: Type) -> Value {
         let cast = match register.ty().element() {
+            // Any byte but zero is true.
+            from if from != element && element == Type::int(1) => {
+                let builder = self.builder(block);
+                return compare(builder, register, Predicate::Unequal, builder.int(register.ty(), 0));
+            }
             from if from.is_index() || element.is_index() => "arith.index_cast",
             from if from.bits() < element.bits() => "arith.extui",
-            from if from.bits() > element.bits() => "arith.trunci",
             _ => return self.bitcast(block, register, element),
         };
         self.make(block, cast, &[register], register_type(element, lanes::count_of(register)), &[])

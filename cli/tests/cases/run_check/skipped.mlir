@@ -1,22 +1,4 @@
 // check: accepted
-// Past the limit.
-func.func @product(%a: tensor<2048x2048xf32>, %b: tensor<2048x2048xf32>, %c: tensor<2048x2048xf32>) -> tensor<2048x2048xf32> {
-  %result = linalg.matmul ins(%a, %b : tensor<2048x2048xf32>, tensor<2048x2048xf32>) outs(%c : tensor<2048x2048xf32>) -> tensor<2048x2048xf32>
-  return %result : tensor<2048x2048xf32>
-}
-
-!op = !transform.any_op
-module attributes {transform.with_named_sequence} {
-  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
-    %t = transform.structured.match ops{["linalg.matmul"]} in %root : (!op) -> !op
-    %tile, %loop = transform.structured.tile_using_for %t tile_sizes [2] : (!op) -> (!op, !op)
-    // ^ said: no run check, only static checks: `@product` does more than 1e9 operations
-    transform.yield
-  }
-}
-
-// -----
-// check: accepted
 // An external function is never called.
 func.func private @adjust(tensor<9x10xf32>) -> tensor<9x10xf32>
 func.func @product(%a: tensor<9x7xf32>, %b: tensor<7x10xf32>, %c: tensor<9x10xf32>) -> tensor<9x10xf32> {

@@ -287,3 +287,11 @@ fn a_chain_of_lucky_races_does_not_push_the_fastest_out_of_the_finals() {
     let kept: Vec<_> = search.leaders.iter().map(|leader| leader.built.code).collect();
     assert_eq!(kept, [19_u64, 18, 17, 16, 1, 0].map(|step| digest(&step)));
 }
+
+#[test]
+fn a_panic_of_the_generator_costs_only_its_candidate() {
+    // The op has an extent for a loop that it does not have.
+    let space = space_of(vec![6, 16, 64, 2]);
+    assert!(space.candidate(&Choices::new()).fault().is_some_and(|message| message.contains("generator")));
+    assert!(space.unscheduled().is_some_and(|plain| plain.fault().is_none()));
+}

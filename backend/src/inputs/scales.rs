@@ -1,0 +1,57 @@
+//! Shrinks random weights, so that a sum of products is about as large as one of its other factors.
+//!
+//! Trained weights are like that. With larger ones each layer magnifies the roundings of the one before, and a `tanh` or a
+//! softmax is so flat that it hides a wrong term.
+
+use super::Style;
+use crate::signature::Signature;
+use sched_interpreter::body::combiner;
+use sched_interpreter::ir::{Op, Value};
+use sched_interpreter::memory::is_view;
+
+/// A factor for each argument of `function`: a power of two, and at most 1.
+pub(super) fn of_arguments(function: Op, signature: &Signature, style: Style) -> Vec<f64> {
+    let mut scales = vec![1.0_f64; signature.inputs().count()];
+    let mut numbers = signature.numbers(function);
+    for op in function.walk() {
+        let Some(structure) = op.structure() else { continue };
+        let Some(product) = summed_product(op) else { continue };
+        let is_element = |factor: &Value| factor.def().is_none() && Some(factor.block()) == op.body();
+        let elements = product.operands().into_iter().map(unwidened).filter(is_element);
+        let arguments =
+            elements.filter_map(|element| argument_behind(structure.operands[element.position()], function));
+        // Weights usually follow the data that they are applied to.
+        let Some(weights) = arguments.max() else { continue };
+        let extents = numbers.extents(&structure).into_iter().zip(&structure.reductions);
+        let terms: f64 =
+            extents.filter(|(_, reduces)| **reduces).map(|(extent, _)| extent.unwrap_or(1) as f64).product();
+        // Numbers from -1 to 1 have a variance of a third. Positive ones add up instead of cancelling.
+        let scale = if style == Style::Positive { 1.0 / terms } else { (3.0 / terms).sqrt() };
+        scales[weights] = scales[weights].min(scale.log2().floor().exp2());
+    }
+    scales
+}
+
+fn summed_product(op: Op) -> Option<Op> {
+    let (sum, term) = combiner(op, 0)?;
+    if sum.is("arith.addf") { unwidened(term).def_named("arith.mulf") } else { None }
+}
+
+pub(super) fn unwidened(value: Value) -> Value {
+    value.def_named("arith.extf").map_or(value, |cast| cast.operand(0))
+}
+
+/// The position of the argument whose elements `array` holds, perhaps moved about or cast.
+fn argument_behind(array: Value, function: Op) -> Option<usize> {
+    let Some(op) = array.def() else {
+        return (Some(array.block()) == function.body()).then(|| array.position());
+    };
+    let only_moves = match op.structure() {
+        Some(structure) => {
+            let body = op.body()?.ops_before_terminator();
+            structure.input_count == 1 && body.iter().all(|inner| matches!(inner.name(), "arith.extf" | "arith.truncf"))
+        }
+        None => is_view(op) || matches!(op.dialect(), "tensor" | "linalg") && !op.operands().is_empty(),
+    };
+    if only_moves { argument_behind(op.operand(0), function) } else { None }
+}
