@@ -55,7 +55,9 @@ pub(super) fn source(
         "{runtime}
          {declarations}
          {guard}
+         {overlaps}
          define i32 @{entry}({parameters}) noinline {baseline} {{
+           %ranges = alloca [2 x ptr], i64 {count}
            %supported = call i1 @sched.supported()
            br i1 %supported, label %start, label %refuse
          refuse:
@@ -79,6 +81,8 @@ pub(super) fn source(
         parameters = list.join(", "),
         integers = signature.integers.iter().map(|integer| check_integer(signature, *integer)).collect::<String>(),
         ranges = signature.sizes.iter().enumerate().map(check_range).collect::<String>(),
+        overlaps = include_str!("overlaps.ll"),
+        count = signature.parameters.len(),
         apart = check_apart(signature),
         unsupported = Status::UnsupportedCpu as i32,
         outside = Status::SizeOutOfRange as i32,
@@ -122,21 +126,24 @@ fn check_range((position, Dim { low, high, multiple, .. }): (usize, &Dim)) -> St
 /// Leaves if an array that is written shares a byte with another.
 fn check_apart(signature: &Signature) -> String {
     let has_bytes = |position: &usize| signature.parameters[*position].ty.bytes() > 0;
-    let arrays: Vec<_> = (0..signature.parameters.len()).filter(has_bytes).collect();
-    let mut text: String = arrays.iter().map(|position| byte_range(signature, *position)).collect();
-    let is_written = |position: usize| signature.parameters[position].role != Role::Input;
-    let pairs = arrays.iter().flat_map(|a| arrays.iter().take_while(move |b| *b < a).map(move |b| (*a, *b)));
-    let mut any = "false".to_owned();
-    for (a, b) in pairs.filter(|(a, b)| is_written(*a) || is_written(*b)) {
-        text += &format!(
-            "%before{a}.{b} = icmp ult ptr %first{a}, %end{b}
-             %after{a}.{b} = icmp ult ptr %first{b}, %end{a}
-             %shares{a}.{b} = and i1 %before{a}.{b}, %after{a}.{b}
-             %any{a}.{b} = or i1 {any}, %shares{a}.{b}\n"
-        );
-        any = format!("%any{a}.{b}");
+    let is_written = |position: &usize| signature.parameters[*position].role != Role::Input;
+    let (written, read): (Vec<_>, Vec<_>) = (0..signature.parameters.len()).filter(has_bytes).partition(is_written);
+    let mut text = String::new();
+    for (row, position) in written.iter().chain(&read).enumerate() {
+        text += &byte_range(signature, *position);
+        for (column, side) in ["first", "end"].into_iter().enumerate() {
+            text += &format!(
+                "%{side}.at{position} = getelementptr [2 x ptr], ptr %ranges, i64 {row}, i64 {column}
+                 store ptr %{side}{position}, ptr %{side}.at{position}\n"
+            );
+        }
     }
-    text + &format!("br i1 {any}, label %overlap, label %apart\napart:\n")
+    let (written, all) = (written.len(), written.len() + read.len());
+    text + &format!(
+        "%overlaps = call i1 @sched.overlaps(ptr %ranges, i64 {written}, i64 {all})
+         br i1 %overlaps, label %overlap, label %apart
+       apart:\n"
+    )
 }
 
 /// Defines `%first` and `%end` for a parameter: the address of its first byte, and that past its last.
