@@ -1,10 +1,11 @@
 //! Applies a schedule for its own sake: with a trace if asked, and with the run check.
 
-use crate::isolate::watch;
 use crate::payload::{Watcher, parse, step_allowance};
 use crate::run_check::{Rewrite, run_check};
 use crate::trace::{StepRecord, TraceIr, Tracer};
-use sched_interpreter::{Checks, Diagnostic, Observer, Place, Program, Severity, Step, may_rewrite, strip_schedules};
+use sched_interpreter::{Checks, Observer, Program, Step, may_rewrite};
+use sched_ir::{Diagnostic, Place, Severity, strip_schedules};
+use sched_system::watch;
 use std::ops::ControlFlow;
 
 type TraceSink<'a> = &'a dyn Fn(&StepRecord);

@@ -1,10 +1,9 @@
 //! Dense arrays in memory that suits a kernel.
 
-use crate::signature::{ArrayType, Element};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::{bf16, f16};
 use memmap2::{Advice, MmapMut};
-use sched_interpreter::Diagnostic;
+use sched_ir::{ArrayType, Diagnostic, Element, Signature};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const HUGE_PAGE: usize = 2 << 20;
@@ -133,4 +132,9 @@ impl<'de> Deserialize<'de> for Array {
         }
         Array::from_bytes(&ty, bytes).map_err(serde::de::Error::custom)
     }
+}
+
+/// The independent sizes in a call with these arrays.
+pub(crate) fn sizes_of(signature: &Signature, arrays: &[Array]) -> Vec<i64> {
+    signature.sizes.iter().map(|dim| arrays[dim.argument].ty().shape[dim.axis]).collect()
 }

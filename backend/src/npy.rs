@@ -1,9 +1,8 @@
 //! NumPy's `.npy` files.
 
 use crate::array::Array;
-use crate::signature::{ArrayType, Element, Parameter, Signature};
 use npyz::{DType, NpyHeader, Order, WriterBuilder};
-use sched_interpreter::{Diagnostic, InputFile, Place};
+use sched_ir::{ArrayType, Diagnostic, Element, InputFile, Layout, Parameter, Place, Signature};
 use std::path::Path;
 
 /// NumPy's codes for an element type: the one that is written, then the others that are read.
@@ -91,53 +90,67 @@ fn read_npy(InputFile { path, bytes }: &InputFile, wanted: &ArrayType, purpose: 
     Ok(array)
 }
 
-impl Signature {
-    /// An array for each parameter: those of the inputs from their files, and zeros for the others.
-    pub fn arrays_from(&self, files: &[InputFile]) -> Result<Vec<Array>, Diagnostic> {
-        self.check_count("--input", self.inputs(), files.len())?;
-        let load = |(position, parameter): (usize, &Parameter)| match files.get(position) {
-            Some(file) => {
-                let dense = read_npy(file, &parameter.seen_type(), &self.describe(position))?;
-                let Some(layout) = &parameter.layout else { return Ok(dense) };
-                let flat = layout.spread(&dense, &parameter.ty)?;
-                let is_whole = layout.gather(&flat)?.bytes() == dense.bytes();
-                let why = || format!("has different values where the strides of {} overlap", self.describe(position));
-                is_whole.ok_or_else(|| refusal(&file.path, why())).map(|()| flat)
-            }
-            None => Array::zeros(&parameter.ty).map_err(|error| error.or_at(self.place.clone())),
-        };
-        self.parameters.iter().enumerate().map(load).collect()
-    }
-
-    /// Refuses an option that names another number of files than there are `parameters`.
-    pub fn check_count<'a>(
-        &self,
-        option: &str,
-        parameters: impl Iterator<Item = (usize, &'a Parameter)>,
-        count: usize,
-    ) -> Result<(), Diagnostic> {
-        let wanted: Vec<_> = parameters
-            .map(|(position, parameter)| format!("{} ({})", self.describe(position), parameter.seen_type()))
-            .collect();
-        if wanted.len() == count {
-            return Ok(());
+/// An array for each parameter: those of the inputs from their files, and zeros for the others.
+pub fn read_arguments(signature: &Signature, files: &[InputFile]) -> Result<Vec<Array>, Diagnostic> {
+    check_file_count(signature, "--input", signature.inputs(), files.len())?;
+    let load = |(position, parameter): (usize, &Parameter)| match files.get(position) {
+        Some(file) => {
+            let dense = read_npy(file, &parameter.seen_type(), &signature.describe(position))?;
+            let Some(layout) = &parameter.layout else { return Ok(dense) };
+            let flat = spread(layout, &dense, &parameter.ty)?;
+            let is_whole = gather(layout, &flat)?.bytes() == dense.bytes();
+            let why = || format!("has different values where the strides of {} overlap", signature.describe(position));
+            is_whole.ok_or_else(|| refusal(&file.path, why())).map(|()| flat)
         }
-        let error =
-            self.error(format!("`{option}` names {count} of the {} files that `@{}` needs", wanted.len(), self.name));
-        Err(if wanted.is_empty() {
-            error
-        } else {
-            error.with_help(format!("give one for each of: {}", wanted.join(", ")))
-        })
-    }
+        None => Array::zeros(&parameter.ty).map_err(|error| error.or_at(signature.place.clone())),
+    };
+    signature.parameters.iter().enumerate().map(load).collect()
 }
 
-impl Parameter {
-    /// The contents of a `.npy` file with the elements that the function sees in `array`.
-    pub fn to_npy(&self, array: &Array) -> Result<Vec<u8>, Diagnostic> {
-        let gathered = self.layout.as_ref().map(|layout| layout.gather(array)).transpose()?;
-        Ok(to_npy(gathered.as_ref().unwrap_or(array)))
+/// Refuses an option that names another number of files than there are `parameters`.
+pub fn check_file_count<'a>(
+    signature: &Signature,
+    option: &str,
+    parameters: impl Iterator<Item = (usize, &'a Parameter)>,
+    count: usize,
+) -> Result<(), Diagnostic> {
+    let wanted: Vec<_> = parameters
+        .map(|(position, parameter)| format!("{} ({})", signature.describe(position), parameter.seen_type()))
+        .collect();
+    if wanted.len() == count {
+        return Ok(());
     }
+    let error = signature.error(format!(
+        "`{option}` names {count} of the {} files that `@{}` needs",
+        wanted.len(),
+        signature.name
+    ));
+    Err(if wanted.is_empty() { error } else { error.with_help(format!("give one for each of: {}", wanted.join(", "))) })
+}
+
+/// The contents of a `.npy` file with the elements that the function sees in `array`.
+pub fn npy_file(parameter: &Parameter, array: &Array) -> Result<Vec<u8>, Diagnostic> {
+    let gathered = parameter.layout.as_ref().map(|layout| gather(layout, array)).transpose()?;
+    Ok(to_npy(gathered.as_ref().unwrap_or(array)))
+}
+
+/// The flat array of type `flat` that holds the elements of `dense`. The gaps are zero.
+fn spread(layout: &Layout, dense: &Array, flat: &ArrayType) -> Result<Array, Diagnostic> {
+    let (mut array, size) = (Array::zeros(flat)?, flat.element.bytes());
+    for (position, element) in layout.positions().zip(dense.bytes().chunks(size)) {
+        array.bytes_mut()[position * size..][..size].copy_from_slice(element);
+    }
+    Ok(array)
+}
+
+/// The elements that `flat` holds, side by side.
+fn gather(layout: &Layout, flat: &Array) -> Result<Array, Diagnostic> {
+    let element = flat.ty().element;
+    let (mut dense, size) = (Array::zeros(&ArrayType { shape: layout.shape.clone(), element })?, element.bytes());
+    for (position, element) in layout.positions().zip(dense.bytes_mut().chunks_mut(size)) {
+        element.copy_from_slice(&flat.bytes()[position * size..][..size]);
+    }
+    Ok(dense)
 }
 
 fn to_npy(array: &Array) -> Vec<u8> {

@@ -1,18 +1,17 @@
 //! A payload on its way from files to a kernel, with each stage reported to the watching parent.
 
-use crate::harness::{self, Harness, chosen_function};
-use crate::isolate::watch;
-use crate::lower::aliases::may_be_written;
 use crate::native::{Kernel, Object, Part, compile_parts};
-use crate::signature::{Role, Signature};
 use crate::sizes::settle;
-use crate::target::Target;
 use crate::workload::Workload;
-use sched_interpreter::ir::{Attr, Module, Op, Value};
-use sched_interpreter::{
-    Diagnostic, Dim, Dimensions, InputFile, Observer, Place, Program, Severity, SizeRule, Source, Step, dynamic_axes,
-    strip_schedules,
+use sched_frontend::{Harness, choose_function, computing_functions, finish, stage};
+use sched_interpreter::{Observer, Program, Step};
+use sched_ir::memory::may_be_written;
+use sched_ir::{
+    Attr, Diagnostic, Dim, Dimensions, InputFile, Module, Op, Place, Role, Severity, Signature, SizeRule, Source,
+    Value, dynamic_axes, strip_schedules,
 };
+use sched_machine::Target;
+use sched_system::watch;
 use std::time::Duration;
 
 /// How long parsing or one transform op may take: far more than any sound one needs.
@@ -55,10 +54,19 @@ pub(crate) fn parse(program: &Program) -> Result<Module, Diagnostic> {
     program.parse_payload()
 }
 
+/// The one function of `module` that `program` is about.
+pub fn chosen_function(module: &Module, program: &Program) -> Result<Op, Diagnostic> {
+    let mut name = program.function.clone();
+    if name.is_none() && module.functions().len() > 1 {
+        name = program.recorded_function()?.filter(|recorded| module.function(recorded).is_some());
+    }
+    choose_function(module, name.as_deref())
+}
+
 /// The names of the functions in the payload's file that compute. Call it in a child process.
 pub fn function_names(program: &Program) -> Result<Vec<String>, Diagnostic> {
     let module = parse(program)?;
-    let functions = harness::computing_functions(&module)?;
+    let functions = computing_functions(&module)?;
     Ok(functions.into_iter().filter_map(|function| function.text("sym_name")).map(str::to_owned).collect())
 }
 
@@ -105,8 +113,8 @@ impl Cut {
         let file = parse(program)?;
         let name = chosen_function(&file, program)?.text("sym_name").unwrap_or_default();
         let staged = file.clone();
-        let harness = harness::stage(&staged, name)?;
-        let (kernel, dead_work) = harness::finish(staged.function(name).expect("staging keeps the function"))?;
+        let harness = stage(&staged, name)?;
+        let (kernel, dead_work) = finish(staged.function(name).expect("staging keeps the function"))?;
         let function = kernel.function(name).expect("the kernel is that function");
         Ok(Cut { file, staged: harness.has_changed.then_some(staged), harness, kernel, function, dead_work })
     }
@@ -252,7 +260,7 @@ impl Payload {
         }
         let module = self.staged();
         apply_watched(program, &module, on_remark)?;
-        Ok(harness::finish(self.signature.function(&module)?)?.0)
+        Ok(finish(self.signature.function(&module)?)?.0)
     }
 
     /// Refuses a schedule that suits the kernel, but cannot be applied to the file with its harness.

@@ -3,10 +3,10 @@
 //! Each comes from the first of these that has it: `--dim`, the files of `--input` or the schedule's record, the
 //! largest call in the file, and last a guess, which is reported.
 
-use crate::harness::largest_call;
 use crate::npy::{npy_integer, npy_shape};
-use sched_interpreter::ir::{Module, Op, Value};
-use sched_interpreter::{Diagnostic, Dim, Dimensions, Numbers, Program, Severity, bounding_values, dynamic_axes};
+use sched_frontend::largest_call;
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Dim, Dimensions, Module, Numbers, Op, Severity, Value, bounding_values, dynamic_axes};
 
 /// The guess for a bound that no array limits, if it reaches into an array, and if it only repeats the work.
 const GUESSED_LENGTH: i64 = 256;

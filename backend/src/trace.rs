@@ -1,7 +1,7 @@
 //! A record of what each step of a schedule did.
 
-use sched_interpreter::ir::{Op, Trait};
-use sched_interpreter::{Diagnostic, HandleSummary, Place, Step, loop_nest};
+use sched_interpreter::{HandleSummary, Step, loop_nest};
+use sched_ir::{Diagnostic, Op, Place, Trait};
 use serde::Serialize;
 use std::time::Instant;
 

@@ -1,9 +1,7 @@
 //! How much arithmetic a payload does.
 
-use crate::signature::{Element, Signature};
 use rustc_hash::FxHashSet;
-use sched_interpreter::ir::{Attr, Block, Op, Value};
-use sched_interpreter::{Constants, Numbers, Place, bounding_values};
+use sched_ir::{Attr, Block, Constants, Element, Numbers, Op, Place, Signature, Value, bounding_values};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -175,7 +173,7 @@ impl Counter {
                 self.depth += trips;
                 self.inside(op, times * trips);
             }
-            "func.call" | "llvm.call" if crate::is_math_call(op) => self.arithmetic(op, op.result(0), times),
+            "func.call" | "llvm.call" if sched_ir::libm::is_math_call(op) => self.arithmetic(op, op.result(0), times),
             "func.call" | "cf.cond_br" | "cf.switch" => self.uncounted = self.uncounted.or(Some(op)),
             _ if matches!(op.dialect(), "arith" | "math") => {
                 // A constant has no operand, and a cast has one.

@@ -3,8 +3,10 @@
 use crate::loading::Loading;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use sched_backend::{Cpu, Numerics, Target, allowed_cores, compiler_version};
-use sched_interpreter::{Diagnostic, Dim, InputFile, Program};
+use sched_backend::compiler_version;
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Dim, InputFile};
+use sched_machine::{Cpu, Numerics, Target, allowed_cores};
 use sched_tuner::{Caches, TunedFor};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -41,6 +43,8 @@ pub enum Command {
     Import(Import),
     /// Write report.html again from the records of `tune`
     Report(Report),
+    /// Print the path of the plugin that gives stock mlir-opt sched's passes
+    Plugin,
     /// Show what this machine offers, and what is missing
     Doctor,
     /// Print a script that completes sched's commands in a shell

@@ -4,8 +4,9 @@ use crate::arguments::{Bench, Listing};
 use crate::import::read_payload;
 use crate::loading::read_schedule;
 use crate::output::{Reported, contained, note_crowding, print};
-use sched_backend::{BoundaryCheck, Element};
 use sched_interpreter::Program;
+use sched_ir::Element;
+use sched_passes::BoundaryCheck;
 use sched_tuner::{BenchOptions, Benchmark, Caches, Entry, HARDWARE_COUNTERS, SimulatedCaches, duration, rounded};
 
 pub fn run(arguments: &Bench) -> Result<(), Reported> {

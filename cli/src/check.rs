@@ -2,8 +2,8 @@
 
 use crate::arguments::Check;
 use crate::output::{Reported, contained, show};
-use sched_backend::watch;
-use sched_interpreter::{Place, Severity};
+use sched_ir::{Place, Severity};
+use sched_system::watch;
 use std::time::Duration;
 
 pub fn run(arguments: &Check) -> Result<(), Reported> {

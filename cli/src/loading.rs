@@ -3,8 +3,9 @@
 use crate::import::{is_model, read_payload};
 use crate::output::{Reported, contained};
 use clap::Args;
-use sched_backend::watch;
-use sched_interpreter::{Checks, Diagnostic, InputFile, Place, Program, Source, Template};
+use sched_interpreter::{Checks, Program, Template};
+use sched_ir::{Diagnostic, InputFile, Place, Source};
+use sched_system::watch;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 

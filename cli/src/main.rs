@@ -12,6 +12,7 @@ mod export;
 mod import;
 mod loading;
 mod output;
+mod plugin;
 mod report;
 mod run;
 mod tune;
@@ -22,6 +23,7 @@ use clap::Parser;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    sched_passes::register();
     let outcome = match Arguments::parse().command {
         Command::Apply(arguments) => apply::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
@@ -31,6 +33,7 @@ fn main() -> ExitCode {
         Command::Export(arguments) => export::run(&arguments),
         Command::Import(arguments) => import::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
+        Command::Plugin => plugin::run(),
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => doctor::completions(shell),
         Command::Worker { session } => tune::serve(session),

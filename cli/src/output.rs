@@ -1,8 +1,9 @@
 //! What the user sees: diagnostics on standard error, and results on standard output.
 
 use anstream::AutoStream;
-use sched_backend::{allowed_cores, isolate};
-use sched_interpreter::{Diagnostic, Severity, Source};
+use sched_ir::{Diagnostic, Severity, Source};
+use sched_machine::allowed_cores;
+use sched_system::isolate;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::io::{ErrorKind, Write};

@@ -3,8 +3,11 @@
 use crate::arguments::Run;
 use crate::output::{Reported, contained};
 use crate::writing::{inputs_of, write_updates};
-use sched_backend::{Array, Kernel, Payload, Reference, npy_shape, set_threads};
-use sched_interpreter::{Diagnostic, Dim, Place, Program};
+use sched_backend::{
+    Array, Kernel, Payload, Reference, check_file_count, npy_file, npy_shape, read_arguments, set_threads,
+};
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Dim, Place};
 
 pub fn run(arguments: &Run) -> Result<(), Reported> {
     let program =
@@ -16,12 +19,12 @@ pub fn run(arguments: &Run) -> Result<(), Reported> {
         let payload = Payload::load(&program)?;
         payload.notes.iter().cloned().for_each(on_remark);
         let signature = &payload.signature;
-        let mut arrays = signature.arrays_from(&program.inputs)?;
-        signature.check_count("--output", signature.outputs(), arguments.output.len())?;
+        let mut arrays = read_arguments(signature, &program.inputs)?;
+        check_file_count(signature, "--output", signature.outputs(), arguments.output.len())?;
         let target = arguments.compiling.target_to_run(std::slice::from_ref(&program))?;
         let object = payload.compile(&program, &target, on_remark)?;
         let files = |arrays: &[Array]| -> Result<Vec<_>, _> {
-            signature.outputs().map(|(position, parameter)| parameter.to_npy(&arrays[position])).collect()
+            signature.outputs().map(|(position, parameter)| npy_file(parameter, &arrays[position])).collect()
         };
         let files = if payload.has_schedule(&program) {
             // Checking a schedule on the user's own inputs also runs it on them.

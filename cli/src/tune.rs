@@ -5,8 +5,10 @@ use crate::import::{is_model, read_payload};
 use crate::loading::{files_in_all, read_schedule};
 use crate::output::{Reported, contained, note, note_crowding, print, show};
 use indicatif::{ProgressBar, ProgressStyle};
-use sched_backend::{function_names, isolate};
-use sched_interpreter::{Diagnostic, Place, Program};
+use sched_backend::function_names;
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Place};
+use sched_system::isolate;
 use sched_tuner::{Assignment, Event, Launch, Settings, Stop, Strategy, Summary, duration, rounded};
 use std::collections::{HashMap, HashSet};
 use std::os::unix::process::CommandExt;
@@ -106,7 +108,7 @@ fn assignments_of(program: &Program) -> Result<Vec<Assignment>, Reported> {
     functions.into_iter().map(assign).collect()
 }
 
-fn own_path() -> Result<PathBuf, Diagnostic> {
+pub fn own_path() -> Result<PathBuf, Diagnostic> {
     std::env::current_exe().map_err(|error| Diagnostic::io("find", Path::new("sched"), &error))
 }
 
@@ -127,7 +129,7 @@ fn launch(arguments: &Tune) -> Result<Launch, Diagnostic> {
 }
 
 pub fn serve(is_session: bool) -> Result<(), Reported> {
-    sched_backend::die_with_parent();
+    sched_system::die_with_parent();
     let served = match is_session {
         true => sched_tuner::serve(std::io::stdin().lock(), std::io::stdout().lock()),
         // Unlike its path, this still names the same program after an upgrade.

@@ -1,8 +1,9 @@
 //! Writing output files without losing an input, or a file that a user has edited.
 
 use crate::output::note;
-use sched_backend::{has_been_edited, is_same_file, keep_copy, with_checksum, write_atomically};
-use sched_interpreter::{Diagnostic, Place, Program};
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Place};
+use sched_system::{has_been_edited, is_same_file, keep_copy, with_checksum, write_atomically};
 use std::path::{Path, PathBuf};
 
 /// The files that a program was read from.

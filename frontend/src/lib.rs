@@ -10,6 +10,7 @@
 //! This crate knows nothing of schedules.
 
 mod attention;
+mod harness;
 mod indexing;
 mod load;
 mod movement;
@@ -20,7 +21,9 @@ mod views;
 mod windows;
 mod writer;
 
-use sched_interpreter::{Diagnostic, Place};
+pub use harness::{Call, Harness, choose_function, computing_functions, finish, largest_call, stage};
+
+use sched_ir::{Diagnostic, Place};
 use std::path::Path;
 
 /// The payload for the model in a file. `sizes` gives the model's symbolic sizes their values, by name.

@@ -1,7 +1,7 @@
 //! From a file to a graph whose shapes are all known.
 
 use crate::attention;
-use sched_interpreter::Diagnostic;
+use sched_ir::Diagnostic;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use tract_onnx::pb::tensor_shape_proto::dimension::Value as Size;

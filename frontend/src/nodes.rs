@@ -4,7 +4,7 @@ use crate::load::{Model, unsupported};
 use crate::scalars::Element;
 use crate::views::View;
 use crate::writer::{Writer, tensor_type};
-use sched_interpreter::{Diagnostic, RESERVED};
+use sched_ir::{Diagnostic, RESERVED};
 use std::collections::HashMap;
 use tract_onnx::prelude::*;
 use tract_onnx::tract_core::ops::{self, array, cnn};

@@ -2,7 +2,7 @@
 
 use crate::scalars::{Body, Element};
 use crate::views::View;
-use sched_interpreter::{Quoted, unused_name};
+use sched_ir::{Quoted, unused_name};
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use tract_onnx::prelude::Tensor;

@@ -1,52 +1,21 @@
 //! Takes one technique out of a schedule, to show what it is worth.
 
-use crate::diagnostic::Diagnostic;
-use crate::ir::{Attr, Builder, Op, Trait, Value};
 use crate::program::Program;
-use crate::source::Source;
-use serde::{Deserialize, Serialize};
-use std::fmt;
+use sched_ir::{Attr, Builder, Diagnostic, Op, Source, Technique, Trait, Value};
 
-/// One of the things that schedules do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[expect(missing_docs, reason = "each is the verb of the same name")]
-pub enum Technique {
-    Tile,
-    Fuse,
-    Pack,
-    Vectorize,
-    Unroll,
-    Distribute,
-}
-
-impl Technique {
-    /// All, in the order of the lessons.
-    pub const ALL: [Technique; 6] = {
-        use Technique::*;
-        [Tile, Fuse, Pack, Vectorize, Unroll, Distribute]
-    };
-
-    /// Whether a step does this. `vector_marker` is the annotation that asks for vector code.
-    fn is_done_by(self, step: Op, vector_marker: &str) -> bool {
-        let name = step.name().trim_start_matches("transform.").trim_start_matches("structured.");
-        let starts = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
-        match self {
-            Technique::Tile => starts(&["tile_"]) || name == "fuse",
-            Technique::Fuse => starts(&["fuse", "loop.fuse_sibling"]),
-            Technique::Pack => starts(&["pack", "lower_pack", "lower_unpack", "pad", "hoist_pad"]) || name == "promote",
-            Technique::Vectorize => {
-                starts(&["vectorize"]) || (name == "annotate" && step.text("name") == Some(vector_marker))
-            }
-            Technique::Unroll => starts(&["loop.unroll"]),
-            Technique::Distribute => false,
+/// Whether a step does this. `vector_marker` is the annotation that asks for vector code.
+fn is_done_by(technique: Technique, step: Op, vector_marker: &str) -> bool {
+    let name = step.name().trim_start_matches("transform.").trim_start_matches("structured.");
+    let starts = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
+    match technique {
+        Technique::Tile => starts(&["tile_"]) || name == "fuse",
+        Technique::Fuse => starts(&["fuse", "loop.fuse_sibling"]),
+        Technique::Pack => starts(&["pack", "lower_pack", "lower_unpack", "pad", "hoist_pad"]) || name == "promote",
+        Technique::Vectorize => {
+            starts(&["vectorize"]) || (name == "annotate" && step.text("name") == Some(vector_marker))
         }
-    }
-}
-
-impl fmt::Display for Technique {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&format!("{self:?}").to_lowercase())
+        Technique::Unroll => starts(&["loop.unroll"]),
+        Technique::Distribute => false,
     }
 }
 
@@ -60,12 +29,12 @@ impl Program {
         let (mut program, mut is_used) = (self.clone(), false);
         program.schedule = Some(self.schedule_file().clone());
         for file in program.schedule.iter_mut().chain(&mut program.libraries) {
-            let module = crate::ir::Module::parse(file)?;
+            let module = sched_ir::Module::parse(file)?;
             for step in module.op().walk().into_iter().filter(|op| op.dialect() == "transform").collect::<Vec<_>>() {
-                is_used |= technique.is_done_by(step, vector_marker);
+                is_used |= is_done_by(technique, step, vector_marker);
                 if technique == Technique::Fuse && step.is("transform.structured.fuse") {
                     tile_only(step);
-                } else if gone.iter().any(|technique| technique.is_done_by(step, vector_marker)) {
+                } else if gone.iter().any(|technique| is_done_by(*technique, step, vector_marker)) {
                     skip(step);
                 }
             }

@@ -4,13 +4,12 @@
 //! each other. Groups are taken to be non-empty, since a schedule that is right only if it matches nothing
 //! is not what its author meant.
 
-use crate::diagnostic::{Diagnostic, Severity};
 use crate::handles::Handles;
-use crate::ir::state::{Kind, consumed_operands};
-use crate::ir::{Attr, Block, Op, Trait, Value};
 use crate::legality::check_op_names;
 use crate::names::Names;
 use rustc_hash::FxHashMap;
+use sched_ir::state::{Kind, consumed_operands};
+use sched_ir::{Attr, Block, Diagnostic, Op, Severity, Trait, Value};
 
 /// Rewrites whose results stand where their target stood, and so inside all that held it.
 const IN_PLACE: [&str; 16] = [
@@ -53,7 +52,7 @@ struct Frame<'a> {
 }
 
 /// A step that only looks: its name, attributes, operands' groups and result types.
-type Query = (&'static str, Vec<(&'static str, Attr)>, Vec<Vec<GroupId>>, Vec<crate::ir::Type>);
+type Query = (&'static str, Vec<(&'static str, Attr)>, Vec<Vec<GroupId>>, Vec<sched_ir::Type>);
 
 struct Checker<'a> {
     names: Names<'a>,

@@ -1,9 +1,8 @@
 //! Short descriptions of handles and payloads, for following a schedule step by step.
 
-use crate::diagnostic::Place;
-use crate::ir::state::{Entity, State, consumed_operands};
-use crate::ir::{Mixed, Op, Value};
 use crate::names::Names;
+use sched_ir::state::{Entity, State, consumed_operands};
+use sched_ir::{Mixed, Op, Place, Value};
 use serde::{Deserialize, Serialize};
 use std::fmt::Write;
 

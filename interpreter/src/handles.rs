@@ -3,11 +3,10 @@
 //! Consuming a handle makes it stale, and with it every handle to the same payload or to anything
 //! nested in that payload.
 
-use crate::diagnostic::{Diagnostic, Place};
-use crate::ir::state::{Entity, Kind, State, consumed_operands};
-use crate::ir::{Block, Op, Trait, Value};
 use crate::names::Names;
 use rustc_hash::{FxHashMap, FxHashSet};
+use sched_ir::state::{Entity, Kind, State, consumed_operands};
+use sched_ir::{Block, Diagnostic, Op, Place, Trait, Value};
 
 /// Why a handle is stale.
 #[derive(Clone)]

@@ -1,12 +1,10 @@
 //! The names that the author gave to handles. MLIR's parser drops them, so they are read from the text.
 
-use crate::diagnostic::Place;
-use crate::ir::{Op, Value};
-use crate::source::{Source, leading_name, locate};
+use sched_ir::{Op, Place, Source, Value, leading_name, locate};
 
 /// Finds handles in the files that a schedule came from.
 #[derive(Clone, Copy)]
-pub(crate) struct Names<'a>(pub &'a [&'a Source]);
+pub struct Names<'a>(pub &'a [&'a Source]);
 
 impl Names<'_> {
     /// The handle as it is written, as in `` `%loops#1` ``, or a description of it.
@@ -73,10 +71,4 @@ fn result_groups(before_op: &str) -> Option<Vec<(usize, &str, usize)>> {
             None => return Some(groups),
         }
     }
-}
-
-/// `stem`, or else the first that `is_free` of `stem` with `separator` and each number from `first` on.
-pub fn unused_name(stem: &str, separator: char, first: usize, is_free: impl Fn(&str) -> bool) -> String {
-    let mut names = [stem.to_owned()].into_iter().chain((first..).map(|number| format!("{stem}{separator}{number}")));
-    names.find(|name| is_free(name)).expect("numbers do not run out")
 }

@@ -1,23 +1,19 @@
 //! A payload with its schedule: loading the files, finding the entry point, and applying it.
 
-use crate::analysis::ranges::Dim;
 use crate::describe::Step;
-use crate::diagnostic::{Diagnostic, Place};
-use crate::ir::state::Entity;
-use crate::ir::{Attr, Module, Op, Trait, Type, allow_unregistered_dialects};
 use crate::legality::{Findings, invalid_result};
 use crate::names::Names;
-use crate::source::{InputFile, Source};
 use crate::walk::{self, Bindings, Observer};
+use sched_ir::state::Entity;
+use sched_ir::{
+    Attr, Diagnostic, Dim, InputFile, Module, Op, Place, Source, Trait, Type, UP_TO, allow_unregistered_dialects,
+};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 
 const DEFAULT_ENTRY_POINT: &str = "__transform_main";
-pub(crate) const HOLDS_SEQUENCES: &str = "transform.with_named_sequence";
 /// The attribute of a schedule's module that lists the ranges which it was made for.
 pub const DIMS: &str = "sched.dims";
-/// The attribute of a named sequence that takes the entry point's place while the product of those sizes is at most this.
-pub const UP_TO: &str = "sched.up_to";
 /// The attribute of a schedule's module that names the function which it was made for.
 pub const FUNCTION: &str = "sched.function";
 const TARGET_TAG: &str = "transform.target_tag";
@@ -158,7 +154,7 @@ impl Program {
 
     /// The entry point with the libraries merged in beside it, and the modules that hold it. A schedule in the
     /// payload's file is looked for in `payload`, if that is given.
-    pub(crate) fn load_schedule(&self, payload: Option<&Module>) -> Result<(Vec<Module>, Op), Diagnostic> {
+    pub fn load_schedule(&self, payload: Option<&Module>) -> Result<(Vec<Module>, Op), Diagnostic> {
         let own_file = self.schedule.as_ref().or(payload.is_none().then_some(&self.payload));
         let schedule = own_file.map(Module::parse).transpose()?;
         let libraries = self.libraries.iter().map(Module::parse).collect::<Result<Vec<_>, _>>()?;
@@ -251,22 +247,4 @@ impl Observer for FirstInvalid {
             .map(|cause| invalid_result(step.op, cause));
         if self.0.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
-}
-
-/// Erases the schedules that a payload's file holds, and the modules that held nothing else.
-pub fn strip_schedules(payload: &Module) {
-    fn strip(module: Op) {
-        for op in module.body().map_or_default(|body| body.ops()) {
-            let held_sequences = op.attr(HOLDS_SEQUENCES).is_some();
-            if op.is("builtin.module") {
-                strip(op);
-            }
-            let emptied = held_sequences && op.body().is_some_and(|body| body.first().is_none());
-            if emptied || (op.dialect() == "transform" && op.results().iter().all(|result| result.is_unused())) {
-                op.erase();
-            }
-        }
-        module.remove_attr(HOLDS_SEQUENCES);
-    }
-    strip(payload.op());
 }

@@ -5,11 +5,12 @@ use crate::measure::{
 };
 use crate::records::{FORMAT, TunedFor};
 use crate::space::{Blueprint, Space};
-use sched_backend::{
-    BoundaryCheck, Element, Object, Part, Payload, Reference, Target, VECTOR_SIZES, assembly, isolate, pin_threads,
-    watch,
-};
-use sched_interpreter::{Diagnostic, Dim, Program, Technique, loop_nest};
+use sched_backend::{Object, Part, Payload, Reference, assembly, pin_threads};
+use sched_interpreter::{Program, loop_nest};
+use sched_ir::{Diagnostic, Dim, Element, Technique, VECTOR_SIZES};
+use sched_machine::Target;
+use sched_passes::BoundaryCheck;
+use sched_system::{isolate, watch};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

@@ -2,7 +2,10 @@
 
 use crate::measure::{Counters, peak_operations};
 use crate::units::rounded;
-use sched_backend::{Arithmetic, Element, Numerics, Target, allowed_cores, compiler_version, isolate, pin_threads};
+use sched_backend::{Arithmetic, compiler_version, pin_threads};
+use sched_ir::Element;
+use sched_machine::{Numerics, Target, allowed_cores};
+use sched_system::isolate;
 use std::process::Command;
 use std::time::Duration;
 

@@ -1,9 +1,6 @@
 //! Finds fast schedules, and measures any schedule.
 //!
-//! - `graph` reduces a payload to its loops and indexing maps, and cuts a large one into layers.
-//! - `generate` builds a typed plan from a graph and a set of choices.
-//! - `schedule` turns a plan into transform IR. Nothing else writes any.
-//! - `space` offers those plans, or the members of the user's template, as candidates.
+//! - `space` offers the planner's plans, or the members of the user's template, as candidates.
 //! - `search` holds the strategy, which proposes candidates, and the loop that feeds it outcomes.
 //! - `worker` builds, checks and times each candidate in a process of its own, here or behind a launcher.
 //! - `measure` has the clock, the counters and the statistics, `records` the files, and `report` the page.
@@ -14,14 +11,12 @@
 //! nothing of argument parsing or the terminal.
 
 mod bench;
+mod composites;
 mod doctor;
-mod generate;
-mod graph;
 mod measure;
 mod panics;
 mod records;
 mod report;
-mod schedule;
 mod search;
 mod space;
 mod stock;

@@ -1,17 +1,18 @@
 //! The candidates of one payload: those that the generator makes, or the members of the user's template.
 
-use crate::generate::{Choices, Chooser, Decision, Generator};
-use crate::graph::layers::{LAYER, Model};
-use crate::graph::winograd::Convolution;
-use crate::graph::{Composite, Graph, NodeId, inner_reshapes, node_ops};
+use crate::composites::composites_in;
 use crate::panics::catch_panic;
 use crate::records::{Digest, TunedFor, digest};
-use crate::schedule::{self, plan::Plan};
-use sched_backend::{Numerics, Payload, Target};
-use sched_interpreter::ir::{Module, Op};
-use sched_interpreter::{
-    Constants, Diagnostic, Dim, FUNCTION, Place, Program, Selection, Source, Technique, Template, strip_schedules,
-};
+use sched_backend::Payload;
+use sched_interpreter::{FUNCTION, Program, Selection, Template};
+use sched_ir::{Constants, Diagnostic, Dim, Module, Op, Place, Source, Technique, strip_schedules};
+use sched_machine::{Numerics, Target};
+use sched_planner::generate::{Choices, Chooser, Decision, Generator};
+use sched_planner::graph::layers::{LAYER, Model};
+use sched_planner::graph::winograd::Convolution;
+use sched_planner::graph::{Composite, Graph, NodeId, inner_reshapes, node_ops};
+use sched_planner::schedule::plan::Plan;
+use sched_planner::schedule::{self};
 use serde::{Deserialize, Serialize};
 
 /// What candidates are made from. Working it out takes MLIR; using it does not.
@@ -70,7 +71,7 @@ impl Blueprint {
             let graph = Graph::of(function, composites, &mut payload.dimensions_in(function));
             Ok::<_, Diagnostic>((inner_reshapes(function), graph, module))
         };
-        let (composites, layer) = (Composite::all_in(payload), payload.function().int(LAYER));
+        let (composites, layer) = (composites_in(payload), payload.function().int(LAYER));
         let plain = form(composites.clone())?;
         let function = payload.signature.function(&plain.2)?;
         if let Some(model) = layer.is_none().then(|| Model::of(function, &plain.1)).flatten() {

@@ -1,8 +1,11 @@
 //! Times a schedule under sched's lowering, and under that of LLVM's own tools.
 
 use crate::measure::{Caches, Counters, Effort, Timer};
-use sched_backend::{Payload, Reference, StockLowering, Target, isolate, pin_threads, watch};
-use sched_interpreter::{Diagnostic, Program};
+use sched_backend::{Payload, Reference, StockLowering, pin_threads};
+use sched_interpreter::Program;
+use sched_ir::Diagnostic;
+use sched_machine::Target;
+use sched_system::{isolate, watch};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 

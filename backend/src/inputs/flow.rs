@@ -2,8 +2,8 @@
 
 use super::range::{Kind, Range};
 use rustc_hash::FxHashMap;
-use sched_interpreter::body::combiner;
-use sched_interpreter::ir::{Attr, Op, Value};
+use sched_ir::body::combiner;
+use sched_ir::{Attr, Op, Value};
 
 /// A value this many ops away is taken to be anything, which bounds the recursion.
 const DEEPEST: usize = 400;

@@ -3,8 +3,8 @@
 use super::flow::{Flow, Rule};
 use super::range::{Kind, Range, lcm};
 use super::rules::unwrapped;
-use sched_interpreter::body::DIVISIONS;
-use sched_interpreter::ir::{Op, Value};
+use sched_ir::body::DIVISIONS;
+use sched_ir::{Op, Value};
 use std::collections::BTreeSet;
 
 /// What an integer is held to if its use is not understood, as that of a loop bound is.

@@ -15,12 +15,10 @@ mod whole;
 pub(crate) use whole::whole_numbers;
 
 use crate::array::Array;
-use crate::signature::{Element, Role, Signature};
 use rand::rngs::SmallRng;
 use rand::{Rng, RngExt, SeedableRng};
 use range::Range;
-use sched_interpreter::Diagnostic;
-use sched_interpreter::ir::Op;
+use sched_ir::{Diagnostic, Element, Op, Role, Signature};
 
 /// A kind of random values for a function.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! Sets of numbers. The bits of an integer are read as signed, unless a method says otherwise.
 
-use sched_interpreter::ir::Type;
+use sched_ir::Type;
 
 /// The type of a number.
 #[derive(Clone, Copy, PartialEq)]

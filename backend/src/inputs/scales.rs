@@ -4,10 +4,9 @@
 //! softmax is so flat that it hides a wrong term.
 
 use super::Style;
-use crate::signature::Signature;
-use sched_interpreter::body::combiner;
-use sched_interpreter::ir::{Op, Value};
-use sched_interpreter::memory::is_view;
+use sched_ir::body::combiner;
+use sched_ir::memory::is_view;
+use sched_ir::{Op, Signature, Value};
 
 /// A factor for each argument of `function`: a power of two, and at most 1.
 pub(super) fn of_arguments(function: Op, signature: &Signature, style: Style) -> Vec<f64> {

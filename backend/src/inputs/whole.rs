@@ -4,13 +4,11 @@
 
 use super::scales::unwidened;
 use crate::array::Array;
-use crate::signature::{Element, Role, Signature};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
-use sched_interpreter::Diagnostic;
-use sched_interpreter::body::combiner;
-use sched_interpreter::ir::{Attr, Op, Value};
+use sched_ir::body::combiner;
+use sched_ir::{Attr, Diagnostic, Element, Op, Role, Signature, Value};
 
 /// A sum of terms with random signs stays within this many standard deviations, but for a chance of 10^-11.
 const DEVIATIONS: f64 = 7.0;

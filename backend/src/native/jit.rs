@@ -3,15 +3,13 @@
 
 use super::llvm::{c_string, initialize, take_error};
 use super::{Object, openmp_library};
-use crate::array::Array;
-use crate::lower::{DATA, SHAKE};
-use crate::signature::Signature;
-use crate::status::Status;
-use crate::target::{Lowering, allowed_cores};
+use crate::array::{Array, sizes_of};
 use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use llvm_sys::orc2::lljit::*;
 use llvm_sys::orc2::{LLVMOrcCreateDynamicLibrarySearchGeneratorForPath, LLVMOrcJITDylibAddGenerator};
-use sched_interpreter::Diagnostic;
+use sched_ir::{Diagnostic, Signature};
+use sched_machine::{Lowering, allowed_cores};
+use sched_passes::{DATA, SHAKE, Status};
 use std::collections::BTreeSet;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -73,7 +71,7 @@ impl Kernel {
 
     /// Prepares calls on `arrays`, one for each parameter of the signature. They give the dynamic sizes.
     pub fn bind<'a>(&'a self, arrays: &'a mut [Array]) -> Call<'a> {
-        let sizes: Vec<_> = self.signature.sizes_of(arrays);
+        let sizes: Vec<_> = sizes_of(&self.signature, arrays);
         let types = self.signature.at(&sizes).parameters.into_iter().map(|parameter| parameter.ty);
         assert!(types.eq(arrays.iter().map(|array| array.ty().clone())), "the arrays do not fit the kernel");
         let pointers = arrays.iter_mut().map(|array| array.bytes_mut().as_mut_ptr().expose_provenance()).collect();

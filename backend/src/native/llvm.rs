@@ -2,17 +2,16 @@
 #![allow(unsafe_code)]
 
 use super::{byte_shuffles, kernel_name};
-use crate::lower::{DATA, DATA_ALIGNMENT, KERNEL, NESTS, SHAKE};
-use crate::target::Cpu;
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef, LLVMValueRef};
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMVisibility, ir_reader, linker, target};
-use sched_interpreter::Diagnostic;
-use sched_interpreter::ir::Module;
-use std::ffi::{CStr, CString, c_char, c_void};
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMVisibility, linker, target};
+use sched_ir::{Diagnostic, Module};
+use sched_machine::{Cpu, take_message};
+use sched_passes::{DATA, DATA_ALIGNMENT, KERNEL, NESTS, SHAKE};
+use std::ffi::{CStr, CString, c_void};
 use std::iter::successors;
 use std::ptr::null_mut;
 
@@ -55,42 +54,6 @@ pub fn compiler_version() -> String {
     format!("{} (LLVM {major}.{minor}.{patch})", env!("CARGO_PKG_VERSION"))
 }
 
-/// The host's triple, CPU name and features.
-pub(crate) fn describe_host() -> (String, String, String) {
-    // SAFETY: each call returns a new message, which `take_message` frees.
-    let (triple, name, features) = unsafe {
-        let triple = take_message(LLVMGetDefaultTargetTriple());
-        (triple, take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures()))
-    };
-    let mut features: Vec<_> = features.split(',').collect();
-    features.sort_unstable();
-    (triple, name, features.join(","))
-}
-
-/// The features of a CPU, if LLVM knows it for this triple.
-pub(crate) fn describe_cpu(triple: &str, name: &str) -> Option<String> {
-    unsafe extern "C" {
-        fn sched_cpu_features(triple: *const c_char, name: *const c_char) -> *mut c_char;
-    }
-    initialize();
-    // SAFETY: the strings outlive the call, which returns null or a new message.
-    let features = unsafe { take_message(sched_cpu_features(c_string(triple).as_ptr(), c_string(name).as_ptr())) };
-    (!features.is_empty()).then_some(features)
-}
-
-/// Copies and frees a string that LLVM handed over.
-unsafe fn take_message(message: *mut c_char) -> String {
-    if message.is_null() {
-        return String::new();
-    }
-    // SAFETY: the caller passes a string that it owns.
-    unsafe {
-        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
-        LLVMDisposeMessage(message);
-        text
-    }
-}
-
 /// Consumes an error that LLVM handed over, which is null on success.
 pub(super) unsafe fn take_error(error: LLVMErrorRef) -> Result<(), Diagnostic> {
     if error.is_null() {
@@ -111,7 +74,7 @@ pub(super) fn c_string(text: &str) -> CString {
 
 /// The form of the machine code.
 #[derive(Clone, Copy)]
-pub(crate) enum Output {
+pub enum Output {
     Object,
     Assembly,
 }
@@ -151,10 +114,10 @@ extern "C" fn note_large_frame(diagnostic: LLVMDiagnosticInfoRef, flag: *mut c_v
     }
 }
 
-/// Links the kernel of each of `modules` with the LLVM IR in `wrapper` and their weights, and compiles all.
+/// Links the kernel of each of `modules` with their `entry_points` and their weights, and compiles all.
 pub(super) fn emit_object(
     modules: &[&Module],
-    (wrapper, data): (&str, Vec<u8>),
+    (entry_points, data): (&Module, Vec<u8>),
     entries: &[&str],
     cpu: &Cpu,
     vectorized: bool,
@@ -163,7 +126,7 @@ pub(super) fn emit_object(
     let (mut deep_stack, session) = (false, Session::new(cpu)?);
     // SAFETY: the session owns the context, which owns all modules, until this function returns.
     unsafe {
-        let linked = session.parse(wrapper);
+        let linked: LLVMModuleRef = entry_points.translate(session.context.cast())?.cast();
         session.adopt(linked, cpu);
         session.define_data(linked, data);
         for (part, module) in modules.iter().enumerate() {
@@ -212,18 +175,6 @@ impl Session {
             );
             Ok(Session { context: LLVMContextCreate(), machine })
         }
-    }
-
-    fn parse(&self, text: &str) -> LLVMModuleRef {
-        let (mut module, mut message) = (null_mut(), null_mut());
-        // SAFETY: the buffer is a copy that is freed here. The context owns the module.
-        unsafe {
-            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(text.as_ptr().cast(), text.len(), c"sched".as_ptr());
-            let failed = ir_reader::LLVMParseIRInContext2(self.context, buffer, &raw mut module, &raw mut message);
-            LLVMDisposeMemoryBuffer(buffer);
-            assert!(failed == 0, "the wrapper does not parse: {}", take_message(message));
-        }
-        module
     }
 
     /// Gives `module`, which must be in this session's context, the machine's triple and layout.

@@ -1,26 +1,23 @@
 //! From the LLVM dialect to machine code, and from there to a call.
 
 mod byte_shuffles;
-mod guard;
 mod jit;
 mod llvm;
-mod wrapper;
+mod tables;
 
 pub use jit::{Call, Kernel, pin_threads, set_threads};
+pub use llvm::Output;
 pub use llvm::compiler_version;
-pub(crate) use llvm::{Output, describe_cpu, describe_host};
-pub(crate) use wrapper::kernel_name;
 
-use crate::isolate::watch;
-use crate::lower::{self, BoundaryCheck};
-use crate::signature::Signature;
-use crate::target::Target;
-use sched_interpreter::Diagnostic;
-use sched_interpreter::ir::Module;
+use sched_ir::{Diagnostic, Module, Signature};
+use sched_machine::Target;
+use sched_passes::{BoundaryCheck, Callee, DATA, EntryPoints, KERNEL, SHAKE, Weights};
+use sched_system::watch;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use tables::TableMakers;
 
 /// How long lowering and code generation may take for a payload of no size.
 const COMPILE_ALLOWANCE: Duration = Duration::from_mins(2);
@@ -39,7 +36,7 @@ pub struct Object {
     target: Target,
     imports: Vec<String>,
     /// Whether a function's frame is too large for a small stack.
-    pub(crate) deep_stack: bool,
+    pub deep_stack: bool,
     /// The products of the independent sizes after which other code takes over.
     pub(crate) thresholds: Vec<i64>,
     /// See [`crate::Evidence::freedoms`].
@@ -52,7 +49,7 @@ pub struct Object {
 
 impl Object {
     /// The symbol that takes one pointer for each parameter, then the independent sizes, and returns a status.
-    pub(crate) const ENTRY: &str = "sched_entry";
+    pub const ENTRY: &str = "sched_entry";
     /// The symbol that takes those in an array.
     const PACKED_ENTRY: &str = "sched_packed_entry";
 
@@ -77,7 +74,7 @@ impl Object {
     }
 
     /// Whether the code may call an outside function of this name.
-    pub(crate) fn imports(&self, name: &str) -> bool {
+    pub fn imports(&self, name: &str) -> bool {
         self.imports.iter().any(|import| import == name)
     }
 }
@@ -95,8 +92,13 @@ pub struct Part {
 impl Part {
     /// The payload once the needless boundary checks are gone, and those that remain.
     pub fn after_proofs(self) -> Result<(String, Vec<BoundaryCheck>), Diagnostic> {
-        lower::after_proofs(&self.module, &self.signature)
+        sched_passes::after_proofs(&self.module, &self.signature)
     }
+}
+
+/// The symbol of the kernel for one run of sizes.
+pub(crate) fn kernel_name(part: usize) -> String {
+    format!("{KERNEL}{part}")
 }
 
 /// Compiles the function of `module` that `signature` describes.
@@ -105,7 +107,7 @@ pub fn compile(module: Module, signature: &Signature, target: &Target) -> Result
 }
 
 pub(crate) fn compile_parts(parts: Vec<Part>, signature: &Signature, target: &Target) -> Result<Object, Diagnostic> {
-    let visible = [Object::ENTRY, Object::PACKED_ENTRY, lower::DATA, lower::SHAKE];
+    let visible = [Object::ENTRY, Object::PACKED_ENTRY, DATA, SHAKE];
     compile_with_entries(parts, signature, target, &visible, Output::Object)
 }
 
@@ -116,7 +118,7 @@ pub fn assembly(parts: Vec<Part>, signature: &Signature, target: &Target) -> Res
 }
 
 /// Like [`compile`], with only these symbols visible. The first takes each parameter and each independent size.
-pub(crate) fn compile_with_entries(
+pub fn compile_with_entries(
     parts: Vec<Part>,
     signature: &Signature,
     target: &Target,
@@ -130,17 +132,31 @@ pub(crate) fn compile_with_entries(
         COMPILE_ALLOWANCE + COMPILE_ALLOWANCE_PER_OP * ops as u32,
     );
     let cannot = |error: Diagnostic| error.context("cannot compile this").or_at(signature.place.clone());
-    let mut data = lower::Data::default();
-    let lower = |part: &Part| lower::lower(&part.module, &part.signature, target, &mut data).map_err(cannot);
+    let mut makers = TableMakers::new(target.numerics);
+    let mut evaluate = |module, weights: &[&[u8]]| makers.run(module, weights);
+    let mut weights = Weights::new(&mut evaluate);
+    let lower =
+        |part: &Part| sched_passes::lower(&part.module, &part.signature, target, Some(&mut weights)).map_err(cannot);
     let lowered = parts.iter().map(lower).collect::<Result<Vec<_>, _>>()?;
-    let kernels: Vec<_> = parts.iter().zip(&lowered).map(|(part, lowered)| (part.up_to, &lowered.scratch)).collect();
-    let wrapper = wrapper::source(entries[0], signature, &kernels, &target.cpu, true);
+
+    let mut callees = Vec::new();
+    for (position, (part, lowered)) in parts.iter().zip(&lowered).enumerate() {
+        callees.push(Callee {
+            name: kernel_name(position),
+            up_to: part.up_to,
+            scratch: &lowered.scratch,
+            has_status: true,
+        });
+    }
+    let packed_name = Some(Object::PACKED_ENTRY).filter(|name| entries.contains(name));
+    let entry_points =
+        EntryPoints { name: entries[0], packed_name, signature, callees: &callees, cpu: &target.cpu }.build()?;
     let modules: Vec<_> = parts.iter().map(|part| &part.module).collect();
-    let vectorized = lowered.iter().all(|lowered| lowered.vectorized);
-    let data_bytes = data.bytes.len();
+    let vectorized = lowered.iter().all(|lowered| lowered.is_vectorized());
+    let data = weights.into_bytes();
+    let data_bytes = data.len();
     let llvm::Emitted { bytes, imports, deep_stack } =
-        llvm::emit_object(&modules, (&wrapper, data.bytes), entries, &target.cpu, vectorized, output)
-            .map_err(cannot)?;
+        llvm::emit_object(&modules, (&entry_points, data), entries, &target.cpu, vectorized, output).map_err(cannot)?;
     let thresholds = parts.iter().rev().skip(1).rev().map(|part| part.up_to).collect();
     let freedoms = lowered.into_iter().flat_map(|lowered| lowered.freedoms).map(str::to_owned).collect();
     let (signature, target) = (signature.clone(), target.clone());
@@ -154,7 +170,9 @@ pub(crate) fn around_foreign(
     signature: &Signature,
     target: &Target,
 ) -> Result<Object, Diagnostic> {
-    let wrapper = wrapper::source(Object::ENTRY, signature, &[(i64::MAX, &Default::default())], &target.cpu, false);
+    let callees = [Callee { name: kernel_name(0), up_to: i64::MAX, scratch: &Default::default(), has_status: false }];
+    let (name, packed_name) = (Object::ENTRY, Some(Object::PACKED_ENTRY));
+    let wrapper = EntryPoints { name, packed_name, signature, callees: &callees, cpu: &target.cpu }.build()?;
     let entries = [Object::ENTRY, Object::PACKED_ENTRY];
     let bytes = llvm::emit_object(&[], (&wrapper, Vec::new()), &entries, &target.cpu, true, Output::Object)?.bytes;
     let imports = Vec::from_iter(uses_threads.then(|| THREAD_NUMBER.to_owned()));
@@ -174,8 +192,8 @@ pub(crate) fn around_foreign(
 }
 
 /// LLVM's OpenMP runtime: the one in sched's archive, the one beside the LLVM that sched was built with, or the system's.
-pub(crate) fn openmp_library() -> PathBuf {
-    let beside = ["libomp.so.5", "libomp.so"].map(|name| Path::new(env!("SCHED_LLVM_LIBDIR")).join(name));
+pub fn openmp_library() -> PathBuf {
+    let beside = ["libomp.so.5", "libomp.so"].map(|name| Path::new(sched_machine::LLVM_LIBRARIES).join(name));
     let own =
         std::env::current_exe().ok().and_then(|binary| Some(binary.parent()?.parent()?.join("lib/sched/libomp.so.5")));
     own.into_iter().chain(beside).find(|path| path.exists()).unwrap_or_else(|| "libomp.so.5".into())

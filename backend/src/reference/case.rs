@@ -3,13 +3,12 @@
 use super::Mismatch;
 use super::expected::{Expected, Rounding};
 use super::subject::Seeding;
-use crate::array::Array;
+use crate::array::{Array, sizes_of};
 use crate::evidence::Evidence;
-use crate::isolate::{isolate, silence, watch};
 use crate::native::{Kernel, Object};
-use crate::sample::Sample;
-use crate::signature::{Role, Signature};
-use sched_interpreter::Diagnostic;
+use sched_ir::{Diagnostic, Role, Signature};
+use sched_passes::Sample;
+use sched_system::{isolate, silence, watch};
 use std::time::{Duration, Instant};
 
 /// Shaken runs come in pairs, of which one misses a sensitive element about once in 30. So differences in more than this
@@ -54,7 +53,7 @@ impl Case {
         rounding: Option<Rounding>,
         sample: Option<Sample>,
     ) -> Result<Case, Diagnostic> {
-        let sizes = signature.sizes_of(&arrays);
+        let sizes = sizes_of(signature, &arrays);
         let signature = signature.at(&sizes);
         let mut initial = Vec::new();
         for (position, _) in signature.inputs().filter(|(_, parameter)| parameter.role == Role::InOut) {
@@ -114,7 +113,9 @@ impl Case {
         call.run()?;
         let elapsed = start.elapsed();
         if let Some(sample) = self.sample {
-            self.output_positions().into_iter().for_each(|position| sample.clear_others(&mut self.arrays[position]));
+            for (position, output) in self.signature.outputs() {
+                sample.clear_others(&output.ty, self.arrays[position].bytes_mut());
+            }
         }
         Ok(elapsed)
     }

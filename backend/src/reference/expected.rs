@@ -2,10 +2,9 @@
 
 use crate::array::Array;
 use crate::evidence::Evidence;
-use crate::signature::{ArrayType, Element};
-use crate::target::Numerics;
 use crate::workload::Workload;
-use sched_interpreter::Diagnostic;
+use sched_ir::{ArrayType, Diagnostic, Element};
+use sched_machine::Numerics;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 

@@ -13,12 +13,13 @@ mod subject;
 
 use crate::array::Array;
 use crate::evidence::Evidence;
-use crate::isolate::isolate;
 use crate::native::{Kernel, Object};
 use crate::payload::Payload;
-use crate::target::Numerics;
 use case::Case;
-use sched_interpreter::{Diagnostic, Place, Program};
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Place};
+use sched_machine::Numerics;
+use sched_system::isolate;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::time::{Duration, Instant};

@@ -2,17 +2,16 @@
 
 use super::case::Case;
 use super::expected::Rounding;
-use crate::array::Array;
+use crate::array::{Array, sizes_of};
 use crate::inputs::{Inputs, Style, whole_numbers};
-use crate::isolate::{isolate, memory_cap, watch};
 use crate::native::{Object, compile};
+use crate::npy::read_arguments;
 use crate::payload::Payload;
-use crate::sample::Sample;
-use crate::signature::Signature;
-use crate::target::{Lowering, Numerics, Target};
 use crate::workload::Workload;
-use sched_interpreter::ir::{Module, Op};
-use sched_interpreter::{Assumption, Diagnostic, Sizes, dynamic_axes};
+use sched_ir::{Assumption, Diagnostic, Module, Op, Signature, Sizes, dynamic_axes};
+use sched_machine::{Lowering, Numerics, Target};
+use sched_passes::Sample;
+use sched_system::{isolate, memory_cap, watch};
 use std::time::{Duration, Instant};
 
 /// From this `depth * epsilon` on, the tolerance of a sum is no longer far below one of its terms.
@@ -102,7 +101,7 @@ impl Subject {
     }
 
     fn case(&self, arrays: Vec<Array>, inputs: String, is_exact: bool) -> Result<Case, Diagnostic> {
-        let workload = self.workload_at(&self.signature.sizes_of(&arrays));
+        let workload = self.workload_at(&sizes_of(&self.signature, &arrays));
         let rounding = if is_exact { Some(Rounding::NONE) } else { self.rounding(&workload) };
         let mut case = Case::new(&self.signature, arrays, inputs, rounding, self.sample)?;
         case.expect_results_of(&self.plain, self.limit.min(workload.longest_call()))?;
@@ -126,7 +125,7 @@ impl Subject {
     pub(super) fn telling_case(&self, payload: &Payload, sizes: &[i64], seed: u64) -> Result<Case, Diagnostic> {
         let signature = self.signature.at(sizes);
         if !payload.inputs.is_empty() && sizes == self.signature.largest_sizes() {
-            return self.given_case(signature.arrays_from(&payload.inputs)?);
+            return self.given_case(read_arguments(&signature, &payload.inputs)?);
         }
         let indices = self.scalar_arguments(&signature);
         let run = |style| {

@@ -1,16 +1,14 @@
 //! Compares scheduled forms of one kernel with the kernel as it was.
 
 use crate::inputs::Style;
-use crate::isolate::{Death, isolate, silence, watch};
-use crate::lower::poison_empty_tensors;
 use crate::native::{Kernel, Object};
 use crate::reference::{Mismatch, Reference, Seeding, Subject};
-use crate::sample::Sample;
-use crate::signature::Signature;
-use crate::target::{Lowering, Numerics};
 use crate::workload::Workload;
-use sched_interpreter::ir::Module;
-use sched_interpreter::{Diagnostic, Findings, Sizes};
+use sched_interpreter::Findings;
+use sched_ir::{Diagnostic, Module, Signature, Sizes};
+use sched_machine::{Lowering, Numerics};
+use sched_passes::{Sample, poison_empty_tensors};
+use sched_system::{Death, isolate, silence, watch};
 use std::fmt;
 use std::time::Duration;
 

@@ -2,12 +2,12 @@
 
 mod comparison;
 
-use crate::harness::{computing_functions, finish, reached_from, stage};
-use crate::isolate::watch;
 use crate::reference::Reference;
 use comparison::{Comparison, Difference, Skipped, cannot_run};
-use sched_interpreter::ir::{Module, Op};
-use sched_interpreter::{Checks, Diagnostic, Findings, Observer, Place, Program, Severity, Step, strip_schedules};
+use sched_frontend::{computing_functions, finish, stage};
+use sched_interpreter::{Checks, Findings, Observer, Program, Step};
+use sched_ir::{Diagnostic, Module, Op, Place, Severity, reached_from, strip_schedules};
+use sched_system::watch;
 use std::ops::ControlFlow;
 use std::time::Duration;
 

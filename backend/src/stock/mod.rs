@@ -1,11 +1,8 @@
 //! The lowering that goes with an exported pass. It uses LLVM's own tools, and nothing of sched.
 
-use crate::lower::VECTOR_SIZES;
 use crate::native::{Object, around_foreign, kernel_name};
-use crate::signature::Signature;
-use crate::target::{Numerics, Target};
-use sched_interpreter::Diagnostic;
-use sched_interpreter::ir::{Attr, Module, Op, Value};
+use sched_ir::{Attr, Diagnostic, Module, Op, Signature, VECTOR_SIZES, Value};
+use sched_machine::{Numerics, Target};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -104,8 +101,8 @@ impl StockLowering {
         }
         let mut command = Command::new("timeout");
         command.args(["-s", "KILL", PATIENCE_SECONDS, "bash", "lower.sh", "in.mlir", "out.o", &target.cpu.name]);
-        crate::stop_with_parent(&mut command);
-        let tools = Path::new(env!("SCHED_LLVM_LIBDIR")).with_file_name("bin");
+        sched_system::stop_with_parent(&mut command);
+        let tools = Path::new(sched_machine::LLVM_LIBRARIES).with_file_name("bin");
         if std::env::var_os("LLVM_BINDIR").is_none() && tools.is_dir() {
             command.env("LLVM_BINDIR", tools);
         }

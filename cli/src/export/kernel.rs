@@ -3,10 +3,12 @@
 use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
 use crate::writing::regenerated;
-use sched_backend::{
-    HEADER_START, Payload, Reference, allowed_cores, object_file, set_threads, shared_library, write_atomically,
-};
-use sched_interpreter::{Diagnostic, Place, Program};
+use sched_backend::{Payload, Reference, set_threads};
+use sched_export::{HEADER_START, object_file, shared_library};
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Place};
+use sched_machine::allowed_cores;
+use sched_system::write_atomically;
 
 pub fn run(arguments: &Export, program: &Program) -> Result<(), Reported> {
     let (path, header_path) = (&arguments.output, arguments.output.with_extension("h"));

@@ -6,10 +6,12 @@ mod pass;
 use crate::arguments::{Export, Format};
 use crate::output::{Reported, contained};
 use crate::writing::{inputs_of, refuse_to_replace};
-use sched_backend::{
-    Payload, Reference, allowed_cores, apply, chosen_function, reached_from, set_threads, write_atomically,
-};
-use sched_interpreter::{Case, Diagnostic, Place, Program, transform_library};
+use sched_backend::{Payload, Reference, apply, chosen_function, set_threads};
+use sched_export::{Case, transform_library};
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Place, reached_from};
+use sched_machine::allowed_cores;
+use sched_system::write_atomically;
 use std::path::Path;
 use std::time::Duration;
 

@@ -49,7 +49,7 @@ fn ablation_takes_each_technique_out_of_a_written_schedule() {
     assert!(!loops["tile"].contains("scf.") && loops["vectorize"].contains("linalg.matmul 8x32x1"));
     assert!(loops["fuse"].contains("64x256") && loops["distribute"] == loops["nothing"]);
     assert_eq!(report["not_ablated"][0][1], "pack");
-    let threaded = |entry: &Value| entry["assembly"].as_str().unwrap().contains("omp_get_thread_num");
+    let threaded = |entry: &Value| entry["assembly"].as_str().unwrap().contains("__kmpc_fork_call");
     assert!(threaded(&report["entries"][0]) && !threaded(&report["entries"][5]));
     let report = bench(&Sandbox::new(), &[&payload, &packed, "--ablate", "--show", "loops"]);
     assert!(

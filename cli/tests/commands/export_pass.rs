@@ -50,7 +50,7 @@ fn one_pass_applies_each_winner_and_every_exported_op() {
     );
     let schedules: String = folders.iter().map(|folder| sandbox.read(&format!("{folder}/best.mlir"))).collect();
     let words: Vec<_> = schedules.split([' ', '\n', '<']).collect();
-    for name in sched_interpreter::exported_ops() {
+    for name in sched_export::exported_ops() {
         assert!(words.contains(&&*name), "no sample has {name}");
     }
 

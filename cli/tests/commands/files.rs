@@ -142,7 +142,7 @@ fn input_past_a_limit_is_refused_in_little_memory() {
     capped("apply s.mlir shallow.mlir --checks static").succeeds();
     sandbox.write("large.mlir", matmul(1 << 20));
     for command in ["tune large.mlir", "bench large.mlir", "export large.mlir --format object -o k.o"] {
-        capped(command).refuses(&["large.mlir:", "there is memory to check at most"]);
+        capped(command).refuses(&["large.mlir:", "there is memory for"]);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Rewrites that replace an op by another which is meant to compute the same.
 
 use super::{Case, Verdict};
-use crate::analysis::body::{formulas, indexed_formulas};
-use crate::ir::{Attr, Op};
+use sched_ir::body::{formulas, indexed_formulas};
+use sched_ir::{Attr, Op};
 
 /// Refuses the step afterwards if `describe` says something else of the new op than of the target.
 fn compare(case: &mut Case, describe: impl Fn(Op) -> Option<Vec<String>> + 'static) -> Verdict {
@@ -52,7 +52,7 @@ pub(super) fn flatten(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure().filter(|structure| structure.reductions.len() > 1) else {
         return Ok(());
     };
-    let in_order = |map: &crate::ir::AffineMap| {
+    let in_order = |map: &sched_ir::AffineMap| {
         map.results.is_empty() || map.results.iter().map(|index| index.as_input()).eq((0..map.inputs).map(Some))
     };
     match structure.maps.iter().position(|map| !in_order(map)) {

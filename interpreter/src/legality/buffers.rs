@@ -1,8 +1,8 @@
 //! Rewrites that allocate, free or hold on to buffers.
 
 use super::{Case, Verdict};
-use crate::analysis::memory::{Access, accesses};
-use crate::ir::{Op, Value};
+use sched_ir::memory::{Access, accesses};
+use sched_ir::{Op, Value};
 
 /// The terminator of `value`'s block or one of its ops, if the tensor may reach it in the same buffer.
 fn escape(value: Value) -> Option<Op> {
@@ -66,7 +66,7 @@ pub(super) fn hoist_transfers(case: &mut Case) -> Verdict {
         let is_partner =
             |read: &Op| read.operand(0) == write.operand(1) && read.operand_group(1) == write.operand_group(2);
         let varies = |index: &Value| {
-            crate::analysis::body::depends_on(around, *index, |value| {
+            sched_ir::body::depends_on(around, *index, |value| {
                 value.def().is_none() && value.block().parent() == Some(around)
             })
         };

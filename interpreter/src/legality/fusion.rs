@@ -2,9 +2,9 @@
 
 use super::tiling::{self, Cut};
 use super::{Case, Verdict};
-use crate::analysis::body::reads_operand;
-use crate::analysis::facts::{Facts, at_least};
-use crate::ir::{Mixed, Op, Structure, Trait, Value};
+use sched_ir::body::reads_operand;
+use sched_ir::facts::{Facts, at_least};
+use sched_ir::{Mixed, Op, Structure, Trait, Value};
 
 /// Whether MLIR can compute a slice of this op's result on its own.
 fn is_fusable(op: Op) -> bool {
@@ -151,11 +151,9 @@ fn keeps_its_own_initial_values(case: &mut Case, slice: Op) -> Verdict {
             let ranges = insertion.slice_ranges();
             let moves_with = |variable: Value| {
                 let follows = |offset: Value| {
-                    crate::analysis::body::depends_on(
-                        insertion.ancestors().last().unwrap_or(*insertion),
-                        offset,
-                        |value| value == variable,
-                    )
+                    sched_ir::body::depends_on(insertion.ancestors().last().unwrap_or(*insertion), offset, |value| {
+                        value == variable
+                    })
                 };
                 ranges.iter().any(|[offset, ..]| matches!(offset, Mixed::Dynamic(offset) if follows(*offset)))
             };

@@ -2,10 +2,10 @@
 
 use super::ranges::{is_loop, keep_remainder_empty};
 use super::{Case, Verdict};
-use crate::analysis::facts::{Facts, Form, above, at_least, equal};
-use crate::analysis::memory::{Access, accesses};
-use crate::ir::{Op, Value};
 use rustc_hash::FxHashMap;
+use sched_ir::facts::{Facts, Form, above, at_least, equal};
+use sched_ir::memory::{Access, accesses};
+use sched_ir::{Op, Value};
 
 /// The most ops that one step may add. More would take minutes to compile, and overflow any instruction cache.
 const MOST_NEW_OPS: i64 = 100_000;

@@ -1,8 +1,7 @@
 //! The masks and strides of vector accesses, which many of MLIR's rewrites overlook.
 
 use super::{Case, Verdict};
-use crate::analysis::transfers::VectorAccess;
-use crate::ir::{Op, Value};
+use sched_ir::{Op, Value, VectorAccess};
 
 const USE_SELECT: &str = "write the mask as an `arith.select` between the old and the new lanes";
 

@@ -22,11 +22,9 @@ mod vectorize;
 pub(crate) use op_names::check as check_op_names;
 pub(crate) use vectorize::explain as explain_vectorize;
 
-use crate::analysis::facts::{Facts, Form};
-use crate::analysis::sizes::Assumption;
-use crate::diagnostic::Diagnostic;
-use crate::ir::state::{Entity, State};
-use crate::ir::{Mixed, Op, Trait, Value};
+use sched_ir::facts::{Facts, Form};
+use sched_ir::state::{Entity, State};
+use sched_ir::{Assumption, Diagnostic, Mixed, Op, Trait, Value};
 
 /// What the checks could not settle, for whoever runs the payload.
 #[derive(Debug, Default)]

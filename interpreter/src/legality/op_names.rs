@@ -1,8 +1,8 @@
 //! Names of payload ops that a schedule spells out.
 
 use super::Verdict;
-use crate::ir::{Attr, Op, allows_unregistered_dialects, op_names_of};
 use rustc_hash::FxHashSet;
+use sched_ir::{Attr, Op, allows_unregistered_dialects, op_names_of};
 use std::cell::RefCell;
 
 /// Where to look for a name whose dialect is unknown.
@@ -41,7 +41,7 @@ pub(crate) fn check(step: Op) -> Verdict {
 }
 
 fn suggestion(name: &str, siblings: Option<Vec<&'static str>>) -> Option<&'static str> {
-    if let Some(successor) = crate::renamed::successor(name) {
+    if let Some(successor) = sched_ir::successor(name) {
         return Some(successor);
     }
     let known_dialect = siblings.is_some();

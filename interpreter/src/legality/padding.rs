@@ -2,9 +2,9 @@
 
 use super::reductions::indices_survive;
 use super::{Case, Verdict};
-use crate::analysis::body::{self, DIVISIONS, Known};
-use crate::analysis::facts::{Facts, above, at_least};
-use crate::ir::{Attr, Op, Structure, Type, Value};
+use sched_ir::body::{DIVISIONS, Known};
+use sched_ir::facts::{Facts, above, at_least};
+use sched_ir::{Attr, Op, Structure, Type, Value, body};
 
 fn zero(ty: Type) -> Option<Attr> {
     match ty.element() {
@@ -81,7 +81,7 @@ fn may_grow(structure: &Structure, dim: usize, multiple: Option<i64>) -> bool {
 }
 
 /// Whether `size` may leave a remainder under `divisor`.
-fn may_be_ragged(mut facts: Facts, size: crate::analysis::facts::Form, divisor: Option<i64>) -> bool {
+fn may_be_ragged(mut facts: Facts, size: sched_ir::facts::Form, divisor: Option<i64>) -> bool {
     divisor.is_none_or(|divisor| {
         let remainder = facts.modulo(size, divisor.into());
         facts.allow([at_least(remainder, 1)])

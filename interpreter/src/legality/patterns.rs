@@ -2,7 +2,7 @@
 
 use super::safe::{ACCESS_PASSES, ACCESS_PATTERNS, PASSES, PATTERNS, is_listed};
 use super::{Case, Verdict, masks};
-use crate::ir::{Op, Value};
+use sched_ir::{Op, Value};
 
 /// `VectorTransferSplit::LinalgCopy`.
 const LINALG_COPY: i64 = 2;

@@ -1,10 +1,9 @@
 //! Rewrites that compute with the range of a loop. MLIR takes its end to lie at or after its start.
 
 use super::{Case, Verdict};
-use crate::analysis::facts::{Facts, above, at_least};
-use crate::analysis::prover::Prover;
-use crate::ir::{Op, Value};
 use rustc_hash::FxHashSet;
+use sched_ir::facts::{Facts, above, at_least};
+use sched_ir::{Op, Prover, Value};
 
 const CLAMP: &str = "make the loop end at `arith.maxsi` of its start and its end";
 

@@ -2,8 +2,7 @@
 
 use super::tiling::{self, Cut};
 use super::{Case, Verdict};
-use crate::analysis::body;
-use crate::ir::Structure;
+use sched_ir::{Structure, body};
 
 /// The first `linalg.index` on a loop that `is_moved` accepts makes the rewrite illegal.
 pub(super) fn indices_survive(case: &Case, is_moved: impl Fn(usize) -> bool, instead: &str) -> Verdict {

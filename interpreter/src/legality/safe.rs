@@ -2,7 +2,7 @@
 //!
 //! A name that ends in `*` stands for all that begin so. Whatever is neither here nor checked is unproved.
 
-use crate::ir::Op;
+use sched_ir::Op;
 
 /// Transform ops that only find, compare or pass on handles and parameters, or that run other ops.
 const LOOKING: &str = "match.* structured.match sparse_tensor.match.* pdl_match irdl.collect_matching collect_matching \

@@ -3,7 +3,7 @@
 use super::{
     Case, Verdict, bodies, buffers, fusion, loops, masks, padding, patterns, ranges, reductions, tiling, vectorize,
 };
-use crate::ir::Op;
+use sched_ir::Op;
 
 pub(crate) struct Row {
     /// The op's name after `transform.`.

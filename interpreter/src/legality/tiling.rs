@@ -1,9 +1,8 @@
 //! Cutting an op's loops into tiles, and reordering them.
 
 use super::{Case, Verdict};
-use crate::analysis::body;
-use crate::analysis::facts::{Facts, Form, UNBOUNDED, above};
-use crate::ir::{AffineExpr, Mixed, Op, Structure};
+use sched_ir::facts::{Facts, Form, UNBOUNDED, above};
+use sched_ir::{AffineExpr, Mixed, Op, Structure, body};
 
 /// How one loop of an op is cut.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,7 +92,7 @@ pub(super) fn divided(structure: &Structure, cuts: &[Cut]) -> Vec<usize> {
 
 /// The number of loops that MLIR sees in an op that it can tile.
 fn loop_count(op: Op) -> Option<usize> {
-    let rank = |value: crate::ir::Value| value.ty().shape().len();
+    let rank = |value: sched_ir::Value| value.ty().shape().len();
     match op.name() {
         "linalg.softmax" | "linalg.pack" | "tensor.pad" => Some(rank(op.operand(0))),
         "linalg.unpack" => Some(rank(op.operand(1))),

@@ -1,10 +1,8 @@
 //! Turning ops into vector ops.
 
 use super::{Case, Verdict, masks};
-use crate::analysis::body;
-use crate::analysis::facts::{Facts, Form, UNBOUNDED, above, at_least};
-use crate::diagnostic::Diagnostic;
-use crate::ir::{Op, Structure, Trait};
+use sched_ir::facts::{Facts, Form, UNBOUNDED, above, at_least};
+use sched_ir::{Diagnostic, Op, Structure, Trait, body};
 
 /// A size that is only an upper bound must cover the real one, or the rest is never computed.
 /// Where the real one comes from the function's arguments, the author vouches for it.
@@ -34,7 +32,7 @@ pub(super) fn one(case: &mut Case) -> Verdict {
     case.at_least("a vector size", &sizes, 1)?;
     let structure = op.structure();
     let axes =
-        |shaped: crate::ir::Value, count: usize| (0..count).map(move |axis| (Some(shaped), axis)).collect::<Vec<_>>();
+        |shaped: sched_ir::Value, count: usize| (0..count).map(move |axis| (Some(shaped), axis)).collect::<Vec<_>>();
     let rank = |position: usize| op.operand(position).ty().shape().len();
     let covered = match (&structure, op.name()) {
         (Some(structure), _) => (0..structure.reductions.len()).map(|dim| (None, dim)).collect(),
@@ -111,7 +109,7 @@ pub(super) fn children(case: &mut Case) -> Verdict {
 ///
 ///     tensor.extract %table[%i, %j + %j]      // is read as %table[%i, %j]
 fn doubt_lookups(case: &mut Case, op: Op) {
-    let varies = |index: &crate::ir::Value| {
+    let varies = |index: &sched_ir::Value| {
         body::depends_on(op, *index, |value| {
             value.def_named("linalg.index").is_some() || value.def().is_none() && Some(value.block()) == op.body()
         })
@@ -169,7 +167,7 @@ fn structured(case: &mut Case, op: Op, structure: &Structure) -> Verdict {
         }
     }
     // A term that no vector goes into is added once, not once for each step.
-    let is_vector = |value: crate::ir::Value| {
+    let is_vector = |value: sched_ir::Value| {
         value.def().is_none() && value.block() == body && structure.operands[value.position()].ty() != value.ty()
     };
     let repeats =

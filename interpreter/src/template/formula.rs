@@ -1,8 +1,7 @@
 //! The meaning of `transform.smt.constrain_params`: integer and Boolean arithmetic on known values. It solves nothing.
 
-use crate::diagnostic::{Diagnostic, Place};
-use crate::ir::{Op, Value};
 use rustc_hash::FxHashMap;
+use sched_ir::{Diagnostic, Op, Place, Value};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 

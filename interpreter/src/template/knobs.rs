@@ -3,10 +3,9 @@
 use super::formula::{CONSTRAINT, Formula, Operator, Term};
 use super::text::{Token, find_entries, tokens_of};
 use super::{Form, Knob, Setting, Slot, State, Template};
-use crate::diagnostic::Diagnostic;
-use crate::ir::{Attr, Block, Mixed, Op, Type, Value};
-use crate::program::{HOLDS_SEQUENCES, Program};
+use crate::program::Program;
 use rustc_hash::FxHashMap;
+use sched_ir::{Attr, Block, Diagnostic, HOLDS_SEQUENCES, Mixed, Op, Type, Value};
 
 const KNOB: &str = "transform.tune.knob";
 const ALTERNATIVES: &str = "transform.tune.alternatives";

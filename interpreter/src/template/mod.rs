@@ -10,9 +10,8 @@ mod numbers;
 mod standalone;
 mod text;
 
-use crate::diagnostic::{Diagnostic, Place};
-use crate::source::{Quoted, Source};
 use formula::Formula;
+use sched_ir::{Diagnostic, Place, Quoted, Source};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -132,7 +131,7 @@ impl Template {
     }
 
     /// The name of the knob that a number of an op is. The `value` of a parameter counts too.
-    pub(crate) fn knob_of(&self, op: &Option<Place>, attribute: &str, position: usize) -> Option<&str> {
+    pub fn knob_of(&self, op: &Option<Place>, attribute: &str, position: usize) -> Option<&str> {
         let listed =
             self.numbers.iter().find(|(place, name, at, _)| (place, &**name, *at) == (op, attribute, position));
         let parameter = || self.knobs.iter().find(|knob| attribute == "value" && knob.place == *op);

@@ -4,11 +4,10 @@ use super::knobs::{FOLLOWS, entries};
 use super::text::{find_entries, tokens_of};
 use super::{Form, Knob, Setting, Slot, State, Template};
 use crate::describe::Step;
-use crate::diagnostic::Place;
-use crate::ir::{Mixed, Op, Size, Value};
 use crate::names::Names;
 use crate::program::{Checks, Program};
 use crate::walk::Observer;
+use sched_ir::{Mixed, Op, Place, Size, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -165,7 +164,7 @@ impl Template {
     }
 
     fn add_plain(&mut self, op: Op, stem: String, options: impl Iterator<Item = Setting>) -> usize {
-        let name = crate::unused_name(&stem, '#', 2, |name| self.knobs.iter().all(|knob| knob.name != name));
+        let name = sched_ir::unused_name(&stem, '#', 2, |name| self.knobs.iter().all(|knob| knob.name != name));
         let (options, reached_if) = (options.collect(), self.reached_if(op));
         self.knobs.push(Knob { name, place: op.place(), options, state: State::Plain, reached_if });
         self.knobs.len() - 1

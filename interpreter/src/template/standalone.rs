@@ -3,11 +3,10 @@
 use super::formula::CONSTRAINT;
 use super::text::{edited, extent};
 use crate::describe::Step;
-use crate::diagnostic::{Diagnostic, Place};
-use crate::ir::Op;
 use crate::names::Names;
 use crate::program::{Checks, Program};
 use crate::walk::Observer;
+use sched_ir::{Diagnostic, Op, Place};
 use std::ops::ControlFlow;
 
 /// The results of each run of a constraint, or `None` if it failed.

@@ -1,8 +1,7 @@
 //! Where ops and their numbers stand in a file. MLIR's parser keeps only the start of each op.
 
-use crate::ir::{Mixed, Op};
 use crate::names::Names;
-use crate::source::{Source, leading_name, locate};
+use sched_ir::{Mixed, Op, Source, leading_name, locate};
 use std::ops::Range;
 
 /// A word, a string or a sign.

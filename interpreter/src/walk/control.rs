@@ -1,10 +1,9 @@
 //! The transform ops that run other transform ops: sequences, calls, loops and alternatives.
 
 use super::{Bindings, Failure, Walker, matchers};
-use crate::diagnostic::Diagnostic;
-use crate::ir::state::Entity;
-use crate::ir::{Attr, Block, Op, Trait, Type, Value};
 use crate::template::formula::{CONSTRAINT, Formula, Term};
+use sched_ir::state::Entity;
+use sched_ir::{Attr, Block, Diagnostic, Op, Trait, Type, Value};
 
 /// Runs a control-flow op, and fills in what its results point to.
 pub(super) type Runner = fn(&mut Walker, Op, &mut Bindings) -> Result<(), Failure>;
@@ -37,7 +36,7 @@ impl OnFailure {
     }
 }
 
-pub(crate) fn suppresses_failures(step: Op) -> bool {
+pub fn suppresses_failures(step: Op) -> bool {
     // The value of `FailurePropagationMode::Suppress`.
     step.int("failure_propagation_mode") == Some(2)
 }

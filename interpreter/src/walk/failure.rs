@@ -1,10 +1,9 @@
 //! Makes one error, at the schedule line and with a reason, of whatever MLIR says of a failure.
 
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::ir::state::State;
-use crate::ir::{Op, Value};
 use crate::legality::{explain_vectorize, table};
 use crate::names::Names;
+use sched_ir::state::State;
+use sched_ir::{Diagnostic, Op, Severity, Value};
 
 pub(super) fn not_a_transform(op: Op) -> Diagnostic {
     let error = op.error(format!("`{}` is not a transform op, so it cannot stand here in a schedule", op.name()));

@@ -2,9 +2,8 @@
 
 use super::control::body_of;
 use super::{Bindings, Failure, Walker};
-use crate::diagnostic::Diagnostic;
-use crate::ir::state::Entity;
-use crate::ir::{Attr, Block, Op, Trait};
+use sched_ir::state::Entity;
+use sched_ir::{Attr, Block, Diagnostic, Op, Trait};
 
 pub(super) fn collect_matching(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
     let matcher = sequence_named(step, step.attr("matcher").expect("the verifier demands a matcher"))?;

@@ -4,16 +4,15 @@ mod control;
 mod failure;
 mod matchers;
 
-pub(crate) use control::suppresses_failures;
+pub use control::suppresses_failures;
 
 use crate::describe::Step;
-use crate::diagnostic::Diagnostic;
 use crate::handles::Handles;
-use crate::ir::state::{Entity, Kind, State, Status};
-use crate::ir::{Block, Op, Trait, Value, capture};
 use crate::legality::{self, Findings};
 use crate::names::Names;
 use crate::program::Checks;
+use sched_ir::state::{Entity, Kind, State, Status};
+use sched_ir::{Block, Diagnostic, Op, Trait, Value, capture};
 use std::ops::ControlFlow;
 
 /// Hears what a schedule does while it runs.

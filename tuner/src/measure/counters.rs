@@ -2,7 +2,7 @@
 
 use perf_event::events::{Cache, CacheOp, CacheResult, Event, Hardware, WhichCache};
 use perf_event::{Builder, Counter};
-use sched_interpreter::Diagnostic;
+use sched_ir::Diagnostic;
 
 /// The names of the counters that are read where the machine has them.
 pub const HARDWARE_COUNTERS: [&str; 4] = ["cycles", "instructions", "l1d_misses", "llc_misses"];

@@ -1,8 +1,10 @@
 //! The most that this machine can compute and move, measured through the same backend as any kernel.
 
 use super::{Caches, Counters, Effort, Timer};
-use sched_backend::{Arithmetic, Array, Cpu, Element, Kernel, Numerics, Payload, Target};
-use sched_interpreter::{Diagnostic, Program, Source};
+use sched_backend::{Arithmetic, Array, Kernel, Payload};
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Element, Source};
+use sched_machine::{Cpu, Numerics, Target};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

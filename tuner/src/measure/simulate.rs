@@ -1,7 +1,9 @@
 //! Cache misses from Cachegrind, for machines that cannot count them.
 
 use super::Caches;
-use sched_backend::{Array, CacheShape, Object, run_c_compiler};
+use sched_backend::{Array, Object};
+use sched_export::run_c_compiler;
+use sched_machine::CacheShape;
 use serde::{Deserialize, Serialize};
 use std::io::{Error, Result};
 use std::path::Path;

@@ -2,7 +2,7 @@
 
 use super::{Caches, Counters, Estimate, Measurement};
 use sched_backend::{Array, Kernel};
-use sched_interpreter::Diagnostic;
+use sched_ir::Diagnostic;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

@@ -4,7 +4,7 @@
 //! a folder `earlier_1` inside the payload's, which can be exported and reported on like any other.
 
 use super::store::{BEST, PAYLOAD, SUMMARY};
-use sched_interpreter::Diagnostic;
+use sched_ir::Diagnostic;
 use std::path::{Path, PathBuf};
 
 const FILES: [&str; 3] = [BEST, PAYLOAD, SUMMARY];

@@ -1,9 +1,10 @@
 //! What tells records apart: digests, the shapes of payloads, and the attributes of a tuned schedule.
 
-use crate::generate::Choices;
-use sched_backend::{Cpu, Numerics, Payload, Target};
-use sched_interpreter::ir::Module;
-use sched_interpreter::{DIMS, Dim, Source};
+use sched_backend::Payload;
+use sched_interpreter::DIMS;
+use sched_ir::{Dim, Module, Source};
+use sched_machine::{Cpu, Numerics, Target};
+use sched_planner::generate::Choices;
 use serde::{Deserialize, Serialize};
 use std::hash::{Hash, Hasher};
 

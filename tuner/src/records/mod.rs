@@ -7,10 +7,11 @@ mod store;
 pub use identity::{Digest, Shape, TunedFor, digest};
 pub use store::{BEST, PAYLOAD, Records, SUMMARY, payload_folders, read_summary, read_trials, winners};
 
-use crate::generate::Choices;
 use crate::measure::{Caches, Estimate, Measurement, Roofs};
-use sched_backend::{Arithmetic, Numerics};
-use sched_interpreter::Dim;
+use sched_backend::Arithmetic;
+use sched_ir::Dim;
+use sched_machine::Numerics;
+use sched_planner::generate::Choices;
 use serde::{Deserialize, Serialize};
 
 /// The version of every JSON form that sched stores or prints. Within one, fields are only ever added.

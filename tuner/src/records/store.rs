@@ -1,8 +1,8 @@
 //! The folder of one payload's records.
 
 use super::{Digest, FORMAT, Shape, Summary, Trial, digest, earlier};
-use sched_backend::{remove_unfinished, write_atomically};
-use sched_interpreter::{Diagnostic, Place};
+use sched_ir::{Diagnostic, Place};
+use sched_system::{remove_unfinished, write_atomically};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::cell::Cell;

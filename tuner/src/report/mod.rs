@@ -3,14 +3,14 @@
 mod plots;
 mod trials;
 
-use crate::generate::numbers_in;
 use crate::measure::Caches;
 use crate::records::{BEST, LayerTime, SUMMARY, Stop, Summary, Trial, payload_folders, read_summary};
 use crate::units::{duration, rounded};
 use html_escape::encode_text;
 use plots::Dot;
-use sched_backend::write_atomically;
-use sched_interpreter::{Diagnostic, Place};
+use sched_ir::{Diagnostic, Place};
+use sched_planner::generate::numbers_in;
+use sched_system::write_atomically;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use trials::Trials;
@@ -27,7 +27,7 @@ pub fn write_reports(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
 pub fn write_report(folder: &Path) -> Result<PathBuf, Diagnostic> {
     let (best, path) = (folder.join(BEST), folder.join("report.html"));
     let summary = read_summary(folder)?.ok_or_else(|| Diagnostic::io("read", &folder.join(SUMMARY), &"it has gone"))?;
-    let schedule = sched_interpreter::Source::read(&best)?;
+    let schedule = sched_ir::Source::read(&best)?;
     let trials = Trials::read(folder, &summary)?;
     let page = Page { summary: &summary, timed: &trials.shown };
     let sections = [

@@ -2,7 +2,7 @@
 
 use crate::measure::Estimate;
 use crate::records::{Outcome, Summary, Trial, read_trials};
-use sched_interpreter::Diagnostic;
+use sched_ir::Diagnostic;
 use std::collections::BTreeMap;
 use std::path::Path;
 

@@ -4,7 +4,7 @@ use super::{RACE, Search, fetch};
 use crate::measure::{Effort, Measurement, chance_of_wins};
 use crate::records::{Outcome, RunnerUp};
 use crate::worker::{Failure, Runner, Time};
-use sched_interpreter::Diagnostic;
+use sched_ir::Diagnostic;
 use std::time::{Duration, Instant};
 
 /// A leader that seemed this much slower than the first is no finalist.

@@ -13,12 +13,12 @@ mod trials;
 pub use strategy::Strategy;
 pub use trials::fetch;
 
-use crate::generate::Choices;
 use crate::measure::{Effort, Measurement};
 use crate::records::{Digest, Outcome, Trial};
 use crate::space::{Candidate, Space};
 use crate::worker::{Built, Failure};
-use sched_interpreter::{Diagnostic, Source};
+use sched_ir::{Diagnostic, Source};
+use sched_planner::generate::Choices;
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 use strategy::Proposer;

@@ -3,8 +3,8 @@
 //! Each decision adds an effect of its own to the logarithm of the time, and all together one more. Options that
 //! differ only in their numbers have similar effects. That suits a few dozen trials which each change one choice.
 
-use crate::generate::{Choices, numbers_in};
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
+use sched_planner::generate::{Choices, numbers_in};
 use std::collections::HashMap;
 
 /// The typical effect of one decision, and of their interplay.

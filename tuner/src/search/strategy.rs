@@ -6,12 +6,12 @@
 //! been tried gives way to the next fastest, so in the end every candidate is tried.
 
 use super::model::{Example, Model, Point, Vocabulary, changed};
-use crate::generate::{Choices, Decision};
 use crate::records::Digest;
 use crate::space::{Candidate, Space};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
+use sched_planner::generate::{Choices, Decision};
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 

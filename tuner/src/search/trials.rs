@@ -11,7 +11,7 @@ use crate::space::Candidate;
 use crate::worker::{Build, Built, Failure, Runner, Runners, Time};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use sched_interpreter::{Diagnostic, Source};
+use sched_ir::{Diagnostic, Source};
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};

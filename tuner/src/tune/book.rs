@@ -9,7 +9,7 @@ use crate::records::{
 use crate::report::write_report;
 use crate::search::{Ended, Leader, Log, Search};
 use sched_backend::Arithmetic;
-use sched_interpreter::{Diagnostic, Dim, Severity, Source};
+use sched_ir::{Diagnostic, Dim, Severity, Source};
 use std::time::{Duration, Instant};
 
 /// All that is written down besides the winner.

@@ -5,10 +5,11 @@
 
 use super::task::{Task, Winner, too_early};
 use super::{Run, Subject, until};
-use crate::graph::layers::Model;
 use crate::measure::Caches;
 use crate::records::{LayerTime, Stop};
-use sched_interpreter::{Diagnostic, Program, Source};
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Source};
+use sched_planner::graph::layers::Model;
 use std::time::{Duration, Instant};
 
 impl Run<'_> {

@@ -3,7 +3,8 @@
 //! A generated schedule is right at every size, so a winner may take over any part of its neighbours' bands.
 
 use sched_backend::Payload;
-use sched_interpreter::{Diagnostic, Dim, Program};
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Dim};
 
 const MOST_BANDS: usize = 4;
 /// The least ratio between the ends of a band, and of a rung on which winners are compared.

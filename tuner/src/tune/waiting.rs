@@ -1,7 +1,7 @@
 //! Waiting for work, unless a signal ends the run, and saying so if that takes longer than the budget.
 
 use super::Settings;
-use sched_interpreter::Source;
+use sched_ir::Source;
 use std::time::{Duration, Instant};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 

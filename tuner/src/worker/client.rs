@@ -6,7 +6,7 @@ use crate::records::Digest;
 use futures_util::StreamExt;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
-use sched_interpreter::{Diagnostic, Place};
+use sched_ir::{Diagnostic, Place};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::cell::{Cell, RefCell};

@@ -14,13 +14,15 @@ pub use pool::{Launch, Pool};
 pub use relay::relay;
 pub use server::serve;
 
-use crate::graph::Composite;
-use crate::graph::layers::Model;
 use crate::measure::{Caches, Effort, Measurement};
 use crate::records::{Digest, Outcome, Shape};
 use crate::space::Blueprint;
-use sched_backend::{Cpu, Numerics, Workload};
-use sched_interpreter::{Diagnostic, Dim, Program, Source};
+use sched_backend::Workload;
+use sched_interpreter::Program;
+use sched_ir::{Diagnostic, Dim, Source};
+use sched_machine::{Cpu, Numerics};
+use sched_planner::graph::Composite;
+use sched_planner::graph::layers::Model;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

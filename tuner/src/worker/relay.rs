@@ -3,7 +3,8 @@
 //! A line is a session's number, a space and JSON. The number alone ends that session, or says that it has died.
 
 use super::Hello;
-use sched_backend::{CacheShape, Cpu, allowed_cores, compiler_version};
+use sched_backend::compiler_version;
+use sched_machine::{CacheShape, Cpu, allowed_cores};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io::{self, BufRead, BufReader, Write};

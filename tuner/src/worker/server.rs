@@ -1,15 +1,15 @@
 //! A worker's session for one payload.
 
 use super::{Build, Built, Failure, Job, Loaded, Request, Rung, Sweep, Time, Timings};
-use crate::graph::layers::Model;
 use crate::measure::{Counters, Effort, Measurement, Roofs, Timer};
 use crate::records::{Digest, Outcome, Shape, digest};
 use crate::space::{Blueprint, origins};
-use sched_backend::{
-    Cpu, Death, Evidence, Kernel, Mismatch, Object, Payload, Reference, Target, allowed_cores, isolate, isolate_each,
-    pin_threads, set_threads, warm_up, watch,
-};
-use sched_interpreter::{Diagnostic, Program, Source, Template};
+use sched_backend::{Evidence, Kernel, Mismatch, Object, Payload, Reference, pin_threads, set_threads, warm_up};
+use sched_interpreter::{Program, Template};
+use sched_ir::{Diagnostic, Source};
+use sched_machine::{Cpu, Target, allowed_cores};
+use sched_planner::graph::layers::Model;
+use sched_system::{Death, isolate, isolate_each, watch};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -29,7 +29,7 @@ const SWEEP: Effort = Effort { rounds: 7, turn: Duration::from_millis(2), limit:
 
 /// Answers a tuner until `input` ends. The process must have a single thread.
 pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
-    sched_backend::repeat_killed_work();
+    sched_system::repeat_killed_work();
     let Some(job) = receive::<Job>(&mut input)? else { return Ok(()) };
     let mut session = match Session::open(job) {
         Ok((session, loaded)) => send(&mut output, &Ok::<_, ()>(loaded)).map(|()| session)?,
@@ -90,7 +90,7 @@ fn analyze(job: &Job) -> Result<(Blueprint, Option<Model>), Diagnostic> {
     let Some(file) = &job.program.schedule else {
         return Blueprint::of_payload(&payload, job.numerics, job.threads);
     };
-    watch("this template", sched_interpreter::Place::start_of(file.name()), Duration::from_mins(1));
+    watch("this template", sched_ir::Place::start_of(file.name()), Duration::from_mins(1));
     let mut template = Template::read(&job.program, true)?;
     job.fixed.iter().try_for_each(|(name, value)| template.fix(name, value))?;
     template.check_not_empty()?;

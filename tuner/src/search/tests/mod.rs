@@ -3,15 +3,13 @@
 mod many;
 
 use super::*;
-use crate::graph::{Access, Graph, Node, Support};
 use crate::measure::Timer;
-use crate::records::Stop;
-use crate::records::digest;
+use crate::records::{Stop, digest};
 use crate::space::Blueprint;
 use crate::worker::{Build, Runner, Runners, Time, Timings};
-
-use sched_backend::{Cpu, Element, Numerics, Target};
-use sched_interpreter::ir::Linear;
+use sched_ir::{Element, Linear};
+use sched_machine::{Cpu, Numerics, Target};
+use sched_planner::graph::{Access, Graph, Node, Support};
 
 fn matmul_space() -> Space {
     space_of(vec![6, 16, 64])
@@ -28,7 +26,7 @@ fn space_of(extents: Vec<i64>) -> Space {
     let (inputs, output) = (vec![access([0, 2]), access([2, 1])], access([0, 1]));
     let reductions = vec![false, false, true];
     let node = Node {
-        lengths: vec![crate::graph::Length::Static; 3],
+        lengths: vec![sched_planner::graph::Length::Static; 3],
         name: "matmul".into(),
         extents,
         reductions,
@@ -77,7 +75,7 @@ fn fake<F: Fn(&str, bool) -> Option<f64>>(seconds: F) -> Fake<F> {
 
 impl<F: Fn(&str, bool) -> Option<f64>> Runner for &mut Fake<F> {
     async fn build(&mut self, request: Build) -> Result<Vec<Result<Built, Failure>>, Diagnostic> {
-        let build = |file: &sched_interpreter::Source| {
+        let build = |file: &sched_ir::Source| {
             let steps: String = file
                 .text()
                 .lines()

@@ -1,0 +1,177 @@
+//! Makes results of the values that a function prints, and takes its prints and timers out.
+
+use super::calls::Observer;
+use rustc_hash::FxHashSet;
+use sched_ir::memory::{accesses, buffer_of};
+use sched_ir::{Attr, Block, Builder, Diagnostic, Element, Op, Value};
+
+/// Returns how many results the function has gained.
+pub(super) fn return_printed(function: Op) -> Result<usize, Diagnostic> {
+    let observers = |kind| Vec::from_iter(function.walk().into_iter().filter(|op| Observer::of(*op) == Some(kind)));
+    let (timers, prints) = (observers(Observer::Timer), observers(Observer::Print));
+    let entry = function.body().expect("it has a body");
+    let mut printed = Printed { entry, times: times_from(&timers)?, seen: FxHashSet::default(), results: Vec::new() };
+    // A buffer that is returned must outlive the call. The lowering frees all others by itself.
+    function.find_all("memref.dealloc").into_iter().for_each(Op::erase);
+    for print in &prints {
+        let branches = print.ancestors().filter(|op| op.is("scf.if")).map(|branch| branch.operand(0));
+        printed.seen.clear();
+        print.operands().into_iter().chain(branches).try_for_each(|value| printed.keep(value, *print))?;
+    }
+    prints.into_iter().for_each(Op::erase);
+
+    let Printed { times, mut results, .. } = printed;
+    let ends = function.returns();
+    let returned: Vec<_> = ends.iter().flat_map(|end| end.operands()).map(shown_by).collect();
+    results.retain(|result| !returned.contains(result));
+    let is_time = |position: usize| ends.iter().any(|end| times.contains(&end.operand(position)));
+    let kept: Vec<_> = (0..ends.first().map_or(0, |end| end.operands().len())).filter(|at| !is_time(*at)).collect();
+    for end in &ends {
+        end.set_operands(&Vec::from_iter(kept.iter().map(|position| end.operand(*position)).chain(results.clone())));
+    }
+    for timer in timers {
+        let unused = timer.results().into_iter().map(|time| Builder::before(timer).poison(time.ty()));
+        timer.replace_with(&Vec::from_iter(unused));
+    }
+    Ok(results.len())
+}
+
+/// The values that follow from what `timers` give, and the buffers that those are stored in.
+fn times_from(timers: &[Op]) -> Result<FxHashSet<Value>, Diagnostic> {
+    let mut times = FxHashSet::default();
+    for timer in timers {
+        let mut pending = timer.results();
+        while let Some(time) = pending.pop() {
+            if !times.insert(time) {
+                continue;
+            }
+            for (user, position) in time.uses() {
+                let refusal = || {
+                    let error = timer.error("the work depends on the time that this call gives");
+                    error.with_note(user.place(), "it is used here")
+                };
+                pending.extend(passed_on(time, user, position).ok_or_else(refusal)?);
+            }
+        }
+    }
+    Ok(times)
+}
+
+/// Where `user` takes a time to. `None` if that is into the work, or into memory outside the function.
+fn passed_on(time: Value, user: Op, position: usize) -> Option<Vec<Value>> {
+    let parent = user.parent()?;
+    match user.name() {
+        "func.return" | "memref.dealloc" => Some(Vec::new()),
+        _ if Observer::of(user).is_some() => Some(Vec::new()),
+        "memref.store" | "affine.store" => {
+            let buffer = buffer_of(user.operand(1)).filter(|buffer| buffer.def().is_some())?;
+            let holds_times = position == 1 || is_only_for_times(buffer);
+            holds_times.then(|| vec![buffer])
+        }
+        "scf.yield" | "affine.yield" if !parent.is("scf.while") => {
+            let (arguments, results) = (user.block()?.args(), parent.results());
+            let carried = arguments.len().checked_sub(results.len() - position).map(|at| arguments[at]);
+            Some(carried.into_iter().chain(results.get(position).copied()).collect())
+        }
+        "scf.for" if position >= 3 => Some(vec![user.result(position - 3), user.body()?.args()[position - 2]]),
+        _ => {
+            let is_scalar = |value: &Value| !value.ty().is_array() && !value.ty().is_vector();
+            let is_plain = user.blocks().is_empty() && !user.results().is_empty() && user.callee().is_none();
+            (is_plain && (time.ty().is_buffer() || user.results().iter().all(is_scalar))).then(|| user.results())
+        }
+    }
+}
+
+/// Whether only single elements of a buffer are read, as those of a list of times are.
+fn is_only_for_times(buffer: Value) -> bool {
+    buffer.users().into_iter().all(|user| user.structure().is_none() || user.is("linalg.fill"))
+}
+
+/// The value that `value` is a cast of, or a part that has been read from it.
+fn shown_by(value: Value) -> Value {
+    let shows = |op: &Op| match op.name() {
+        "tensor.cast" | "memref.cast" | "bufferization.to_buffer" => true,
+        "tensor.extract" | "memref.load" | "affine.load" | "vector.load" | "vector.transfer_read" => {
+            Element::of(op.operand(0).ty()).is_some()
+        }
+        "vector.extract" | "vector.shape_cast" => true,
+        "arith.extf" | "arith.extsi" | "arith.extui" | "arith.index_cast" => !value.ty().is_array(),
+        _ => false,
+    };
+    value.def().filter(shows).map_or(value, |op| shown_by(op.operand(0)))
+}
+
+/// The results that the prints of a function call for.
+struct Printed {
+    entry: Block,
+    times: FxHashSet<Value>,
+    /// The values that have been looked at for the present print.
+    seen: FxHashSet<Value>,
+    results: Vec<Value>,
+}
+
+impl Printed {
+    /// Adds the results that hold what `print` shows of `value`.
+    fn keep(&mut self, value: Value, print: Op) -> Result<(), Diagnostic> {
+        let shown = shown_by(value);
+        let (ty, buffer) = (shown.ty(), buffer_of(shown).filter(|_| shown.ty().is_buffer()));
+        let is_given = |value: Value| value.def().is_none() && value.block() == self.entry;
+        let is_constant = shown.constant().is_some() || shown.def_named("memref.get_global").is_some();
+        let is_text = ty.to_string().starts_with("!llvm.");
+        if !self.seen.insert(shown)
+            || self.times.contains(&value)
+            || is_given(buffer.unwrap_or(shown))
+            || is_constant
+            || is_text
+        {
+            return Ok(());
+        }
+        let whole = buffer.filter(|buffer| Element::of(buffer.ty()).is_some()).unwrap_or(shown);
+        let result = if whole.block() == self.entry && !self.is_written_after(whole, print) {
+            whole
+        } else if ty.is_array() {
+            self.snapshot(shown, print)?
+        } else {
+            // A loop prints one number after another. The arrays that they come from hold all.
+            let sources = match shown.def() {
+                Some(op) => op.captures(),
+                None => shown.block().yielded().into_iter().chain(shown.initial()).collect(),
+            };
+            let mut data = sources.into_iter().filter(|source| !source.ty().is_index());
+            return data.try_for_each(|source| self.keep(source, print));
+        };
+        if !self.results.contains(&result) {
+            self.results.push(result);
+        }
+        Ok(())
+    }
+
+    /// Whether an op after the statement that holds `print` may change `value`.
+    fn is_written_after(&self, value: Value, print: Op) -> bool {
+        let statement = print.ancestor_in(self.entry).filter(|_| value.ty().is_buffer());
+        let later = std::iter::successors(statement, |op| op.next()).skip(1).flat_map(accesses);
+        let mut writes = later.filter(|access| access.writes && Observer::of(access.op).is_none());
+        writes.any(|write| write.buffer().zip(buffer_of(value)).is_none_or(|(written, own)| written == own))
+    }
+
+    /// A buffer that gets a copy of `array` whenever `print` is reached.
+    fn snapshot(&self, array: Value, print: Op) -> Result<Value, Diagnostic> {
+        let (ty, start) = (array.ty(), Builder::at_start(self.entry));
+        let shape = sched_ir::Numbers::default().shape(array);
+        if ty.is_unranked() || shape.contains(&None) || Element::of(ty).is_none() {
+            let message =
+                format!("cannot make a result of this `{ty}`: it changes after it is printed, and has no fixed size");
+            return Err(print.error(message));
+        }
+        let groups = [("operandSegmentSizes", Attr::i32s(&[0, 0]))];
+        let copy = start.value("memref.alloc", &[], ty.element().memref(&shape), &groups);
+        let here = Builder::before(print);
+        match ty.is_tensor() {
+            true => {
+                here.op("bufferization.materialize_in_destination", &[array, copy], &[], &[("writable", Attr::unit())])
+            }
+            false => here.op("memref.copy", &[array, copy], &[], &[]),
+        };
+        Ok(copy)
+    }
+}

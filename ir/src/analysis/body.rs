@@ -1,0 +1,196 @@
+//! What the body of a structured op computes.
+
+use crate::mlir::{AffineExpr, Attr, Op, Structure, Trait, Type, Value};
+use rustc_hash::FxHashMap;
+
+/// The ops that trap, or are undefined, when their second operand is zero.
+pub const DIVISIONS: [&str; 7] = [
+    "arith.divsi",
+    "arith.divui",
+    "arith.remsi",
+    "arith.remui",
+    "arith.ceildivsi",
+    "arith.ceildivui",
+    "arith.floordivsi",
+];
+
+/// The value that changes nothing under `combiner`, if that is an associative and commutative op.
+pub fn neutral(combiner: &str, element: Type) -> Option<Attr> {
+    let top_bit = 1_i64 << (element.bits()?.clamp(1, 64) - 1);
+    Some(match combiner {
+        "arith.addf" => Attr::float(element, -0.0),
+        "arith.mulf" => Attr::float(element, 1.0),
+        "arith.minimumf" => Attr::float(element, f64::INFINITY),
+        "arith.maximumf" => Attr::float(element, f64::NEG_INFINITY),
+        "arith.minnumf" | "arith.maxnumf" => Attr::float(element, f64::NAN),
+        "arith.muli" => Attr::int(element, 1),
+        "arith.andi" | "arith.minui" => Attr::int(element, -1),
+        "arith.minsi" => Attr::int(element, top_bit.wrapping_sub(1)),
+        "arith.maxsi" => Attr::int(element, top_bit.wrapping_neg()),
+        "arith.addi" | "arith.ori" | "arith.xori" | "arith.maxui" => Attr::int(element, 0),
+        _ => return None,
+    })
+}
+
+/// The op in `accumulator = combine(accumulator, term)` for one output, with the term, if the body
+/// makes no other use of the accumulator or the new value. The order of such terms does not matter.
+pub fn combiner(op: Op, output: usize) -> Option<(Op, Value)> {
+    let body = op.body()?;
+    let (arguments, yielded) = (body.args(), body.yielded());
+    let (accumulator, result) =
+        (*arguments.get(arguments.len().checked_sub(yielded.len())? + output)?, yielded[output]);
+    let combine = result.def().filter(|combine| neutral(combine.name(), result.ty()).is_some())?;
+    let term = combine.operands().into_iter().find(|operand| *operand != accumulator)?;
+    (accumulator.users() == [combine] && result.uses().len() == 1).then_some((combine, term))
+}
+
+/// Whether the body reads the element of this operand.
+pub fn reads_operand(op: Op, operand: usize) -> bool {
+    op.body().and_then(|body| body.args().get(operand).copied()).is_none_or(|element| !element.is_unused())
+}
+
+/// The `linalg.index` ops of a body, each with the loop that it reads.
+pub fn indices(op: Op) -> Vec<(Op, usize)> {
+    op.find_all("linalg.index").into_iter().map(|index| (index, index.int("dim").unwrap_or(0) as usize)).collect()
+}
+
+/// Whether `value`, in the body of `op`, is computed from a value that `wanted` accepts.
+pub fn depends_on(op: Op, value: Value, wanted: impl Fn(Value) -> bool) -> bool {
+    let (mut pending, mut seen) = (vec![value], rustc_hash::FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        if wanted(value) {
+            return true;
+        }
+        let operands = value.def().filter(|def| op.contains(*def)).map_or_default(Op::operands);
+        pending.extend(operands.into_iter().filter(|operand| seen.insert(*operand)));
+    }
+    false
+}
+
+/// What is known of a value in the body when some inputs are constants.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Known {
+    Constant(Attr),
+    /// It is this other value.
+    Same(Value),
+}
+
+/// Follows constant inputs, by position, through the body. Every value gets an entry.
+/// Zero times anything is taken to be zero, which is so for finite data.
+pub fn propagate(op: Op, inputs: &[Option<Attr>]) -> impl Fn(Value) -> Known + use<> {
+    let mut known = FxHashMap::default();
+    let look_up = |known: &FxHashMap<Value, Known>, value: Value| {
+        known.get(&value).copied().or(value.constant().map(Known::Constant)).unwrap_or(Known::Same(value))
+    };
+    let body = op.body().expect("a structured op has a body");
+    known.extend(
+        body.args()
+            .into_iter()
+            .zip(inputs)
+            .filter_map(|(argument, input)| Some((argument, Known::Constant((*input)?)))),
+    );
+    for inner in body.ops().into_iter().filter(|inner| inner.results().len() == 1 && !inner.operands().is_empty()) {
+        let operands: Vec<_> = inner.operands().into_iter().map(|operand| look_up(&known, operand)).collect();
+        known.extend(simplify(inner, &operands).map(|result| (inner.result(0), result)));
+    }
+    move |value| look_up(&known, value)
+}
+
+fn simplify(op: Op, operands: &[Known]) -> Option<Known> {
+    let constant = |known: &Known| if let Known::Constant(constant) = known { Some(*constant) } else { None };
+    if let Some(folded) =
+        operands.iter().map(constant).collect::<Option<Vec<_>>>().and_then(|constants| op.fold(&constants))
+    {
+        return Some(Known::Constant(folded));
+    }
+    let position = operands.iter().position(|operand| constant(operand).is_some())?;
+    let value = constant(&operands[position])?;
+    match op.name() {
+        "arith.select" if position == 0 => Some(operands[if is_zero(value) { 2 } else { 1 }]),
+        "arith.mulf" | "arith.muli" | "arith.andi" | "complex.mul" if is_zero(value) => Some(operands[position]),
+        "arith.subf" | "arith.subi" if position == 1 && is_zero(value) => Some(operands[0]),
+        name => (operands.len() == 2 && is_neutral(name, value)).then(|| operands[1 - position]),
+    }
+}
+
+pub fn is_zero(value: Attr) -> bool {
+    value.as_float() == Some(0.0)
+        || value.as_int() == Some(0)
+        || value.as_list().is_some_and(|parts| parts.into_iter().all(is_zero))
+}
+
+fn is_neutral(combiner: &str, value: Attr) -> bool {
+    match combiner {
+        "arith.addf" | "complex.add" => is_zero(value),
+        "arith.maxnumf" => value.as_float().is_some_and(|value| value.is_nan() || value == f64::NEG_INFINITY),
+        "arith.minnumf" => value.as_float().is_some_and(|value| value.is_nan() || value == f64::INFINITY),
+        _ => neutral(combiner, value.ty()) == Some(value),
+    }
+}
+
+/// The value of each output as a formula. `leaf` names the element of an operand.
+/// Two bodies that compute the same by the same ops give the same text.
+pub fn formulas(op: Op, leaf: &dyn Fn(usize) -> String) -> Vec<String> {
+    /// Longer formulas are cut, which keeps a body that reuses its values from growing without end.
+    const LONGEST: usize = 2000;
+    let body = op.body().expect("a structured op has a body");
+    let mut texts: FxHashMap<Value, String> =
+        body.args().into_iter().map(|argument| (argument, leaf(argument.position()))).collect();
+    let text =
+        |texts: &FxHashMap<Value, String>, value: Value| texts.get(&value).cloned().unwrap_or_else(|| outside(value));
+    for inner in body.ops_before_terminator().into_iter().filter(|inner| !inner.is("arith.constant")) {
+        let mut operands: Vec<_> = inner.operands().into_iter().map(|operand| text(&texts, operand)).collect();
+        if inner.has(Trait::Commutative) || matches!(inner.name(), "complex.add" | "complex.mul") {
+            operands.sort();
+        }
+        let telling =
+            inner.attrs().into_iter().filter(|(name, _)| matches!(*name, "predicate" | "dim" | "roundingmode"));
+        operands.extend(telling.map(|(name, value)| format!("{name} {value}")));
+        let formula = format!("{}({})", inner.name().rsplit('.').next().unwrap_or_default(), operands.join(", "));
+        texts.extend(inner.results().into_iter().map(|result| (result, formula.chars().take(LONGEST).collect())));
+    }
+    body.yielded().into_iter().map(|value| text(&texts, value)).collect()
+}
+
+/// Names a value from outside the body.
+fn outside(value: Value) -> String {
+    match (value.constant(), value.place()) {
+        (Some(constant), _) => constant.to_string(),
+        (None, Some(place)) => format!("value {} of line {}:{}", value.position(), place.line, place.column),
+        (None, None) => "an outer value".to_owned(),
+    }
+}
+
+/// Like [`formulas`], with each element spelled as an operand of `operands` and its indices. Loops are
+/// numbered as they first appear there, from the last operand back, so their order does not matter.
+pub fn indexed_formulas(op: Op, structure: &Structure, operands: &[Value]) -> Vec<String> {
+    let position = |operand: Value| operands.iter().position(|other| *other == operand).unwrap_or(operands.len());
+    let mut order: Vec<_> = (0..structure.maps.len()).collect();
+    order.sort_by_key(|at| (*at < structure.input_count, position(structure.operands[*at])));
+    let indices: Vec<_> = order.iter().flat_map(|at| &structure.maps[*at].results).collect();
+    let mut loops: Vec<_> = (0..structure.reductions.len()).collect();
+    loops.sort_by_key(|dim| indices.iter().position(|index| index.as_input() == Some(*dim)));
+    let spell = |index: &AffineExpr| match index.linear(loops.len()) {
+        Some(linear) => {
+            let terms = loops.iter().enumerate().filter(|(_, dim)| linear.factors[**dim] != 0);
+            let terms = terms.map(|(name, dim)| {
+                if linear.factors[*dim] == 1 { format!("i{name}") } else { format!("{}*i{name}", linear.factors[*dim]) }
+            });
+            terms.chain((linear.offset != 0).then(|| linear.offset.to_string())).collect::<Vec<_>>().join(" + ")
+        }
+        None => index.to_string(),
+    };
+    let leaf = |at: usize| match structure.operands[at] {
+        scalar if scalar.ty() == scalar.ty().element() => outside(scalar),
+        operand => format!(
+            "operand{}[{}]",
+            position(operand),
+            structure.maps[at].results.iter().map(spell).collect::<Vec<_>>().join(", ")
+        ),
+    };
+    formulas(op, &leaf)
+        .into_iter()
+        .enumerate()
+        .map(|(output, formula)| format!("{} = {formula}", leaf(structure.input_count + output)))
+        .collect()
+}

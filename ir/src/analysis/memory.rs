@@ -1,0 +1,172 @@
+//! Which elements of which buffers an op reads and writes.
+
+use super::facts::{Facts, Form, equal};
+use crate::mlir::{Attr, Effect, Op, Trait, Value};
+
+const VIEWS: [&str; 10] = [
+    "memref.assume_alignment",
+    "memref.cast",
+    "memref.collapse_shape",
+    "memref.expand_shape",
+    "memref.extract_strided_metadata",
+    "memref.memory_space_cast",
+    "memref.reinterpret_cast",
+    "memref.subview",
+    "memref.transpose",
+    "memref.view",
+];
+
+/// Whether the op's first result is a view of its first operand.
+pub fn is_view(op: Op) -> bool {
+    VIEWS.contains(&op.name())
+}
+
+/// The allocation or argument that `memref` lies in, if that is certain. Two different ones never overlap.
+pub fn buffer_of(memref: Value) -> Option<Value> {
+    let Some(op) = memref.def() else { return memref.block().parent()?.is("func.func").then_some(memref) };
+    match op.name() {
+        "memref.alloc" | "memref.alloca" | "builtin.unrealized_conversion_cast" | "ub.poison" => Some(memref),
+        _ if is_view(op) => buffer_of(op.operand(0)),
+        _ => None,
+    }
+}
+
+/// One op's use of one memref.
+#[derive(Clone, Copy)]
+pub struct Access {
+    /// The op.
+    pub op: Op,
+    /// `None` if it may be any.
+    pub memref: Option<Value>,
+    /// Whether it writes or frees, rather than reads.
+    pub writes: bool,
+}
+
+/// The accesses of `op` and of the ops in it.
+pub fn accesses(op: Op) -> Vec<Access> {
+    let of_one = |op: Op| match op.effects() {
+        None => vec![Access { op, memref: None, writes: true }],
+        Some(effects) => {
+            let touching = effects.into_iter().filter(|(effect, _)| *effect != Effect::Allocate);
+            touching.map(|(effect, memref)| Access { op, memref, writes: effect != Effect::Read }).collect()
+        }
+    };
+    if op.has(Trait::Pure) { Vec::new() } else { op.walk().into_iter().flat_map(of_one).collect() }
+}
+
+impl Access {
+    /// The buffer that it touches, if that is certain.
+    pub fn buffer(&self) -> Option<Value> {
+        buffer_of(self.memref?)
+    }
+
+    /// Whether the order of the two can matter, judging by their buffers alone.
+    pub fn may_conflict(&self, other: &Access) -> bool {
+        (self.writes || other.writes) && self.buffer().zip(other.buffer()).is_none_or(|(a, b)| a == b)
+    }
+}
+
+impl Facts {
+    /// Assumes that `first`, in instance 0, and `second`, in instance 1, both run and touch one element.
+    pub fn assume_overlap(&mut self, first: &Access, second: &Access) {
+        let [a, b] = [(0, first), (1, second)].map(|(instance, access)| {
+            self.instance = instance;
+            self.assume_runs(access.op);
+            access.memref.and_then(|memref| self.element_touched(access.op, memref))
+        });
+        match (a, b) {
+            (Some((a_base, a)), Some((b_base, b))) if a_base == b_base => {
+                self.assume(a.into_iter().zip(b).flat_map(|(a, b)| equal(a, b)))
+            }
+            _ => self.inexact = true,
+        }
+    }
+
+    /// Assumes that the serial loops around `op` have a trip.
+    pub(super) fn assume_runs(&mut self, op: Op) {
+        // Mentioning a loop's variable says that the loop runs.
+        for block in op.ancestors().filter(|op| matches!(op.name(), "scf.for" | "affine.for")).filter_map(Op::body) {
+            self.index(block.args()[0]);
+        }
+    }
+
+    /// Any one element that `op` touches through `memref`, as indices into the memref that this is a subview of.
+    pub(super) fn element_touched(&mut self, op: Op, mut memref: Value) -> Option<(Value, Vec<Form>)> {
+        let rank = memref.ty().shape().len();
+        let after_memref =
+            || op.operands().into_iter().skip_while(|operand| *operand != memref).skip(1).collect::<Vec<_>>();
+        let mut element: Vec<_> = match op.name() {
+            "affine.load" | "affine.store" => self.mapped(op, "map", &after_memref()),
+            "memref.load"
+            | "memref.store"
+            | "vector.load"
+            | "vector.store"
+            | "vector.transfer_read"
+            | "vector.transfer_write" => after_memref()[..rank].iter().map(|index| self.index(*index)).collect(),
+            _ => {
+                self.inexact |= op.structure().is_none() && !op.is("memref.copy");
+                (0..rank)
+                    .map(|axis| {
+                        let size = self.size(memref, axis);
+                        self.below(size)
+                    })
+                    .collect()
+            }
+        };
+        if op.dialect() == "vector" {
+            let vector = op
+                .results()
+                .into_iter()
+                .chain(op.operands())
+                .find(|value| value.ty().is_vector() && !value.ty().is_scalable())?;
+            let sizes = vector.ty().static_shape()?;
+            let axes: Vec<_> = match op.attr("permutation_map").and_then(Attr::as_map) {
+                Some(map) => map.results.iter().map(|result| result.as_input()).collect(),
+                None => (rank.checked_sub(sizes.len())?..rank).map(Some).collect(),
+            };
+            for (axis, size) in axes.into_iter().zip(sizes).filter_map(|(axis, size)| Some((axis?, size))) {
+                element[axis] = self.below(size) + &element[axis];
+            }
+        }
+        while let Some(view) = memref.def().filter(|view| is_view(*view)) {
+            match view.name() {
+                "memref.cast" | "memref.assume_alignment" => {}
+                "memref.subview" => element = self.through_subview(view, element)?,
+                _ => break,
+            }
+            memref = view.operand(0);
+        }
+        Some((memref, element))
+    }
+
+    fn through_subview(&mut self, view: Op, element: Vec<Form>) -> Option<Vec<Form>> {
+        let mut kept = view.result(0).ty().shape().into_iter().zip(element).peekable();
+        let outer = view.slice_ranges().into_iter().map(|[offset, size, stride]| {
+            // An axis of size one may have been dropped, and its index is zero either way.
+            let is_kept = |(own, _): &(Option<i64>, Form)| size != crate::mlir::Mixed::Static(1) || *own == Some(1);
+            let inner = kept.next_if(is_kept).map_or_default(|(_, index)| index);
+            let stride = self.mixed(stride);
+            self.mixed(offset) + self.product(inner, stride)
+        });
+        let outer = outer.collect();
+        kept.next().is_none().then_some(outer)
+    }
+}
+
+/// Whether anything may be written through `memref` or a view of it.
+pub fn may_be_written(memref: Value) -> bool {
+    memref.users().into_iter().any(|user| {
+        if is_view(user) {
+            return may_be_written(user.result(0));
+        }
+        if user.is("bufferization.to_tensor") {
+            return user.attr("writable").is_some();
+        }
+        let writes =
+            |(effect, on): &(Effect, Option<Value>)| *effect != Effect::Read && on.is_none_or(|on| on == memref);
+        // A terminator or an op with a memref result hands the buffer on to somewhere unknown.
+        let hands_on = user.results().iter().any(|result| result.ty().is_memref())
+            || (user.next().is_none() && !user.is("func.return"));
+        hands_on || user.effects().is_none_or(|effects| effects.iter().any(writes))
+    })
+}

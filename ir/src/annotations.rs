@@ -1,0 +1,59 @@
+//! What a schedule and the passes tell each other through the IR. `docs/backend.md` describes the attributes.
+
+use crate::analysis::libm::op_for;
+use crate::mlir::{Attr, Op};
+use serde::{Deserialize, Serialize};
+
+/// The attribute that lists the most iterations of each loop of a register tile.
+pub const VECTOR_SIZES: &str = "sched.vector_sizes";
+
+/// The attributes that ask for the slices which a loop only reads, and for those which it writes.
+pub const PREFETCH: [&str; 2] = ["sched.prefetch_reads", "sched.prefetch_writes"];
+
+/// Marks a staged function to which a call passes one buffer twice, once to be written.
+pub const ARGUMENTS_OVERLAP: &str = "sched.arguments_overlap";
+
+/// Those passes, each with the flag that it is given. They run on a function, in a schedule or here.
+pub const TOSA_PASSES: [(&str, Option<&str>); 7] = [
+    ("tosa-to-scf", None),
+    ("tosa-optional-decompositions", None),
+    ("tosa-make-broadcastable", None),
+    ("tosa-to-linalg-named", None),
+    ("tosa-to-linalg", None),
+    ("tosa-to-arith", Some("include-apply-rescale")),
+    ("tosa-to-tensor", None),
+];
+
+/// An op that makes a constant input. A schedule keeps it from being folded into its users, as an argument would not be.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MadeInput {
+    /// The op's name.
+    pub name: String,
+    /// Its position among the ops of that name, in the order in which `transform.structured.match` finds them.
+    pub position: usize,
+    /// How many of those the function has.
+    pub count: usize,
+}
+
+/// Whether each op of a body has a form that works lane by lane.
+pub fn is_lanewise(op: Op) -> bool {
+    let is_sum = |inner: Op| inner.attr("map").and_then(Attr::as_map).is_some_and(|map| map.linear().is_some());
+    op.body().into_iter().flat_map(|body| body.ops_before_terminator()).all(|inner| {
+        (inner.dialect() == "arith" || inner.dialect() == "math" && inner.results().len() == 1)
+            && inner.result(0).ty().bits().is_some()
+            || op_for(inner).is_some()
+            || inner.is("linalg.index")
+            || inner.is("affine.apply") && is_sum(inner)
+    })
+}
+
+/// Whether this is an op of `arith` or `math` on whole tensors.
+pub fn is_tensor_arithmetic(op: Op) -> bool {
+    matches!(op.dialect(), "arith" | "math") && op.operands().iter().any(|value| value.ty().is_tensor())
+}
+
+/// The attribute of a named sequence that takes the entry point's place while the product of those sizes is at most this.
+pub const UP_TO: &str = "sched.up_to";
+
+/// The pass that a schedule calls to get vector code for the transforms of `structured.winograd_conv2d`.
+pub const WINOGRAD_PASS: &str = "sched-winograd";

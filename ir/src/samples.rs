@@ -1,0 +1,46 @@
+//! The sizes at which a kernel with dynamic sizes is timed and checked.
+
+use crate::signature::Signature;
+use std::collections::BTreeSet;
+
+/// Where the sizes that are timed lie in their ranges. Uneven gaps give them different remainders.
+const TIMED: [f64; 4] = [0.09, 0.37, 0.62, 0.91];
+/// How many neighbouring sizes a thorough check takes from each start: enough for every remainder of a tile.
+const RUN: i64 = 66;
+
+impl Signature {
+    /// The greatest value of each independent size.
+    pub fn largest_sizes(&self) -> Vec<i64> {
+        self.sizes.iter().map(|dim| dim.high).collect()
+    }
+
+    /// The sizes whose mean time stands for the whole range.
+    pub fn timed_sizes(&self) -> Vec<Vec<i64>> {
+        let point = |turn: usize| {
+            self.sizes
+                .iter()
+                .enumerate()
+                .map(|(position, dim)| dim.at_share(TIMED[(turn + position) % TIMED.len()]))
+                .collect()
+        };
+        BTreeSet::from_iter((0..TIMED.len()).map(point)).into_iter().collect()
+    }
+
+    /// The sizes for a thorough check, the most telling first: the ends of the range, both sides of each of
+    /// `thresholds`, and then the neighbours of all those.
+    pub fn telling_sizes(&self, thresholds: &[i64]) -> Vec<Vec<i64>> {
+        let near = |start: i64, steps: i64| {
+            let value = |(position, dim): (usize, &crate::analysis::ranges::Dim)| {
+                // Several sizes move at different speeds, so that they meet in different ways.
+                let moved = start.clamp(dim.low, dim.high) / dim.multiple + steps * (1 + 2 * position as i64);
+                (moved * dim.multiple).clamp(dim.low, dim.high)
+            };
+            self.sizes.iter().enumerate().map(value).collect::<Vec<_>>()
+        };
+        let root = |threshold: &i64| (*threshold as f64).powf(1.0 / self.sizes.len().max(1) as f64).round() as i64;
+        let starts: Vec<_> = [0].into_iter().chain(thresholds.iter().map(root)).collect();
+        let runs = (0..RUN).flat_map(|steps| starts.iter().map(move |start| near(*start, steps)));
+        let mut seen = BTreeSet::new();
+        [self.largest_sizes()].into_iter().chain(runs).filter(|sizes| seen.insert(sizes.clone())).collect()
+    }
+}

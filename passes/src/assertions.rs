@@ -1,0 +1,22 @@
+//! Turns a failed `cf.assert` of the payload into a status, where MLIR would print a message and abort the process.
+
+use crate::entry;
+use crate::status::Status;
+use sched_ir::{Attr, Builder, Module, Op, Type};
+
+/// Runs on the LLVM dialect. An assertion that threads check still aborts, as they cannot leave their region.
+pub(super) fn return_status(module: &Module) {
+    let Some(kernel) = entry::find(module) else { return };
+    let calls = |op: &Op, name: &str| op.is("llvm.call") && op.text("callee") == Some(name);
+    for block in kernel.blocks() {
+        let ops = block.ops();
+        let [.., abort, end] = ops[..] else { continue };
+        if !calls(&abort, "abort") || !end.is("llvm.unreachable") {
+            continue;
+        }
+        let (builder, word) = (Builder::before(end), Type::int(32));
+        let code = [("value", Attr::int(word, Status::AssertionFailed as i64))];
+        builder.op("llvm.return", &[builder.value("llvm.mlir.constant", &[], word, &code)], &[], &[]);
+        ops.into_iter().filter(|op| calls(op, "puts") || [abort, end].contains(op)).for_each(Op::erase);
+    }
+}

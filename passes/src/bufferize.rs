@@ -1,0 +1,28 @@
+//! From tensors to buffers, by MLIR's one-shot bufferization.
+
+use crate::refusals::refuse_tensors;
+use crate::{by_element, entry, masked_tensors};
+use sched_ir::{Diagnostic, Module, Value};
+
+const OPTIONS: &str = "bufferize-function-boundaries allow-return-allocs-from-loops allow-unknown-ops";
+
+pub(crate) fn bufferize(module: &Module) -> Result<(), Diagnostic> {
+    let kernel = entry::find(module);
+    kernel.into_iter().for_each(entry::outputs_as_tensors);
+    // Without a kernel, the functions keep MLIR's calling convention, and take dense buffers.
+    let layouts = if kernel.is_some() { "" } else { "function-boundary-type-conversion=identity-layout-map" };
+    module.run_passes(&format!("eliminate-empty-tensors,one-shot-bufferize{{{OPTIONS} {layouts}}}"))?;
+    masked_tensors::reveal_starts(module);
+    module.run_passes("canonicalize,cse,canonicalize")?;
+    refuse_tensors(module)?;
+    spell_out_strided_lookups(module);
+    Ok(())
+}
+
+/// MLIR lowers a gather and its kin as if their array were dense, and held no booleans.
+fn spell_out_strided_lookups(module: &Module) {
+    let is_plain = |array: Value| array.ty().is_contiguous() && array.ty().element().bits() != Some(1);
+    let ops = module.op().walk().into_iter();
+    let lookups = ops.filter(|op| by_element::irregular_array(*op).is_some_and(|array| !is_plain(array)));
+    lookups.for_each(by_element::expand_irregular);
+}

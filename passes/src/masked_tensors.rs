@@ -1,0 +1,40 @@
+//! Keeps MLIR from overlooking the mask of a transfer on tensors.
+//!
+//! Its folders take a write of what has just been read for a plain copy, and its bufferization takes a write that spans
+//! a tensor for one that replaces all of it. Neither looks at the mask. Both need to see where the write starts, so this
+//! hides that until the tensors are buffers:
+//!
+//! ```mlir
+//! vector.transfer_write %lanes, %target[%c0], %mask   =>   %start = arith.addi %c0, %hidden_zero
+//!                                                          vector.transfer_write %lanes, %target[%start], %mask
+//! ```
+
+use crate::proofs::Ranges;
+use sched_ir::{Attr, Builder, Module, Type, VectorAccess};
+
+/// Marks an op that stands for zero, and that MLIR cannot fold.
+const HIDDEN_ZERO: &str = "sched.hidden_zero";
+
+pub(super) fn hide_starts(module: &Module, ranges: &Ranges) {
+    let accesses = module.op().walk().into_iter().filter_map(VectorAccess::of);
+    let on_tensors = accesses.filter(|access| access.array.ty().is_tensor());
+    let (writes, reads): (Vec<_>, Vec<_>) = on_tensors.partition(VectorAccess::writes);
+    // Folding may bring any read and any write together.
+    let has_partial_read = reads.iter().any(|read| read.may_skip_elements(ranges));
+    for write in writes {
+        if write.indices.is_empty() || !(has_partial_read || write.may_skip_elements(ranges)) {
+            continue;
+        }
+        let builder = Builder::before(write.outermost());
+        let marked = [(HIDDEN_ZERO, Attr::unit())];
+        let zero = builder.value("builtin.unrealized_conversion_cast", &[], Type::index(), &marked);
+        // The vector and the tensor come before the indices.
+        write.op.set_operand(2, builder.apply("arith.addi", &[write.indices[0], zero]));
+    }
+}
+
+pub(super) fn reveal_starts(module: &Module) {
+    for hidden in module.op().walk().into_iter().filter(|op| op.attr(HIDDEN_ZERO).is_some()) {
+        hidden.replace_with(&[Builder::before(hidden).index(0)]);
+    }
+}

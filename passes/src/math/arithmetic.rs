@@ -1,0 +1,113 @@
+//! Short ways to write floating-point formulas.
+
+use super::like;
+use crate::compare::{FloatPredicate, compare_floats, has_nan};
+use crate::llvm;
+use sched_ir::{Builder, Type, Value};
+use sched_machine::Target;
+
+/// Builds arithmetic on `ty`, which is a float or a vector of them.
+#[derive(Clone, Copy)]
+pub(super) struct Math<'a> {
+    pub builder: Builder,
+    pub ty: Type,
+    pub target: &'a Target,
+}
+
+impl Math<'_> {
+    pub fn number(self, value: f64) -> Value {
+        self.builder.float(self.ty, value)
+    }
+
+    pub fn is_double(self) -> bool {
+        self.ty.element().bits() == Some(64)
+    }
+
+    /// The name of an AVX-512 intrinsic for this type, if it is a whole register of such a CPU.
+    pub fn avx512(self, stem: &str) -> Option<String> {
+        let suffix = [("vector<16xf32>", "ps"), ("vector<8xf64>", "pd")]
+            .into_iter()
+            .find(|(ty, _)| Type::parse(ty) == self.ty)?
+            .1;
+        self.target.cpu.has("avx512f").then(|| format!("llvm.x86.avx512.{stem}.{suffix}.512"))
+    }
+
+    /// The mask operand of such an intrinsic.
+    pub fn all_lanes(self) -> Value {
+        self.builder.int(Type::int(if self.is_double() { 8 } else { 16 }), -1)
+    }
+
+    /// Its rounding operand.
+    pub fn usual_rounding(self) -> Value {
+        self.builder.int(Type::int(32), 4)
+    }
+
+    pub fn int_type(self) -> Type {
+        like(self.ty, Type::int(if self.is_double() { 64 } else { 32 }))
+    }
+
+    /// An integer op with a constant right operand.
+    pub fn int_op(self, name: &str, left: Value, right: i64) -> Value {
+        self.builder.apply(name, &[left, self.builder.int(self.int_type(), right)])
+    }
+
+    pub fn bits(self, x: Value) -> Value {
+        self.builder.cast("arith.bitcast", x, self.int_type())
+    }
+
+    pub fn with_bits(self, bits: Value) -> Value {
+        self.builder.cast("arith.bitcast", bits, self.ty)
+    }
+
+    pub fn mul(self, a: Value, b: Value) -> Value {
+        self.builder.apply("arith.mulf", &[a, b])
+    }
+
+    pub fn add(self, a: Value, b: f64) -> Value {
+        self.builder.apply("arith.addf", &[a, self.number(b)])
+    }
+
+    /// `a * b + c`, fused where the CPU can.
+    pub fn mul_add(self, a: Value, b: Value, c: Value) -> Value {
+        self.builder.apply("llvm.intr.fmuladd", &[a, b, c])
+    }
+
+    /// `then` where the comparison of `x` with `limit` holds, and `otherwise` elsewhere and at NaN.
+    pub fn when(self, x: Value, comparison: FloatPredicate, limit: f64, then: Value, otherwise: Value) -> Value {
+        let holds = compare_floats(self.builder, x, comparison, self.number(limit));
+        self.builder.value("arith.select", &[holds, then, otherwise], then.ty(), &[])
+    }
+
+    /// `x`, with `otherwise` wherever that is NaN.
+    pub fn replace_nan(self, x: Value, otherwise: Value) -> Value {
+        /// For each class of `x`, four bits: 0 keeps `otherwise`, and 1 takes `x`. The first two are the kinds of NaN.
+        const TABLE: i64 = 0x1111_1100;
+        let builder = self.builder;
+        let Some(name) = self.avx512("mask.fixupimm") else {
+            return builder.value("arith.select", &[has_nan(builder, x, x), otherwise, x], self.ty, &[]);
+        };
+        let (table, no_exceptions) = (builder.int(self.int_type(), TABLE), builder.int(Type::int(32), 0));
+        let operands = [otherwise, x, table, no_exceptions, self.all_lanes(), self.usual_rounding()];
+        llvm::intrinsic(builder, &name, &operands, self.ty)
+    }
+
+    /// Keeps NaN, and is one instruction for each end on x86.
+    pub fn clamp(self, x: Value, low: f64, high: f64) -> Value {
+        let x = self.when(x, FloatPredicate::Less, low, self.number(low), x);
+        self.when(x, FloatPredicate::Greater, high, self.number(high), x)
+    }
+
+    /// The coefficients start with the constant one.
+    pub fn polynomial(self, x: Value, coefficients: &[f64]) -> Value {
+        let terms = coefficients.iter().rev().map(|coefficient| self.number(*coefficient));
+        terms.reduce(|sum, coefficient| self.mul_add(sum, x, coefficient)).expect("there are coefficients")
+    }
+
+    /// `x P(x²) / Q(x²)` for an odd function that is 1, to within rounding, from `flat_from` on.
+    pub fn sigmoid(self, x: Value, flat_from: f64, numerator: &[f64], denominator: &[f64]) -> Value {
+        let x = self.clamp(x, -flat_from, flat_from);
+        let square = self.mul(x, x);
+        let above = self.mul(x, self.polynomial(square, numerator));
+        self.clamp(self.builder.apply("arith.divf", &[above, self.polynomial(square, denominator)]), -1.0, 1.0)
+    }
+}

@@ -1,0 +1,175 @@
+//! Approximations of `math` functions.
+//!
+//! The coefficients for `f32` are minimax fits of the relative error, and those for `f64` are Taylor's.
+//! `docs/backend.md` gives the error bounds.
+
+use super::arithmetic::Math;
+use crate::compare::FloatPredicate;
+use crate::llvm;
+use sched_ir::Value;
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+pub(super) fn approximation(function: &str, bits: u32) -> Option<fn(Math, Value) -> Value> {
+    Some(match (function, bits) {
+        ("exp", 32 | 64) => exp,
+        ("log", 32 | 64) => log,
+        ("erf", 32) => erf,
+        ("tanh", 32) => tanh,
+        ("tanh", 64) => double_tanh,
+        ("rsqrt", 32) => rsqrt,
+        _ => return None,
+    })
+}
+
+/// The facts of a float type.
+struct Format {
+    mantissa_bits: i64,
+    exponent_bias: i64,
+    /// The leading bits of ln 2, so few that a product with an exponent is exact, and the rest.
+    ln_2: [f64; 2],
+    /// Past these ends, `exp` is 0 or infinity.
+    exp_range: [f64; 2],
+}
+
+impl Format {
+    fn of(math: Math) -> Format {
+        match math.is_double() {
+            true => Format {
+                mantissa_bits: 52,
+                exponent_bias: 1023,
+                ln_2: [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10],
+                exp_range: [-746.0, 710.0],
+            },
+            false => Format {
+                mantissa_bits: 23,
+                exponent_bias: 127,
+                ln_2: [0.693_359_375, LN_2 - 0.693_359_375],
+                exp_range: [-104.0, 89.0],
+            },
+        }
+    }
+
+    /// Adding this rounds to an integer, which then stands in the low bits.
+    fn rounder(&self) -> f64 {
+        (3_i64 << (self.mantissa_bits - 1)) as f64
+    }
+}
+
+/// The coefficients of `(e^r - 1) / r`, enough for `f64` where `|r| <= ln 2 / 2`.
+fn exp_series() -> Vec<f64> {
+    (1..=13)
+        .scan(1.0, |factorial, power| {
+            *factorial *= f64::from(power);
+            Some(1.0 / *factorial)
+        })
+        .collect()
+}
+
+/// `x = n ln 2 + r`. Returns `n` plus the rounder, `n` and `r`.
+fn split_by_ln_2(math: Math, x: Value) -> [Value; 3] {
+    let format = Format::of(math);
+    let shifted = math.mul_add(x, math.number(LOG2_E), math.number(format.rounder()));
+    let n = math.add(shifted, -format.rounder());
+    [shifted, n, format.ln_2.into_iter().fold(x, |r, part| math.mul_add(n, math.number(-part), r))]
+}
+
+/// `x 2^n`, for an `n` from [`split_by_ln_2`].
+fn scale(math: Math, x: Value, [shifted, n, _]: [Value; 3]) -> Value {
+    if let Some(name) = math.avx512("mask.scalef") {
+        return llvm::intrinsic(math.builder, &name, &[x, n, x, math.all_lanes(), math.usual_rounding()], math.ty);
+    }
+    // In two steps, since 2^n itself may be out of range when the result is not.
+    let format = Format::of(math);
+    let n = math.builder.apply("arith.subi", &[math.bits(shifted), math.bits(math.number(format.rounder()))]);
+    let half = math.int_op("arith.shrsi", n, 1);
+    [half, math.builder.apply("arith.subi", &[n, half])].into_iter().fold(x, |product, exponent| {
+        let biased = math.int_op("arith.addi", exponent, format.exponent_bias);
+        math.mul(product, math.with_bits(math.int_op("arith.shli", biased, format.mantissa_bits)))
+    })
+}
+
+/// `2^n e^r`, with `n` the nearest integer to `x / ln 2`.
+fn exp(math: Math, x: Value) -> Value {
+    let [low, high] = Format::of(math).exp_range;
+    let parts = split_by_ln_2(math, math.clamp(x, low, high));
+    let coefficients = match math.is_double() {
+        true => [vec![1.0], exp_series()].concat(),
+        false => vec![1.0, 0.999_999_702, 0.499_991_506, 0.166_676_372, 0.041_897_963_7, 0.008_290_308_53],
+    };
+    scale(math, math.polynomial(parts[2], &coefficients), parts)
+}
+
+/// `e ln 2 + ln m`, where `x = 2^e m` and `m` is within a factor of √2 from 1.
+fn log(math: Math, x: Value) -> Value {
+    let Format { mantissa_bits, exponent_bias, ln_2, .. } = Format::of(math);
+    let (smallest_normal, lift) = (2_f64.powi(1 - exponent_bias as i32), math.number((1_i64 << mantissa_bits) as f64));
+    let normal = math.when(x, FloatPredicate::Less, smallest_normal, math.mul(x, lift), x);
+    let scaled_by =
+        math.when(x, FloatPredicate::Less, smallest_normal, math.number(mantissa_bits as f64), math.number(0.0));
+    let above_low_end = math.builder.apply("arith.subi", &[math.bits(normal), math.bits(math.number(FRAC_1_SQRT_2))]);
+    let exponent = math.int_op("arith.shrsi", above_low_end, mantissa_bits);
+    let mantissa =
+        math.builder.apply("arith.subi", &[math.bits(normal), math.int_op("arith.shli", exponent, mantissa_bits)]);
+    let r = math.add(math.with_bits(mantissa), -1.0);
+    let e = math.builder.apply("arith.subf", &[math.builder.cast("arith.sitofp", exponent, math.ty), scaled_by]);
+    let small = if math.is_double() {
+        // ln(1 + r) = 2 atanh(s) = r - s (r - 2 s²/3 - 2 s⁴/5 - ...), where s = r / (2 + r).
+        let s = math.builder.apply("arith.divf", &[r, math.add(r, 2.0)]);
+        let (square, series) = (math.mul(s, s), (1..=10).map(|k| 2.0 / f64::from(2 * k + 1)).collect::<Vec<_>>());
+        let tail = math.builder.apply("arith.subf", &[math.mul(square, math.polynomial(square, &series)), r]);
+        math.mul_add(s, tail, r)
+    } else {
+        let coefficients = [
+            -0.499_999_911,
+            0.333_339_512,
+            -0.250_017_554,
+            0.199_620_724,
+            -0.165_705_085,
+            0.149_179_742,
+            -0.143_075_213,
+            0.087_348_423_9,
+        ];
+        math.mul_add(math.mul(r, r), math.polynomial(r, &coefficients), r)
+    };
+    let result = ln_2.into_iter().rfold(small, |sum, part| math.mul_add(e, math.number(part), sum));
+    // Infinity and NaN are their own logarithms.
+    let result = math.when(x, FloatPredicate::Less, f64::INFINITY, result, x);
+    let result = math.when(x, FloatPredicate::Less, 0.0, math.number(f64::NAN), result);
+    math.when(x, FloatPredicate::Equal, 0.0, math.number(f64::NEG_INFINITY), result)
+}
+
+/// The CPU's estimate and one Newton step, or else a root and a division.
+fn rsqrt(math: Math, x: Value) -> Value {
+    let builder = math.builder;
+    let Some(name) = math.avx512("rsqrt14") else {
+        return builder.apply("arith.divf", &[math.number(1.0), builder.apply("math.sqrt", &[x])]);
+    };
+    let estimate = llvm::intrinsic(builder, &name, &[x, x, math.all_lanes()], math.ty);
+    let minus_half = math.mul(estimate, math.number(-0.5));
+    let excess = math.mul_add(math.mul(x, estimate), estimate, math.number(-1.0));
+    // At zero and infinity the estimate is exact, and the step is NaN.
+    math.when(excess, FloatPredicate::Less, 1.0, math.mul_add(minus_half, excess, estimate), estimate)
+}
+
+/// `t / (t + 2)`, where `t = e^(2|x|) - 1`.
+fn double_tanh(math: Math, x: Value) -> Value {
+    let (builder, size) = (math.builder, math.builder.apply("math.absf", &[x]));
+    let parts = split_by_ln_2(math, math.clamp(math.mul(size, math.number(2.0)), 0.0, 40.0));
+    let (small, power) =
+        (math.mul(parts[2], math.polynomial(parts[2], &exp_series())), scale(math, math.number(1.0), parts));
+    let t = math.mul_add(power, small, math.add(power, -1.0));
+    builder.apply("math.copysign", &[builder.apply("arith.divf", &[t, math.add(t, 2.0)]), x])
+}
+
+fn erf(math: Math, x: Value) -> Value {
+    let numerator =
+        [1.128_379_11, 0.190_406_993, 0.052_748_799_3, 0.003_765_641_48, 0.000_284_883_572, 2.050_086_78e-6];
+    let denominator = [1.0, 0.502_076_566, 0.114_109_337, 0.014_969_265_1, 0.001_162_542_03, 3.809_175_54e-5];
+    math.sigmoid(x, 4.5, &numerator, &denominator)
+}
+
+fn tanh(math: Math, x: Value) -> Value {
+    let numerator = [1.0, 0.133_797_199, 0.003_494_036_15, 2.058_350_76e-5, 1.331_910_49e-8];
+    let denominator = [1.0, 0.467_130_333, 0.025_871_079_4, 0.000_328_309_543, 7.762_033_65e-7];
+    math.sigmoid(x, 10.0, &numerator, &denominator)
+}

@@ -1,0 +1,112 @@
+//! Makes one factor of signed byte products unsigned, for CPUs whose dot product takes one of each.
+//!
+//! `Σ a b = Σ (a + 128) b - Σ 128 b` holds in wrapping arithmetic. The second sum is a copy of the reduction
+//! loop. It does not read `a`, so it moves out of the loops that only `a` changes in.
+
+use crate::compare::signed_less;
+use rustc_hash::FxHashSet;
+use sched_ir::{Attr, Builder, Module, Op, Type, Value};
+
+pub(super) const OFFSET: i64 = 128;
+/// The position of a loop's first carried value among its operands.
+const INITIAL: usize = 3;
+
+pub(super) fn unsign_bytes(module: &Module) {
+    let mut done = FxHashSet::default();
+    for sum in module.op().find_all("scf.for") {
+        if !done.contains(&sum) && products(sum).is_some_and(|products| !products.is_empty()) {
+            done.extend(sum.find_all("scf.for"));
+            unsign(sum);
+        }
+    }
+}
+
+/// The multiplications in a loop that does nothing but add groups of signed byte products to one vector.
+fn products(sum: Op) -> Option<Vec<Op>> {
+    let (body, mut found) = (sum.body()?, Vec::new());
+    let ([_, carried], [mut value]) = (<[_; 2]>::try_from(body.args()).ok()?, <[_; 1]>::try_from(body.yielded()).ok()?);
+    let is_pure = |op: &Op| op.operands().iter().all(|operand| !operand.ty().is_memref()) && op.dialect() != "func";
+    while value != carried {
+        let step = value.def().filter(|_| value.uses().len() == 1 && value.block() == body)?;
+        if step.is("scf.for") {
+            found.extend(products(step)?);
+            value = step.operand(INITIAL);
+            continue;
+        }
+        let adds = step.is("vector.multi_reduction") && step.attr("kind") == Some(Attr::parse("#vector.kind<add>"));
+        let product = step.operands().first()?.def_named("arith.muli").filter(|_| adds)?;
+        let shape = product.result(0).ty().static_shape()?;
+        let terms: i64 = step.ints("reduction_dims").iter().map(|axis| shape[*axis as usize]).product();
+        let is_byte = |factor: &Value| {
+            factor.def_named("arith.extsi").is_some_and(|widen| widen.operand(0).ty().element() == Type::int(8))
+        };
+        let is_own = product.result(0).uses().len() == 1 && product.block() == Some(body);
+        (terms % 4 == 0 && is_own && product.operands().iter().all(is_byte)).then(|| found.push(product))?;
+        value = step.operand(1);
+    }
+    let is_sum = carried.ty().is_vector() && carried.ty().element() == Type::int(32) && carried.uses().len() == 1;
+    (is_sum && sum.walk().iter().all(is_pure)).then_some(found)
+}
+
+fn unsign(sum: Op) {
+    let (builder, ty) = (Builder::before(sum), sum.result(0).ty());
+    let own = products(sum).expect("the caller checked");
+    // Change the factor that the loop around this one changes.
+    let steady = |side| sum.parent().is_some_and(|outer| sources(own[0].operand(side), outer).is_some());
+    let side = usize::from(steady(0) && !steady(1));
+    let zero = builder.int(ty, 0);
+    let correction = builder.insert(sum.detached_copy());
+    correction.set_operand(INITIAL, zero);
+    for product in products(correction).expect("it is a copy") {
+        product.set_operand(side, Builder::before(product).int(product.result(0).ty(), OFFSET));
+    }
+    for op in correction.walk().into_iter().skip(1).rev() {
+        if !op.results().is_empty() && op.results().iter().all(|result| result.is_unused()) {
+            op.erase();
+        }
+    }
+    for product in own {
+        let (builder, bytes) = (Builder::before(product), product.operand(side).def().expect("it widens").operand(0));
+        let unsigned = builder.apply("arith.xori", &[bytes, builder.int(bytes.ty(), -OFFSET)]);
+        product.set_operand(side, builder.cast("arith.extui", unsigned, product.result(0).ty()));
+    }
+    sum.set_operand(INITIAL, builder.apply("arith.subi", &[sum.operand(INITIAL), correction.result(0)]));
+    hoist(correction);
+}
+
+/// The ops in the body of `outer` that `value` is computed from, unless it differs between iterations.
+fn sources(value: Value, outer: Op) -> Option<FxHashSet<Op>> {
+    let (body, mut pending, mut found) = (outer.body()?, vec![value], FxHashSet::default());
+    while let Some(value) = pending.pop() {
+        match value.def() {
+            None if value.block() == body => return None,
+            Some(op) if outer.contains(op) && found.insert(op) => {
+                pending.extend(op.walk().into_iter().flat_map(Op::operands));
+            }
+            _ => {}
+        }
+    }
+    Some(found)
+}
+
+/// Moves a loop out of those around it that change nothing which it reads.
+fn hoist(sum: Op) {
+    let is_cheap = |op: &Op| {
+        sum.contains(*op)
+            || matches!(op.name(), "arith.constant" | "ub.poison" | "affine.apply" | "affine.min")
+            || matches!(op.name(), "tensor.extract_slice" | "tensor.expand_shape" | "tensor.cast" | "tensor.dim")
+            || matches!(op.name(), "arith.cmpi" | "arith.select" | "vector.create_mask")
+    };
+    while let Some(outer) = sum.parent().filter(|outer| outer.is("scf.for")) {
+        let Some(moved) = sources(sum.result(0), outer).filter(|ops| ops.iter().all(is_cheap)) else { return };
+        let body = outer.body().expect("a loop has a body").ops();
+        body.into_iter().filter(|op| moved.contains(op)).for_each(|op| op.move_before(outer));
+        if outer.trip_count().is_none_or(|trips| trips == 0) {
+            // It must read nothing if the outer loop does not run.
+            let builder = Builder::before(sum);
+            let runs = builder.value("arith.cmpi", &outer.operands()[..2], Type::int(1), &signed_less());
+            let end = builder.value("arith.select", &[runs, sum.operand(1), sum.operand(0)], sum.operand(1).ty(), &[]);
+            sum.set_operand(1, end);
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Has a large payload compute only some rows of its results, so that the run check takes seconds.
+//!
+//! The rows are the first, the middle and the last few. They are computed whole, so every edge of every tile is among them:
+//!
+//! ```text
+//! for i step 32 { for j, k { c[i.., j..] += .. } }   =>   for i step 32 { if i is near a window { for j, k { .. } } }
+//! ```
+//!
+//! This is a guess: a row that is kept may need one that is not. Then the two sides differ, by an amount that depends on
+//! the sample, and the check runs all rows instead.
+
+use crate::compare::{Predicate, compare};
+use sched_ir::memory::accesses;
+use sched_ir::{ArrayType, Attr, Builder, Diagnostic, Mixed, Module, Op, Type, Value, VectorAccess};
+
+/// Rows lie along the first axis that is at least this long.
+const LONG_AXIS: i64 = 64;
+/// The fewest rows in a window.
+const LEAST_WIDTH: i64 = 8;
+/// Work that takes fewer iterations than this for each element of its result is done whole.
+const HEAVY: f64 = 32.0;
+/// Stands in for a trip count or a size that is not constant.
+const GUESS: i64 = 32;
+/// On a structured op: the loop of its rows, their count, and the width of a window.
+const SAMPLED: &str = "sched.sampled";
+
+/// Three windows of rows.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    /// The share of the rows that each takes, and the fewest.
+    share: f64,
+    least_width: i64,
+}
+
+/// The windows among the rows of one array.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows {
+    count: i64,
+    width: i64,
+}
+
+/// The loop of a structured op of which only some iterations are to run.
+#[derive(Clone, Copy)]
+pub(crate) struct SampledLoop {
+    pub dim: usize,
+    pub rows: Rows,
+}
+
+impl SampledLoop {
+    pub fn of(op: Op) -> Option<SampledLoop> {
+        let [dim, count, width] = op.ints(SAMPLED)[..] else { return None };
+        Some(SampledLoop { dim: dim as usize, rows: Rows { count, width } })
+    }
+}
+
+impl Rows {
+    fn windows(self) -> [[i64; 2]; 3] {
+        [0, (self.count - self.width) / 2, self.count - self.width].map(|start| [start, start + self.width])
+    }
+
+    /// Whether any row from `start` to just below `end` is in a window.
+    pub fn meet(self, builder: Builder, start: Value, end: Value) -> Value {
+        let meets = |[first, past]: [i64; 2]| {
+            let starts_in_time = compare(builder, start, Predicate::Less, builder.index(past));
+            let ends_late = compare(builder, builder.index(first), Predicate::Less, end);
+            builder.apply("arith.andi", &[starts_in_time, ends_late])
+        };
+        self.windows()
+            .map(meets)
+            .into_iter()
+            .fold(builder.int(Type::int(1), 0), |a, b| builder.apply("arith.ori", &[a, b]))
+    }
+}
+
+impl Sample {
+    /// A sample that takes about this share of the work. The tiles around its windows reach further than those.
+    pub fn of_work(share: f64) -> Sample {
+        Sample { share: share / 6.0, least_width: LEAST_WIDTH }
+    }
+
+    /// The axis of the rows in an array of this shape, and their windows.
+    fn rows(self, shape: &[i64]) -> Option<(usize, Rows)> {
+        let axis = shape.iter().position(|size| *size >= LONG_AXIS)?;
+        let width = ((shape[axis] as f64 * self.share) as i64).clamp(self.least_width, shape[axis]);
+        Some((axis, Rows { count: shape[axis], width }))
+    }
+
+    /// The share of an array that is in the windows.
+    pub fn share_of(self, shape: &[i64]) -> f64 {
+        self.rows(shape).map_or(1.0, |(_, rows)| (3.0 * rows.width as f64 / rows.count as f64).min(1.0))
+    }
+
+    /// A sample that holds this one, and at least twice its rows.
+    pub fn widened(self) -> Sample {
+        Sample { share: 2.0 * self.share, least_width: 2 * self.least_width }
+    }
+
+    /// Sets the rows outside the windows to zero, in the bytes of an array of this type.
+    pub fn clear_others(self, ty: &ArrayType, bytes: &mut [u8]) {
+        let Some((axis, rows)) = self.rows(&ty.shape) else { return };
+        let row_bytes = ty.shape[axis + 1..].iter().product::<i64>() as usize * ty.element.bytes();
+        for (row, bytes) in (0..rows.count).cycle().zip(bytes.chunks_mut(row_bytes.max(1))) {
+            if !rows.windows().iter().any(|[first, past]| (*first..*past).contains(&row)) {
+                bytes.fill(0);
+            }
+        }
+    }
+
+    /// Makes the heavy ops and loop nests of `function` skip the other rows.
+    pub fn thin_out(self, module: &Module, function: Op) -> Result<(), Diagnostic> {
+        // This brings the offset of each slice to the loop that it follows from.
+        module.run_passes("loop-invariant-code-motion")?;
+        for op in function.body().map_or_default(|body| body.ops()) {
+            let Some(result) = written_array(op) else { continue };
+            let Some(shape) = result.ty().static_shape() else { continue };
+            let is_heavy = iterations(op) >= HEAVY * shape.iter().product::<i64>() as f64;
+            let Some((axis, rows)) = self.rows(&shape).filter(|_| is_heavy) else { continue };
+            let Some(structure) = op.structure() else {
+                Thinning { nest: op, result, axis, rows }.guard_loops();
+                continue;
+            };
+            if let Some(dim) = structure.maps[structure.input_count].results[axis].as_input() {
+                op.set_attr(SAMPLED, Attr::i64s(&[dim as i64, rows.count, rows.width]));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_loop(op: Op) -> bool {
+    matches!(op.name(), "scf.for" | "scf.forall")
+}
+
+/// The array that a structured op or a loop nest at the top of a function updates.
+fn written_array(op: Op) -> Option<Value> {
+    if let Some(structure) = op.structure() {
+        return structure.operands.get(structure.input_count).copied();
+    }
+    match op.results().first() {
+        _ if !is_loop(op) => None,
+        Some(result) => result.initial().filter(|initial| initial.ty().is_tensor()),
+        None => {
+            let mut buffers =
+                accesses(op).into_iter().filter(|access| access.writes).filter_map(|access| access.buffer());
+            buffers.find(|buffer| buffer.def().is_none_or(|maker| !op.contains(maker)))
+        }
+    }
+}
+
+/// Roughly how many operations on single elements an op stands for.
+fn iterations(op: Op) -> f64 {
+    let product = |sizes: Vec<Option<i64>>| sizes.into_iter().map(|size| size.unwrap_or(GUESS) as f64).product::<f64>();
+    if let Some(structure) = op.structure() {
+        return product(structure.extents());
+    }
+    let trips = op.loop_ranges().into_iter().map(|range| {
+        let [lower, upper, step] = range.map(Mixed::constant);
+        Some((upper? - lower?) / step?.max(1) + 1)
+    });
+    let inside = op.blocks().into_iter().flat_map(|block| block.ops()).map(iterations).sum::<f64>();
+    let lanes = op.operands().first().filter(|operand| operand.ty().is_vector()).map_or_default(|it| it.ty().shape());
+    product(trips.collect()) * inside.max(product(lanes))
+}
+
+/// The thinning of one loop nest.
+struct Thinning {
+    nest: Op,
+    /// The array that it updates, and the axis of the rows.
+    result: Value,
+    axis: usize,
+    rows: Rows,
+}
+
+impl Thinning {
+    /// Wherever a loop takes some rows of the result, guards the work in its body.
+    fn guard_loops(&self) {
+        let parts: Vec<_> = self.nest.walk().into_iter().filter_map(|op| self.part_taken(op)).collect();
+        let mut guarded = Vec::new();
+        for (offsets, height) in parts {
+            let Some(Mixed::Dynamic(own)) = offsets.first().copied() else { continue };
+            let (body, Some(owner)) = (own.block(), own.block().parent()) else { continue };
+            if !self.nest.contains(owner) || !is_loop(owner) || guarded.contains(&owner) {
+                continue;
+            }
+            guarded.push(owner);
+            // An unrolled loop takes further rows in the same iteration.
+            let step = owner.loop_ranges().iter().filter_map(|[_, _, step]| step.constant()).max().unwrap_or(1);
+            let follows_offset = |work: &Op| own.def().is_none_or(|offset| offset.is_before(*work));
+            let is_work = |op: &Op| is_loop(*op) || op.structure().is_some();
+            for work in body.ops().into_iter().filter(is_work).filter(follows_offset) {
+                self.guard(work, &offsets, height.max(step));
+            }
+        }
+    }
+
+    fn guard(&self, work: Op, offsets: &[Mixed], reach: i64) {
+        let Some(unchanged) = work.results().into_iter().map(Value::initial).collect::<Option<Vec<_>>>() else {
+            return;
+        };
+        let builder = Builder::before(work);
+        let add = |a: Value, b: Value| builder.apply("arith.addi", &[a, b]);
+        let row = offsets.iter().map(|offset| offset.materialize(builder)).fold(builder.index(0), add);
+        let is_wanted = self.rows.meet(builder, add(row, builder.index(-reach)), add(row, builder.index(reach)));
+        let uses: Vec<_> = work.results().into_iter().map(Value::uses).collect();
+        let branch = builder.if_else(is_wanted, &unchanged, |_| work.results());
+        work.move_before(branch.body().and_then(|body| body.terminator()).expect("the branch yields"));
+        for (uses, result) in uses.into_iter().zip(branch.results()) {
+            uses.into_iter().for_each(|(user, position)| user.set_operand(position, result));
+        }
+    }
+
+    /// If `op` takes a part of the result: the offsets that add up to its first row, its own first, and its most rows.
+    fn part_taken(&self, op: Op) -> Option<(Vec<Mixed>, i64)> {
+        let (whole, offset, height) = match VectorAccess::of(op) {
+            Some(access) => {
+                let lanes = access.axes.iter().position(|axis| *axis == Some(self.axis));
+                let height = lanes.map_or(Some(1), |own| access.vector.ty().shape()[own])?;
+                (access.array, Mixed::Dynamic(*access.indices.get(self.axis)?), height)
+            }
+            None if is_slice(op) => {
+                let height = op.result(0).size_bound(self.axis)?;
+                (op.operand(0), op.slice_ranges().get(self.axis)?[0], height)
+            }
+            None => return None,
+        };
+        let (mut offsets, mut array) = (vec![offset], whole);
+        while array != self.result {
+            array = match array.def().filter(|def| is_slice(*def)) {
+                Some(slice) => {
+                    offsets.push(slice.slice_ranges().get(self.axis)?[0]);
+                    slice.operand(0)
+                }
+                None if array.ty().is_tensor() => array.initial()?,
+                None => return None,
+            };
+        }
+        Some((offsets, height))
+    }
+}
+
+/// Whether `op` takes a slice that keeps every axis.
+fn is_slice(op: Op) -> bool {
+    let rank = |value: Value| value.ty().shape().len();
+    matches!(op.name(), "tensor.extract_slice" | "memref.subview") && rank(op.operand(0)) == rank(op.result(0))
+}
