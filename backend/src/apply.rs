@@ -4,7 +4,7 @@ use crate::payload::{Watcher, parse, step_allowance};
 use crate::run_check::{Rewrite, run_check};
 use crate::trace::{StepRecord, TraceIr, Tracer};
 use sched_interpreter::{Checks, Observer, Program, Step, may_rewrite};
-use sched_ir::{Diagnostic, Place, Severity, strip_schedules};
+use sched_ir::{Diagnostic, Place, Severity, ops, strip_schedules};
 use sched_system::watch;
 use std::ops::ControlFlow;
 
@@ -68,8 +68,8 @@ impl Observer for Applying<'_> {
     fn after(&mut self, step: Step, failure: Option<&Diagnostic>) -> ControlFlow<()> {
         self.tracer.iter_mut().for_each(|tracer| tracer.after(step, failure));
         let is_leaf = step.number == self.steps;
-        if (is_leaf && !step.tentative && may_rewrite(step.op)) || step.op.is("transform.alternatives") {
-            self.rewrites.push(Rewrite { number: step.number, name: step.op.name(), place: step.op.place() });
+        if (is_leaf && !step.tentative && may_rewrite(step.op)) || step.op.is(ops::TRANSFORM_ALTERNATIVES) {
+            self.rewrites.push(Rewrite { number: step.number, name: step.op.name().as_str(), place: step.op.place() });
         }
         if self.stop_after == Some(step.number) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

@@ -8,7 +8,7 @@ use sched_interpreter::{Observer, Program, Step};
 use sched_ir::memory::may_be_written;
 use sched_ir::{
     Attr, Diagnostic, Dim, Dimensions, InputFile, Module, Op, Place, Role, Severity, Signature, SizeRule, Source,
-    Value, dynamic_axes, strip_schedules,
+    Value, dynamic_axes, ops, strip_schedules,
 };
 use sched_machine::Target;
 use sched_system::watch;
@@ -207,8 +207,8 @@ impl Payload {
 
     /// The size of the weights that ops take as operands. A table that is only looked into does not count.
     pub fn weight_bytes(&self) -> usize {
-        let constants = self.kernel.op().find_all("arith.constant").into_iter().map(|op| op.result(0));
-        let read = constants.filter(|value| value.users().iter().any(|user| !user.is("tensor.extract")));
+        let constants = self.kernel.op().find_all(ops::ARITH_CONSTANT).into_iter().map(|op| op.result(0));
+        let read = constants.filter(|value| value.users().iter().any(|user| !user.is(ops::TENSOR_EXTRACT)));
         read.filter_map(Value::weights).map(<[u8]>::len).sum()
     }
 

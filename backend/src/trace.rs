@@ -69,7 +69,7 @@ impl<'a> Tracer<'a> {
             format: 1,
             number: step.number,
             depth: step.depth,
-            op: step.op.name(),
+            op: step.op.name().as_str(),
             place: step.op.place(),
             read: step.operands(false),
             consumed: step.operands(true),

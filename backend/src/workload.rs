@@ -1,7 +1,7 @@
 //! How much arithmetic a payload does.
 
 use rustc_hash::FxHashSet;
-use sched_ir::{Attr, Block, Constants, Element, Numbers, Op, Place, Signature, Value, bounding_values};
+use sched_ir::{Attr, Block, Constants, Element, Numbers, Op, Place, Signature, Value, bounding_values, ops};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -81,16 +81,16 @@ impl Workload {
 fn is_last_cast(op: Op) -> bool {
     fn is_only_returned(value: Value) -> bool {
         value.uses().into_iter().all(|(user, position)| match (user.name(), user.parent()) {
-            ("func.return", _) => true,
-            ("linalg.yield", Some(owner)) => {
+            (ops::FUNC_RETURN, _) => true,
+            (ops::LINALG_YIELD, Some(owner)) => {
                 let is_parallel = owner.structure().is_some_and(|structure| !structure.reductions.contains(&true));
                 is_parallel && owner.results().get(position).copied().is_some_and(is_only_returned)
             }
-            ("tensor.expand_shape" | "tensor.collapse_shape", _) => is_only_returned(user.result(0)),
+            (ops::TENSOR_EXPAND_SHAPE | ops::TENSOR_COLLAPSE_SHAPE, _) => is_only_returned(user.result(0)),
             _ => false,
         })
     }
-    op.is("arith.truncf") && is_only_returned(op.result(0))
+    op.is(ops::ARITH_TRUNCF) && is_only_returned(op.result(0))
 }
 
 /// The narrow type from which the factors of a product in `block` are widened.
@@ -98,13 +98,13 @@ fn widened_factor(block: Block) -> Option<Element> {
     fn narrow(value: Value) -> Option<Element> {
         let op = value.def()?;
         match op.name() {
-            "arith.extsi" | "arith.extui" | "arith.extf" => Element::of(op.operand(0).ty()),
+            ops::ARITH_EXTSI | ops::ARITH_EXTUI | ops::ARITH_EXTF => Element::of(op.operand(0).ty()),
             // A zero point can be taken out of the sum.
-            "arith.subi" => narrow(op.operand(0)),
+            ops::ARITH_SUBI => narrow(op.operand(0)),
             _ => None,
         }
     }
-    let product = block.ops().into_iter().find(|op| matches!(op.name(), "arith.muli" | "arith.mulf"))?;
+    let product = block.ops().into_iter().find(|op| matches!(op.name(), ops::ARITH_MULI | ops::ARITH_MULF))?;
     Some(std::cmp::max_by_key(narrow(product.operand(0))?, narrow(product.operand(1))?, |factor| factor.bytes()))
 }
 
@@ -147,37 +147,43 @@ impl Counter {
             return self.inside(op, times * trips);
         }
         match op.name() {
-            "linalg.softmax" => {
+            ops::LINALG_SOFTMAX => {
                 let size = self.numbers.size(op.operand(0), op.int("dimension").unwrap_or(0) as usize);
                 let length = self.product(op, [size]);
                 self.reduction(&op.operands(), length);
                 self.arithmetic(op, op.operand(0), times * SOFTMAX_OPERATIONS);
             }
-            "vector.fma" | "math.fma" | "vector.outerproduct" => self.arithmetic(op, op.result(0), times * 2.0),
-            "vector.reduction" | "vector.multi_reduction" | "vector.contract" => {
+            ops::VECTOR_FMA | ops::MATH_FMA | ops::VECTOR_OUTERPRODUCT => {
+                self.arithmetic(op, op.result(0), times * 2.0)
+            }
+            ops::VECTOR_REDUCTION | ops::VECTOR_MULTI_REDUCTION | ops::VECTOR_CONTRACT => {
                 let length = self.product(op, op.operand(0).ty().shape());
                 self.reduction(&op.results(), length);
                 let results = self.product(op, op.result(0).ty().shape());
-                let each = if op.is("vector.contract") { 2.0 * terms_of(op) } else { length / results };
+                let each = if op.is(ops::VECTOR_CONTRACT) { 2.0 * terms_of(op) } else { length / results };
                 self.arithmetic(op, op.result(0), times * each);
             }
-            "tensor.generate" => {
+            ops::TENSOR_GENERATE => {
                 let shape = self.numbers.shape(op.result(0));
                 let count = self.product(op, shape);
                 self.inside(op, times * count);
             }
-            "scf.for" | "scf.forall" | "scf.parallel" | "affine.for" | "affine.parallel" => self.trips(op, 0, times),
-            "scf.if" | "affine.if" => self.branches(op, times),
-            "scf.while" => {
+            ops::SCF_FOR | ops::SCF_FORALL | ops::SCF_PARALLEL | ops::AFFINE_FOR | ops::AFFINE_PARALLEL => {
+                self.trips(op, 0, times)
+            }
+            ops::SCF_IF | ops::AFFINE_IF => self.branches(op, times),
+            ops::SCF_WHILE => {
                 let trips = self.product(op, [None]);
                 self.depth += trips;
                 self.inside(op, times * trips);
             }
-            "func.call" | "llvm.call" if sched_ir::libm::is_math_call(op) => self.arithmetic(op, op.result(0), times),
-            "func.call" | "cf.cond_br" | "cf.switch" => self.uncounted = self.uncounted.or(Some(op)),
+            ops::FUNC_CALL | ops::LLVM_CALL if sched_ir::libm::is_math_call(op) => {
+                self.arithmetic(op, op.result(0), times)
+            }
+            ops::FUNC_CALL | ops::CF_COND_BR | ops::CF_SWITCH => self.uncounted = self.uncounted.or(Some(op)),
             _ if matches!(op.dialect(), "arith" | "math") => {
                 // A constant has no operand, and a cast has one.
-                let computes = op.dialect() == "math" || op.operands().len() > 1 || op.is("arith.negf");
+                let computes = op.dialect() == "math" || op.operands().len() > 1 || op.is(ops::ARITH_NEGF);
                 self.arithmetic(op, op.result(0), if computes { times } else { 0.0 });
             }
             _ => self.inside(op, times),
@@ -210,7 +216,7 @@ impl Counter {
 
     /// Counts the branch that is taken. If that depends on data, it counts the one with less work.
     fn branches(&mut self, op: Op, times: f64) {
-        let condition = op.is("scf.if").then(|| self.numbers.integer(op.operand(0))).flatten();
+        let condition = op.is(ops::SCF_IF).then(|| self.numbers.integer(op.operand(0))).flatten();
         let (before, mut counts) = (std::mem::take(&mut self.counts), [BTreeMap::new(), BTreeMap::new()]);
         for (block, own) in op.blocks().into_iter().zip(&mut counts) {
             self.block(block, times);
@@ -233,12 +239,12 @@ impl Counter {
 
     fn arithmetic(&mut self, op: Op, like: Value, times: f64) {
         let Some(element) = Element::of(like.ty()).filter(|element| *element != Element::Index) else { return };
-        if !op.is("arith.constant") && !op.is("arith.extf") && !is_last_cast(op) {
+        if !op.is(ops::ARITH_CONSTANT) && !op.is(ops::ARITH_EXTF) && !is_last_cast(op) {
             self.epsilon = self.epsilon.max(element.epsilon().unwrap_or(0.0));
         }
         let factor = match op.parent().and_then(Op::structure) {
             Some(_) => op.block().and_then(widened_factor),
-            None => op.is("vector.contract").then(|| Element::of(op.operand(0).ty())).flatten(),
+            None => op.is(ops::VECTOR_CONTRACT).then(|| Element::of(op.operand(0).ty())).flatten(),
         };
         let shape = self.numbers.shape(like);
         let count = times * self.product(op, shape);

@@ -9,7 +9,7 @@ use crate::legality::check_op_names;
 use crate::names::Names;
 use rustc_hash::FxHashMap;
 use sched_ir::state::{Kind, consumed_operands};
-use sched_ir::{Attr, Block, Diagnostic, Op, Severity, Trait, Value};
+use sched_ir::{Attr, Block, Diagnostic, Op, OpName, Severity, Trait, Value, ops};
 
 /// Rewrites whose results stand where their target stood, and so inside all that held it.
 const IN_PLACE: [&str; 16] = [
@@ -52,7 +52,7 @@ struct Frame<'a> {
 }
 
 /// A step that only looks: its name, attributes, operands' groups and result types.
-type Query = (&'static str, Vec<(&'static str, Attr)>, Vec<Vec<GroupId>>, Vec<sched_ir::Type>);
+type Query = (OpName, Vec<(&'static str, Attr)>, Vec<Vec<GroupId>>, Vec<sched_ir::Type>);
 
 struct Checker<'a> {
     names: Names<'a>,
@@ -194,12 +194,12 @@ impl<'a> Checker<'a> {
             block.args().iter().map(|_| checker.fresh(Group::default())).collect::<Vec<_>>()
         };
         Some(match step.name() {
-            "transform.include" => {
+            ops::TRANSFORM_INCLUDE => {
                 let body = step.lookup(step.attr("target")?)?.body().filter(|_| self.steps < MOST_STEPS)?;
                 self.call(body, inputs.to_vec())
             }
-            "transform.sequence" if !inputs.is_empty() => self.block(frame, blocks[0], inputs.to_vec()),
-            "transform.foreach" => {
+            ops::TRANSFORM_SEQUENCE if !inputs.is_empty() => self.block(frame, blocks[0], inputs.to_vec()),
+            ops::TRANSFORM_FOREACH => {
                 let one_of_each = |checker: &mut Self| {
                     inputs.iter().map(|all| checker.fresh(Group { part_of: all.clone(), ..Group::default() })).collect()
                 };
@@ -234,7 +234,7 @@ impl<'a> Checker<'a> {
 
     /// The results of any other step. Those that are left out get groups of their own.
     fn plain(&mut self, step: Op, inputs: Vec<Vec<GroupId>>) -> Vec<Vec<GroupId>> {
-        let (name, results) = (step.name().trim_start_matches("transform."), step.results());
+        let (name, results) = (step.name().as_str().trim_start_matches("transform."), step.results());
         if results.first().is_none_or(|result| Kind::of(*result) == Kind::Param) || inputs.is_empty() {
             return Vec::new();
         }

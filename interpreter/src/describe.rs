@@ -2,7 +2,7 @@
 
 use crate::names::Names;
 use sched_ir::state::{Entity, State, consumed_operands};
-use sched_ir::{Mixed, Op, Place, Value};
+use sched_ir::{Mixed, Op, Place, Value, ops};
 use serde::{Deserialize, Serialize};
 use std::fmt::Write;
 
@@ -102,21 +102,21 @@ pub fn loop_nest(root: Op) -> String {
             && op.dialect() != "scf";
         let moves_data = matches!(
             op.name(),
-            "tensor.pad"
-                | "memref.copy"
-                | "memref.alloc"
-                | "memref.store"
-                | "affine.store"
-                | "func.call"
-                | "vector.transfer_write"
+            ops::TENSOR_PAD
+                | ops::MEMREF_COPY
+                | ops::MEMREF_ALLOC
+                | ops::MEMREF_STORE
+                | ops::AFFINE_STORE
+                | ops::FUNC_CALL
+                | ops::VECTOR_TRANSFER_WRITE
         );
-        moves_data || on_vectors || (op.dialect() == "linalg" && !op.is("linalg.yield"))
+        moves_data || on_vectors || (op.dialect() == "linalg" && !op.is(ops::LINALG_YIELD))
     }
     fn lines(op: Op, depth: usize, out: &mut Vec<(String, usize)>) {
         let holds = !op.blocks().is_empty()
             && !is_work(op)
             && !matches!(op.dialect(), "transform" | "builtin" | "vector")
-            && !op.is("scf.forall.in_parallel");
+            && !op.is(ops::SCF_FORALL_IN_PARALLEL);
         if holds || is_work(op) {
             let line = format!("{}{}", "  ".repeat(depth), headline(op));
             match out.last_mut() {

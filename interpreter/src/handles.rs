@@ -6,7 +6,7 @@
 use crate::names::Names;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sched_ir::state::{Entity, Kind, State, consumed_operands};
-use sched_ir::{Block, Diagnostic, Op, Place, Trait, Value};
+use sched_ir::{Block, Diagnostic, Op, OpName, Place, Trait, Value};
 
 /// Why a handle is stale.
 #[derive(Clone)]
@@ -18,7 +18,7 @@ struct Stale {
     /// Whether the handle pointed inside the consumed payload, rather than at it.
     nested: bool,
     /// The name and place of a payload op that the handle pointed to.
-    payload: Option<(&'static str, Option<Place>)>,
+    payload: Option<(OpName, Option<Place>)>,
 }
 
 #[derive(Clone)]
@@ -26,7 +26,7 @@ pub(crate) struct Handles<'a> {
     names: Names<'a>,
     stale: FxHashMap<Value, Stale>,
     /// The name of the first op that each result of a consuming step pointed to, for suggestions.
-    pointed_to: FxHashMap<Value, &'static str>,
+    pointed_to: FxHashMap<Value, OpName>,
 }
 
 impl<'a> Handles<'a> {

@@ -6,7 +6,7 @@ use crate::names::Names;
 use crate::walk::{self, Bindings, Observer};
 use sched_ir::state::Entity;
 use sched_ir::{
-    Attr, Diagnostic, Dim, InputFile, Module, Op, Place, Source, Trait, Type, UP_TO, allow_unregistered_dialects,
+    Attr, Diagnostic, Dim, InputFile, Module, Op, Place, Source, Trait, Type, UP_TO, allow_unregistered_dialects, ops,
 };
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
@@ -195,9 +195,9 @@ impl Program {
 
     /// Like `mlir-opt`, prefers a sequence at the top level to a nested one.
     fn entry_in(&self, module: Op) -> Option<Op> {
-        let named = |op: &Op| op.is("transform.named_sequence") && op.text("sym_name") == Some(&self.entry_point);
+        let named = |op: &Op| op.is(ops::TRANSFORM_NAMED_SEQUENCE) && op.text("sym_name") == Some(&self.entry_point);
         let ops = module.body()?.ops();
-        let nested = || ops.iter().filter(|op| op.is("builtin.module")).find_map(|op| self.entry_in(*op));
+        let nested = || ops.iter().filter(|op| op.is(ops::BUILTIN_MODULE)).find_map(|op| self.entry_in(*op));
         ops.iter().copied().find(named).or_else(nested)
     }
 
@@ -205,7 +205,7 @@ impl Program {
         let file = self.schedule_file().name();
         let message = format!("{file} has no `transform.named_sequence @{}`", self.entry_point);
         let error = Diagnostic::error(Place::start_of(file), message);
-        let sequences = schedule.op().find_all("transform.named_sequence");
+        let sequences = schedule.op().find_all(ops::TRANSFORM_NAMED_SEQUENCE);
         let names: Vec<_> = sequences.iter().filter_map(|sequence| sequence.text("sym_name")).collect();
         if !names.is_empty() {
             error.with_help(format!("choose one of its sequences with `--entry-point`: {}", names.join(", ")))
@@ -225,7 +225,7 @@ fn bind(argument: &str, root: Op) -> Option<Vec<Entity>> {
             .map(|number| Some(Entity::Param(Attr::int(Type::int(64), number.parse().ok()?))))
             .collect();
     }
-    let ops = root.walk_inside_out().into_iter().filter(|op| op.is(argument.trim_start_matches('^')));
+    let ops = root.walk_inside_out().into_iter().filter(|op| *op.name() == *argument.trim_start_matches('^'));
     Some(if argument.starts_with('^') {
         ops.flat_map(Op::results).map(Entity::Value).collect()
     } else {

@@ -2,6 +2,7 @@
 
 use crate::analysis::libm::op_for;
 use crate::mlir::{Attr, Op};
+use crate::ops;
 use serde::{Deserialize, Serialize};
 
 /// The attribute that lists the most iterations of each loop of a register tile.
@@ -42,8 +43,8 @@ pub fn is_lanewise(op: Op) -> bool {
         (inner.dialect() == "arith" || inner.dialect() == "math" && inner.results().len() == 1)
             && inner.result(0).ty().bits().is_some()
             || op_for(inner).is_some()
-            || inner.is("linalg.index")
-            || inner.is("affine.apply") && is_sum(inner)
+            || inner.is(ops::LINALG_INDEX)
+            || inner.is(ops::AFFINE_APPLY) && is_sum(inner)
     })
 }
 

@@ -1,6 +1,7 @@
 //! Schedules that stand in the same module as their payload.
 
 use crate::mlir::{Module, Op};
+use crate::ops;
 
 /// The attribute of a module that holds named sequences.
 pub const HOLDS_SEQUENCES: &str = "transform.with_named_sequence";
@@ -10,7 +11,7 @@ pub fn strip_schedules(payload: &Module) {
     fn strip(module: Op) {
         for op in module.body().map_or_default(|body| body.ops()) {
             let held_sequences = op.attr(HOLDS_SEQUENCES).is_some();
-            if op.is("builtin.module") {
+            if op.is(ops::BUILTIN_MODULE) {
                 strip(op);
             }
             let emptied = held_sequences && op.body().is_some_and(|body| body.first().is_none());

@@ -17,6 +17,7 @@ mod element;
 mod embedded;
 mod layout;
 mod mlir;
+pub mod ops;
 mod renamed;
 mod samples;
 mod signature;
@@ -41,9 +42,9 @@ pub use element::{ArrayType, Element, memref_type};
 pub use embedded::{HOLDS_SEQUENCES, strip_schedules};
 pub use layout::Layout;
 pub use mlir::{
-    AffineExpr, AffineMap, Attr, Block, Builder, Effect, Extract, Linear, Mixed, Module, Op, Size, Structure, Trait,
-    Type, Value, allow_unregistered_dialects, allows_unregistered_dialects, capture, is_registered_pass, load_dialects,
-    op_names_of, register_pass, state,
+    AffineExpr, AffineMap, Attr, Block, Builder, Effect, Extract, Linear, Mixed, Module, Op, OpName, Size, Structure,
+    Trait, Type, Value, allow_unregistered_dialects, allows_unregistered_dialects, capture, is_registered_pass,
+    load_dialects, op_names_of, register_pass, state,
 };
 pub use renamed::successor;
 pub use signature::{Parameter, Role, Signature, result_types};

@@ -9,6 +9,7 @@ use crate::diagnostic::{Diagnostic, Place};
 use crate::element::{ArrayType, Element};
 use crate::layout::Layout;
 use crate::mlir::{Attr, Module, Op, Type};
+use crate::ops;
 use serde::{Deserialize, Serialize};
 
 /// What a kernel does with an array.
@@ -102,7 +103,7 @@ impl Parameter {
 impl Signature {
     /// Describes a function whose sizes have been worked out.
     pub fn of(function: Op, dimensions: &mut Dimensions) -> Result<Signature, Diagnostic> {
-        let exits = function.find_all("func.return");
+        let exits = function.find_all(ops::FUNC_RETURN);
         let results = if let [exit] = exits[..] { exit.operands() } else { Vec::new() };
         let values = [function.body().map_or_default(|body| body.args()), results].concat();
         let (sizes, mut all_rules) = (dimensions.sizes.clone(), Vec::new());

@@ -2,21 +2,21 @@
 
 use crate::entry;
 use crate::status::Status;
-use sched_ir::{Attr, Builder, Module, Op, Type};
+use sched_ir::{Attr, Builder, Module, Op, Type, ops};
 
 /// Runs on the LLVM dialect. An assertion that threads check still aborts, as they cannot leave their region.
 pub(super) fn return_status(module: &Module) {
     let Some(kernel) = entry::find(module) else { return };
-    let calls = |op: &Op, name: &str| op.is("llvm.call") && op.text("callee") == Some(name);
+    let calls = |op: &Op, name: &str| op.is(ops::LLVM_CALL) && op.text("callee") == Some(name);
     for block in kernel.blocks() {
         let ops = block.ops();
         let [.., abort, end] = ops[..] else { continue };
-        if !calls(&abort, "abort") || !end.is("llvm.unreachable") {
+        if !calls(&abort, "abort") || !end.is(ops::LLVM_UNREACHABLE) {
             continue;
         }
         let (builder, word) = (Builder::before(end), Type::int(32));
         let code = [("value", Attr::int(word, Status::AssertionFailed as i64))];
-        builder.op("llvm.return", &[builder.value("llvm.mlir.constant", &[], word, &code)], &[], &[]);
+        builder.op(ops::LLVM_RETURN, &[builder.value(ops::LLVM_MLIR_CONSTANT, &[], word, &code)], &[], &[]);
         ops.into_iter().filter(|op| calls(op, "puts") || [abort, end].contains(op)).for_each(Op::erase);
     }
 }

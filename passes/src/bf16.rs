@@ -4,10 +4,10 @@
 
 use crate::compare::has_nan;
 use crate::math::like;
-use sched_ir::{Builder, Module, Op, Type, Value};
+use sched_ir::{Builder, Module, Op, OpName, Type, Value, ops};
 
 /// Ops that only move their operands' bits.
-const MOVES: [&str; 3] = ["arith.constant", "arith.select", "arith.bitcast"];
+const MOVES: [OpName; 3] = [ops::ARITH_CONSTANT, ops::ARITH_SELECT, ops::ARITH_BITCAST];
 
 pub(super) fn expand(module: &Module) {
     let (bf16, f32) = (Type::parse("bf16"), Type::parse("f32"));
@@ -24,7 +24,7 @@ pub(super) fn expand(module: &Module) {
             op.operands().iter().map(|x| if is_narrow(x) { widen(builder, *x) } else { *x }).collect();
         let wide_type = if ty.element() == bf16 { like(ty, f32) } else { ty };
         let wide = match op.name() {
-            "arith.extf" | "arith.truncf" if operands[0].ty() == wide_type => operands[0],
+            ops::ARITH_EXTF | ops::ARITH_TRUNCF if operands[0].ty() == wide_type => operands[0],
             name => builder.value(name, &operands, wide_type, &op.attrs()),
         };
         op.replace_with(&[if ty.element() == bf16 { round(builder, wide, ty) } else { wide }]);
@@ -33,24 +33,25 @@ pub(super) fn expand(module: &Module) {
 
 /// Whether going through `f32` would round twice, or in another direction.
 fn rounds_otherwise(op: Op, f32: Type) -> bool {
-    op.is("arith.truncf") && (op.operand(0).ty().element() != f32 || op.attr("roundingmode").is_some())
+    op.is(ops::ARITH_TRUNCF) && (op.operand(0).ty().element() != f32 || op.attr("roundingmode").is_some())
 }
 
 fn widen(builder: Builder, x: Value) -> Value {
-    let bits = builder.cast("arith.bitcast", x, like(x.ty(), Type::int(16)));
-    let bits = builder.cast("arith.extui", bits, like(x.ty(), Type::int(32)));
-    let bits = builder.apply("arith.shli", &[bits, builder.int(bits.ty(), 16)]);
-    builder.cast("arith.bitcast", bits, like(x.ty(), Type::parse("f32")))
+    let bits = builder.cast(ops::ARITH_BITCAST, x, like(x.ty(), Type::int(16)));
+    let bits = builder.cast(ops::ARITH_EXTUI, bits, like(x.ty(), Type::int(32)));
+    let bits = builder.apply(ops::ARITH_SHLI, &[bits, builder.int(bits.ty(), 16)]);
+    builder.cast(ops::ARITH_BITCAST, bits, like(x.ty(), Type::parse("f32")))
 }
 
 /// To the nearest, with ties to even.
 fn round(builder: Builder, x: Value, ty: Type) -> Value {
-    let bits = builder.cast("arith.bitcast", x, like(ty, Type::int(32)));
+    let bits = builder.cast(ops::ARITH_BITCAST, x, like(ty, Type::int(32)));
     let with = |name, left: Value, right| builder.apply(name, &[left, builder.int(bits.ty(), right)]);
-    let is_odd = with("arith.andi", with("arith.shrui", bits, 16), 1);
-    let rounded = builder.apply("arith.addi", &[with("arith.addi", bits, 0x7fff), is_odd]);
+    let is_odd = with(ops::ARITH_ANDI, with(ops::ARITH_SHRUI, bits, 16), 1);
+    let rounded = builder.apply(ops::ARITH_ADDI, &[with(ops::ARITH_ADDI, bits, 0x7fff), is_odd]);
     let is_nan = has_nan(builder, x, x);
-    let bits = builder.value("arith.select", &[is_nan, with("arith.ori", bits, 0x40_0000), rounded], bits.ty(), &[]);
-    let half = builder.cast("arith.trunci", with("arith.shrui", bits, 16), like(ty, Type::int(16)));
-    builder.cast("arith.bitcast", half, ty)
+    let bits =
+        builder.value(ops::ARITH_SELECT, &[is_nan, with(ops::ARITH_ORI, bits, 0x40_0000), rounded], bits.ty(), &[]);
+    let half = builder.cast(ops::ARITH_TRUNCI, with(ops::ARITH_SHRUI, bits, 16), like(ty, Type::int(16)));
+    builder.cast(ops::ARITH_BITCAST, half, ty)
 }

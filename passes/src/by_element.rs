@@ -8,7 +8,7 @@
 
 use crate::compare::{Predicate, compare};
 use crate::math::like;
-use sched_ir::{Attr, Builder, Op, Type, Value, VectorAccess};
+use sched_ir::{Attr, Builder, Op, Type, Value, VectorAccess, ops};
 
 /// How MLIR marks a position that is an operand.
 const DYNAMIC_POSITION: i64 = i64::MIN;
@@ -36,7 +36,7 @@ pub(super) fn expand_access(access: &VectorAccess) {
     let builder = Builder::before(op);
     let vector = match access.padding {
         _ if access.writes() => access.vector,
-        Some(padding) => builder.cast("vector.broadcast", padding, ty),
+        Some(padding) => builder.cast(ops::VECTOR_BROADCAST, padding, ty),
         None => builder.poison(ty),
     };
     let mask = access.mask.map(|mask| mask_bytes(builder, mask));
@@ -46,9 +46,9 @@ pub(super) fn expand_access(access: &VectorAccess) {
         let (mut indices, mut conditions) = (access.indices.clone(), Vec::new());
         let mut lane_of_mask = builder.index(0);
         for (own, along) in access.mask_axes() {
-            indices[along] = builder.apply("arith.addi", &[indices[along], position[own]]);
-            let scaled = builder.apply("arith.muli", &[lane_of_mask, shape_values[own]]);
-            lane_of_mask = builder.apply("arith.addi", &[scaled, position[own]]);
+            indices[along] = builder.apply(ops::ARITH_ADDI, &[indices[along], position[own]]);
+            let scaled = builder.apply(ops::ARITH_MULI, &[lane_of_mask, shape_values[own]]);
+            lane_of_mask = builder.apply(ops::ARITH_ADDI, &[scaled, position[own]]);
             if !access.in_bounds[own] {
                 let size = builder.size(access.array, along).materialize(builder);
                 conditions.push(compare(builder, indices[along], Predicate::Less, size));
@@ -61,8 +61,10 @@ pub(super) fn expand_access(access: &VectorAccess) {
 
 /// The array of a gather, a scatter, an expanding load or a compressing store.
 pub(super) fn irregular_array(op: Op) -> Option<Value> {
-    let is_irregular =
-        matches!(op.name(), "vector.gather" | "vector.scatter" | "vector.expandload" | "vector.compressstore");
+    let is_irregular = matches!(
+        op.name(),
+        ops::VECTOR_GATHER | ops::VECTOR_SCATTER | ops::VECTOR_EXPANDLOAD | ops::VECTOR_COMPRESSSTORE
+    );
     is_irregular.then(|| op.operand(0))
 }
 
@@ -78,22 +80,22 @@ pub(super) fn expand_irregular(op: Op) {
     if !is_of_scalars(array, vector.ty()) {
         return;
     }
-    let around = op.parent().filter(|parent| parent.is("vector.mask"));
+    let around = op.parent().filter(|parent| parent.is(ops::VECTOR_MASK));
     let builder = Builder::before(around.unwrap_or(op));
-    let mask = around.map_or(mask, |around| builder.apply("arith.andi", &[mask, around.operand(0)]));
+    let mask = around.map_or(mask, |around| builder.apply(ops::ARITH_ANDI, &[mask, around.operand(0)]));
     let (mask, offsets) = (mask_bytes(builder, mask), offsets.map(|offsets| flat(builder, offsets)));
     let sizes: Vec<_> = (0..rank).map(|axis| builder.size(array, axis).materialize(builder)).collect();
     let start = operands[1..=rank].iter().zip(&sizes).fold(builder.index(0), |before, (index, size)| {
-        builder.apply("arith.addi", &[builder.apply("arith.muli", &[before, *size]), *index])
+        builder.apply(ops::ARITH_ADDI, &[builder.apply(ops::ARITH_MULI, &[before, *size]), *index])
     });
-    let writes = matches!(op.name(), "vector.scatter" | "vector.compressstore");
+    let writes = matches!(op.name(), ops::VECTOR_SCATTER | ops::VECTOR_COMPRESSSTORE);
     Move { op: around.unwrap_or(op), array, vector, writes }.expand(|builder, lane, moved_before| {
         let offset = match offsets.map(|offsets| extract(builder, offsets, lane)) {
             Some(offset) if offset.ty().is_index() => offset,
-            Some(offset) => builder.cast("arith.index_cast", offset, Type::index()),
+            Some(offset) => builder.cast(ops::ARITH_INDEX_CAST, offset, Type::index()),
             None => moved_before,
         };
-        let indices = coordinates(builder, builder.apply("arith.addi", &[start, offset]), &sizes);
+        let indices = coordinates(builder, builder.apply(ops::ARITH_ADDI, &[start, offset]), &sizes);
         Element { indices, conditions: vec![is_set(builder, mask, lane)] }
     });
 }
@@ -113,10 +115,10 @@ impl Move {
         let start: Vec<_> = [range[0]].into_iter().chain(result).collect();
         let each_lane = builder.for_loop(range, &start, |builder, lane, carried| {
             let Element { indices, conditions } = locate(builder, lane, carried[0]);
-            let both = |a, b| builder.apply("arith.andi", &[a, b]);
+            let both = |a, b| builder.apply(ops::ARITH_ANDI, &[a, b]);
             let is_moved = conditions.into_iter().fold(builder.int(Type::int(1), 1), both);
             let branch = builder.if_else(is_moved, carried, |builder| {
-                let count = builder.apply("arith.addi", &[carried[0], range[2]]);
+                let count = builder.apply(ops::ARITH_ADDI, &[carried[0], range[2]]);
                 let result = match self.writes {
                     true => {
                         store(builder, extract(builder, lanes, lane), *carried.get(1).unwrap_or(&self.array), &indices)
@@ -129,14 +131,14 @@ impl Move {
         });
         let mut results = each_lane.results().split_off(1);
         if !self.writes {
-            results[0] = builder.cast("vector.shape_cast", results[0], self.vector.ty());
+            results[0] = builder.cast(ops::VECTOR_SHAPE_CAST, results[0], self.vector.ty());
         }
         self.op.replace_with(&results);
     }
 }
 
 fn load(builder: Builder, array: Value, indices: &[Value]) -> Value {
-    let name = if array.ty().is_tensor() { "tensor.extract" } else { "memref.load" };
+    let name = if array.ty().is_tensor() { ops::TENSOR_EXTRACT } else { ops::MEMREF_LOAD };
     builder.value(name, &[&[array], indices].concat(), array.ty().element(), &[])
 }
 
@@ -144,9 +146,9 @@ fn load(builder: Builder, array: Value, indices: &[Value]) -> Value {
 fn store(builder: Builder, element: Value, array: Value, indices: &[Value]) -> Option<Value> {
     let operands = [&[element, array], indices].concat();
     if array.ty().is_tensor() {
-        return Some(builder.value("tensor.insert", &operands, array.ty(), &[]));
+        return Some(builder.value(ops::TENSOR_INSERT, &operands, array.ty(), &[]));
     }
-    builder.op("memref.store", &operands, &[], &[]);
+    builder.op(ops::MEMREF_STORE, &operands, &[], &[]);
     None
 }
 
@@ -154,8 +156,8 @@ fn store(builder: Builder, element: Value, array: Value, indices: &[Value]) -> O
 fn coordinates(builder: Builder, number: Value, sizes: &[Value]) -> Vec<Value> {
     let (mut rest, mut position) = (number, Vec::new());
     for size in sizes.iter().skip(1).rev() {
-        position.push(builder.apply("arith.remui", &[rest, *size]));
-        rest = builder.apply("arith.divui", &[rest, *size]);
+        position.push(builder.apply(ops::ARITH_REMUI, &[rest, *size]));
+        rest = builder.apply(ops::ARITH_DIVUI, &[rest, *size]);
     }
     position.extend(sizes.first().map(|_| rest));
     position.reverse();
@@ -164,25 +166,25 @@ fn coordinates(builder: Builder, number: Value, sizes: &[Value]) -> Vec<Value> {
 
 fn flat(builder: Builder, vector: Value) -> Value {
     let count = vector.ty().shape().into_iter().flatten().product();
-    builder.cast("vector.shape_cast", vector, vector.ty().element().vector(&[count]))
+    builder.cast(ops::VECTOR_SHAPE_CAST, vector, vector.ty().element().vector(&[count]))
 }
 
 /// A mask as a row of bytes, of which LLVM can take any one.
 fn mask_bytes(builder: Builder, mask: Value) -> Value {
     let row = flat(builder, mask);
-    builder.cast("arith.extui", row, like(row.ty(), Type::int(8)))
+    builder.cast(ops::ARITH_EXTUI, row, like(row.ty(), Type::int(8)))
 }
 
 fn is_set(builder: Builder, mask_bytes: Value, lane: Value) -> Value {
-    builder.cast("arith.trunci", extract(builder, mask_bytes, lane), Type::int(1))
+    builder.cast(ops::ARITH_TRUNCI, extract(builder, mask_bytes, lane), Type::int(1))
 }
 
 fn extract(builder: Builder, row: Value, lane: Value) -> Value {
     let position = [("static_position", Attr::i64s(&[DYNAMIC_POSITION]))];
-    builder.value("vector.extract", &[row, lane], row.ty().element(), &position)
+    builder.value(ops::VECTOR_EXTRACT, &[row, lane], row.ty().element(), &position)
 }
 
 fn insert(builder: Builder, element: Value, row: Value, lane: Value) -> Value {
     let position = [("static_position", Attr::i64s(&[DYNAMIC_POSITION]))];
-    builder.value("vector.insert", &[element, row, lane], row.ty(), &position)
+    builder.value(ops::VECTOR_INSERT, &[element, row, lane], row.ty(), &position)
 }

@@ -1,7 +1,7 @@
 //! The comparisons that several stages make.
 
 use crate::math::like;
-use sched_ir::{Attr, Builder, Type, Value};
+use sched_ir::{Attr, Builder, Type, Value, ops};
 
 /// Predicates of `arith.cmpi`.
 #[derive(Clone, Copy)]
@@ -33,11 +33,11 @@ pub(super) fn signed_less() -> [(&'static str, Attr); 1] {
 }
 
 pub(crate) fn compare(builder: Builder, a: Value, how: Predicate, b: Value) -> Value {
-    builder.value("arith.cmpi", &[a, b], like(a.ty(), Type::int(1)), &predicate(how as i64))
+    builder.value(ops::ARITH_CMPI, &[a, b], like(a.ty(), Type::int(1)), &predicate(how as i64))
 }
 
 pub(super) fn compare_floats(builder: Builder, a: Value, how: FloatPredicate, b: Value) -> Value {
-    builder.value("arith.cmpf", &[a, b], like(a.ty(), Type::int(1)), &predicate(how as i64))
+    builder.value(ops::ARITH_CMPF, &[a, b], like(a.ty(), Type::int(1)), &predicate(how as i64))
 }
 
 /// Whether either float is NaN, lane by lane.

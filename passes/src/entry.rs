@@ -6,8 +6,8 @@ use crate::transfers::Window;
 use sched_ir::libm::is_math_call;
 use sched_ir::memory::{buffer_of, may_be_written};
 use sched_ir::{
-    Attr, Block, Builder, Diagnostic, Dim, Module, Op, Parameter, Role, Signature, SizeRule, Type, Value, memref_type,
-    result_types,
+    Attr, Block, Builder, Diagnostic, Dim, Module, Op, OpName, Parameter, Role, Signature, SizeRule, Type, Value,
+    memref_type, ops, result_types,
 };
 
 /// The wrapper's name. It takes one pointer for each parameter, the independent sizes, and a pointer to scratch memory.
@@ -41,9 +41,10 @@ pub(crate) fn ranges(kernel: Op) -> Vec<(Value, Dim)> {
 pub(crate) fn size_by(builder: Builder, rule: &SizeRule, sizes: &[Value]) -> Value {
     let mut sum = builder.index(rule.sum.offset);
     for (size, factor) in rule.terms() {
-        sum = builder.apply("arith.addi", &[sum, builder.apply("arith.muli", &[sizes[size], builder.index(factor)])]);
+        sum = builder
+            .apply(ops::ARITH_ADDI, &[sum, builder.apply(ops::ARITH_MULI, &[sizes[size], builder.index(factor)])]);
     }
-    builder.apply("arith.divui", &[sum, builder.index(rule.divisor)])
+    builder.apply(ops::ARITH_DIVUI, &[sum, builder.index(rule.divisor)])
 }
 
 /// The array of a parameter, for these independent sizes.
@@ -56,7 +57,7 @@ fn buffer_at(builder: Builder, pointer: Value, parameter: &Parameter, sizes: &[V
             ("operandSegmentSizes", Attr::i32s(&[1, 0, 0, 0])),
         ];
         let flat = llvm::memref_at(builder, pointer, memref_type(&parameter.ty));
-        return builder.value("memref.reinterpret_cast", &[flat], layout.memref_type(parameter.ty.element), &attrs);
+        return builder.value(ops::MEMREF_REINTERPRET_CAST, &[flat], layout.memref_type(parameter.ty.element), &attrs);
     } else if parameter.rules.is_empty() {
         return llvm::memref_at(builder, pointer, memref_type(&parameter.ty));
     }
@@ -69,7 +70,7 @@ fn buffer_at(builder: Builder, pointer: Value, parameter: &Parameter, sizes: &[V
     );
     let dynamic = parameter.rules.iter().filter(|rule| !rule.is_constant()).map(size);
     let operands: Vec<_> = [bytes, builder.index(0)].into_iter().chain(dynamic).collect();
-    builder.value("memref.view", &operands, parameter.ty.element.ty().memref(&shape), &[])
+    builder.value(ops::MEMREF_VIEW, &operands, parameter.ty.element.ty().memref(&shape), &[])
 }
 
 /// Makes the kernel, and inlines the payload into it.
@@ -79,7 +80,7 @@ pub(crate) fn wrap(module: &Module, signature: &Signature) -> Result<Op, Diagnos
     if arguments.len() != signature.inputs().count() || arguments.len() + results.len() != signature.parameters.len() {
         return Err(function.error("the schedule changed the number of this function's arguments or results"));
     }
-    for symbol in module.body().ops().into_iter().filter(|op| op.is("func.func") || op.is("memref.global")) {
+    for symbol in module.body().ops().into_iter().filter(|op| op.is(ops::FUNC_FUNC) || op.is(ops::MEMREF_GLOBAL)) {
         symbol.set_attr("sym_visibility", Attr::string("private"));
     }
     let body = empty_kernel(function, signature);
@@ -98,12 +99,12 @@ pub(crate) fn wrap(module: &Module, signature: &Signature) -> Result<Op, Diagnos
         load(builder, if overwritten { private_copy(builder, *buffer) } else { *buffer }, argument.ty())
     });
     let operands: Vec<_> = operands.collect();
-    let call = builder.op("func.call", &operands, &results, &[("callee", Attr::symbol(&signature.name))]);
+    let call = builder.op(ops::FUNC_CALL, &operands, &results, &[("callee", Attr::symbol(&signature.name))]);
     let outputs = signature.parameters.iter().zip(buffers).filter(|(parameter, _)| parameter.role == Role::Output);
     for (result, (_, buffer)) in call.results().into_iter().zip(outputs) {
         store(builder, result, buffer);
     }
-    builder.op("func.return", &[builder.int(Type::int(32), 0)], &[], &[]);
+    builder.op(ops::FUNC_RETURN, &[builder.int(Type::int(32), 0)], &[], &[]);
     module
         .op()
         .verify()
@@ -116,14 +117,15 @@ pub(crate) fn wrap(module: &Module, signature: &Signature) -> Result<Op, Diagnos
 /// Where the function allocates a buffer and returns it, has it use the caller's array, which saves the copy.
 fn compute_in_outputs(kernel: Op) {
     // The caller's array may lie at any address.
-    let needs_alignment = |op: &Op| op.attr("alignment").is_some() && !op.name().starts_with("memref.alloc");
+    let needs_alignment =
+        |op: &Op| op.attr("alignment").is_some() && !matches!(op.name(), ops::MEMREF_ALLOC | ops::MEMREF_ALLOCA);
     if kernel.walk().iter().any(needs_alignment) {
         return;
     }
     let body = kernel.body().expect("the kernel has a body");
     for copy in body.ops().into_iter().filter(|op| op.attr(RESULT_COPY).is_some()) {
         let (result, output) = (copy.operand(0), copy.operand(1));
-        let alloc = result.def_named("memref.alloc").filter(|alloc| alloc.block() == Some(body));
+        let alloc = result.def_named(ops::MEMREF_ALLOC).filter(|alloc| alloc.block() == Some(body));
         if let Some(alloc) = alloc.filter(|_| result.ty() == output.ty()) {
             copy.erase();
             alloc.replace_with(&[output]);
@@ -138,10 +140,10 @@ pub(super) fn outputs_as_tensors(kernel: Op) {
         op.attr("restrict").is_some()
             && buffer_of(op.operand(1))
                 .and_then(Value::def)
-                .is_some_and(|def| def.is("builtin.unrealized_conversion_cast"))
+                .is_some_and(|def| def.is(ops::BUILTIN_UNREALIZED_CONVERSION_CAST))
     };
     let stores: Vec<_> =
-        kernel.find_all("bufferization.materialize_in_destination").into_iter().filter(is_output).collect();
+        kernel.find_all(ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION).into_iter().filter(is_output).collect();
     // A result that another goes on from, in the same buffer, is copied out before that.
     let continued: Vec<_> = stores
         .iter()
@@ -150,8 +152,8 @@ pub(super) fn outputs_as_tensors(kernel: Op) {
     for store in stores.iter().filter(|store| continued.contains(&store.operand(0))) {
         let (result, builder) = (store.operand(0), store.operand(0).def().map(Builder::after));
         if let Some(builder) = builder {
-            let empty = builder.value("tensor.empty", &dynamic_sizes(builder, result), result.ty(), &[]);
-            store.set_operand(0, assign(builder, "linalg.copy", result, empty).result(0));
+            let empty = builder.value(ops::TENSOR_EMPTY, &dynamic_sizes(builder, result), result.ty(), &[]);
+            store.set_operand(0, assign(builder, ops::LINALG_COPY, result, empty).result(0));
         }
     }
     for store in stores {
@@ -159,11 +161,11 @@ pub(super) fn outputs_as_tensors(kernel: Op) {
         // A reshape of a dense buffer is the same memory, so what it reshapes can be computed there.
         let reshaped = |value: Value| {
             let reshape =
-                value.def().filter(|op| matches!(op.name(), "tensor.collapse_shape" | "tensor.expand_shape"))?;
+                value.def().filter(|op| matches!(op.name(), ops::TENSOR_COLLAPSE_SHAPE | ops::TENSOR_EXPAND_SHAPE))?;
             reshape.operand(0).ty().static_shape().map(|_| reshape.operand(0))
         };
         while let Some(source) =
-            reshaped(result).filter(|_| buffer.def_named("builtin.unrealized_conversion_cast").is_some())
+            reshaped(result).filter(|_| buffer.def_named(ops::BUILTIN_UNREALIZED_CONVERSION_CAST).is_some())
         {
             let (builder, ty) = (Builder::after(buffer.def().expect("it is a cast")), source.ty());
             let pointer = llvm::pointer_in(builder, buffer.def().expect("it is a cast").operand(0));
@@ -171,12 +173,12 @@ pub(super) fn outputs_as_tensors(kernel: Op) {
         }
         let attrs = [("restrict", Attr::unit()), ("writable", Attr::unit())];
         let output = Builder::after(buffer.def().expect("it is a cast or a view")).value(
-            "bufferization.to_tensor",
+            ops::BUFFERIZATION_TO_TENSOR,
             &[buffer],
             result.ty(),
             &attrs,
         );
-        Builder::before(store).apply("bufferization.materialize_in_destination", &[result, output]);
+        Builder::before(store).apply(ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION, &[result, output]);
         store.erase();
     }
 }
@@ -195,7 +197,7 @@ fn empty_kernel(beside: Op, signature: &Signature) -> Block {
         ("function_type", Attr::of_type(Type::function(&types, &[Type::int(32)]))),
         ("arg_attrs", Attr::array(&dictionaries)),
     ];
-    let (_, body) = Builder::after(beside).op_with_body("func.func", &[], &[], &attrs);
+    let (_, body) = Builder::after(beside).op_with_body(ops::FUNC_FUNC, &[], &[], &attrs);
     for ty in types {
         body.add_arg(ty);
     }
@@ -210,8 +212,8 @@ fn dynamic_sizes(builder: Builder, shaped: Value) -> Vec<Value> {
 fn private_copy(builder: Builder, buffer: Value) -> Value {
     let sizes = dynamic_sizes(builder, buffer);
     let groups = [("operandSegmentSizes", Attr::i32s(&[sizes.len() as i32, 0]))];
-    let copy = builder.value("memref.alloc", &sizes, buffer.ty(), &groups);
-    builder.op("memref.copy", &[buffer, copy], &[], &[]);
+    let copy = builder.value(ops::MEMREF_ALLOC, &sizes, buffer.ty(), &groups);
+    builder.op(ops::MEMREF_COPY, &[buffer, copy], &[], &[]);
     copy
 }
 
@@ -220,44 +222,44 @@ fn load(builder: Builder, buffer: Value, ty: Type) -> Value {
     if ty.is_tensor() {
         // Not `writable`: a payload that updates an argument works on a copy.
         let fixed = ty.element().tensor(&buffer.ty().shape());
-        let tensor = builder.value("bufferization.to_tensor", &[buffer], fixed, &[("restrict", Attr::unit())]);
-        cast_if_needed(builder, "tensor.cast", tensor, ty)
+        let tensor = builder.value(ops::BUFFERIZATION_TO_TENSOR, &[buffer], fixed, &[("restrict", Attr::unit())]);
+        cast_if_needed(builder, ops::TENSOR_CAST, tensor, ty)
     } else if ty.is_memref() {
-        cast_if_needed(builder, "memref.cast", buffer, ty)
+        cast_if_needed(builder, ops::MEMREF_CAST, buffer, ty)
     } else if ty.is_vector() {
         Window::whole(builder, buffer).read(builder, ty)
     } else {
-        builder.value("memref.load", &[buffer], ty, &[])
+        builder.value(ops::MEMREF_LOAD, &[buffer], ty, &[])
     }
 }
 
 fn store(builder: Builder, value: Value, buffer: Value) {
     let ty = value.ty();
     if ty.is_tensor() {
-        let fixed = cast_if_needed(builder, "tensor.cast", value, ty.element().tensor(&buffer.ty().shape()));
+        let fixed = cast_if_needed(builder, ops::TENSOR_CAST, value, ty.element().tensor(&buffer.ty().shape()));
         let attrs = [("restrict", Attr::unit()), ("writable", Attr::unit())];
-        builder.op("bufferization.materialize_in_destination", &[fixed, buffer], &[], &attrs);
+        builder.op(ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION, &[fixed, buffer], &[], &attrs);
     } else if ty.is_memref() {
-        builder.op("memref.copy", &[value, buffer], &[], &[(RESULT_COPY, Attr::unit())]);
+        builder.op(ops::MEMREF_COPY, &[value, buffer], &[], &[(RESULT_COPY, Attr::unit())]);
     } else if ty.is_vector() {
         Window::whole(builder, buffer).write(builder, value);
     } else {
-        builder.op("memref.store", &[value, buffer], &[], &[]);
+        builder.op(ops::MEMREF_STORE, &[value, buffer], &[], &[]);
     }
 }
 
-fn cast_if_needed(builder: Builder, cast: &str, value: Value, ty: Type) -> Value {
+fn cast_if_needed(builder: Builder, cast: OpName, value: Value, ty: Type) -> Value {
     if value.ty() == ty { value } else { builder.cast(cast, value, ty) }
 }
 
 /// A kernel computes. It never reaches into the process that runs it.
 fn refuse_outside_calls(module: &Module) -> Result<(), Diagnostic> {
     for op in module.op().walk() {
-        let callee = op.attr("callee").filter(|_| matches!(op.name(), "func.call" | "llvm.call"));
-        let target = callee.or_else(|| op.attr("value").filter(|_| op.is("func.constant")));
+        let callee = op.attr("callee").filter(|_| matches!(op.name(), ops::FUNC_CALL | ops::LLVM_CALL));
+        let target = callee.or_else(|| op.attr("value").filter(|_| op.is(ops::FUNC_CONSTANT)));
         let symbol = target
             .or_else(|| op.attr("global_name"))
-            .or_else(|| op.attr("name").filter(|_| op.is("memref.get_global")));
+            .or_else(|| op.attr("name").filter(|_| op.is(ops::MEMREF_GET_GLOBAL)));
         let defined = |symbol: Op| {
             symbol.body().is_some() || ["initial_value", "value"].iter().any(|name| symbol.attr(name).is_some())
         };
@@ -266,8 +268,8 @@ fn refuse_outside_calls(module: &Module) -> Result<(), Diagnostic> {
                 op.error(format!("`{symbol}` is not defined in the payload, and a kernel uses nothing outside"))
             );
         }
-        let indirect = op.is("llvm.call") && callee.is_none();
-        if indirect || matches!(op.name(), "llvm.inline_asm" | "llvm.call_intrinsic" | "vector.print") {
+        let indirect = op.is(ops::LLVM_CALL) && callee.is_none();
+        if indirect || matches!(op.name(), ops::LLVM_INLINE_ASM | ops::LLVM_CALL_INTRINSIC | ops::VECTOR_PRINT) {
             return Err(op.error(format!("a kernel cannot hold `{}`", op.name())));
         }
     }

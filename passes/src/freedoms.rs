@@ -1,6 +1,6 @@
 //! The names of the ways in which a kernel's arithmetic may depart from its payload's.
 
-use sched_ir::{Module, Op};
+use sched_ir::{Module, Op, ops};
 
 pub(super) const FUSED: &str = "fused multiply-adds";
 pub(super) const APPROXIMATED: &str = "approximated functions";
@@ -16,10 +16,10 @@ pub(super) fn reordered(module: &Module) -> Option<&'static str> {
     };
     let rounds =
         |op: Op| op.attr("kind").is_none_or(|kind| ["add", "mul"].iter().any(|name| kind.to_string().contains(name)));
-    let carries_sums = |op: Op| op.is("scf.for") && op.results().iter().any(|result| result.ty().is_vector());
+    let carries_sums = |op: Op| op.is(ops::SCF_FOR) && op.results().iter().any(|result| result.ty().is_vector());
     let reorders = |op: Op| match op.name() {
-        "vector.multi_reduction" | "vector.reduction" => rounds(op) && count(op, false) > count(op, true),
-        "vector.contract" => true,
+        ops::VECTOR_MULTI_REDUCTION | ops::VECTOR_REDUCTION => rounds(op) && count(op, false) > count(op, true),
+        ops::VECTOR_CONTRACT => true,
         _ => carries_sums(op) && op.parent().is_some_and(carries_sums),
     };
     module.op().walk().into_iter().filter(is_float).any(reorders).then_some(REORDERED)

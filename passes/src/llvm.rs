@@ -1,6 +1,6 @@
 //! The few ops of the LLVM dialect that the lowering makes by itself.
 
-use sched_ir::{Attr, Builder, Op, Type, Value};
+use sched_ir::{Attr, Builder, Op, Type, Value, ops};
 
 /// The positions of the fields in MLIR's memref descriptor.
 const ALLOCATED: i64 = 0;
@@ -29,37 +29,42 @@ pub(super) fn memref_at(builder: Builder, pointer: Value, ty: Type) -> Value {
         fields.push((vec![SIZES, axis as i64], number(*size)));
         fields.push((vec![STRIDES, axis as i64], number(shape[axis + 1..].iter().product())));
     }
-    let blank = builder.value("llvm.mlir.poison", &[], descriptor_type(shape.len()), &[]);
+    let blank = builder.value(ops::LLVM_MLIR_POISON, &[], descriptor_type(shape.len()), &[]);
     let descriptor = fields.into_iter().fold(blank, |descriptor, (position, field)| {
-        builder.value("llvm.insertvalue", &[descriptor, field], descriptor.ty(), &[("position", Attr::i64s(&position))])
+        builder.value(
+            ops::LLVM_INSERTVALUE,
+            &[descriptor, field],
+            descriptor.ty(),
+            &[("position", Attr::i64s(&position))],
+        )
     });
-    builder.cast("builtin.unrealized_conversion_cast", descriptor, ty)
+    builder.cast(ops::BUILTIN_UNREALIZED_CONVERSION_CAST, descriptor, ty)
 }
 
 /// A memref's buffer as one of rank zero, then its offset, sizes and strides.
 pub(super) fn strided_metadata(builder: Builder, memref: Value) -> Vec<Value> {
     let types = [vec![memref.ty().element().memref(&[])], vec![Type::index(); 1 + 2 * memref.ty().shape().len()]];
-    builder.op("memref.extract_strided_metadata", &[memref], &types.concat(), &[]).results()
+    builder.op(ops::MEMREF_EXTRACT_STRIDED_METADATA, &[memref], &types.concat(), &[]).results()
 }
 
 /// The address of a memref of rank zero.
 pub(super) fn pointer_of(builder: Builder, memref: Value) -> Value {
-    let descriptor = builder.cast("builtin.unrealized_conversion_cast", memref, descriptor_type(0));
+    let descriptor = builder.cast(ops::BUILTIN_UNREALIZED_CONVERSION_CAST, memref, descriptor_type(0));
     pointer_in(builder, descriptor)
 }
 
 /// The address in a memref's descriptor.
 pub(super) fn pointer_in(builder: Builder, descriptor: Value) -> Value {
-    builder.value("llvm.extractvalue", &[descriptor], pointer_type(), &[("position", Attr::i64s(&[ALIGNED]))])
+    builder.value(ops::LLVM_EXTRACTVALUE, &[descriptor], pointer_type(), &[("position", Attr::i64s(&[ALIGNED]))])
 }
 
 /// `pointer` moved by `count` elements, where `count` is an index.
 pub(super) fn advance(builder: Builder, pointer: Value, element: Type, count: Value) -> Value {
     // The marker for an index that is an operand.
     let indices = Attr::i32s(&[i32::MIN]);
-    let count = builder.cast("arith.index_cast", count, Type::int(64));
+    let count = builder.cast(ops::ARITH_INDEX_CAST, count, Type::int(64));
     let attrs = [("elem_type", Attr::of_type(element)), ("rawConstantIndices", indices)];
-    builder.value("llvm.getelementptr", &[pointer, count], pointer.ty(), &attrs)
+    builder.value(ops::LLVM_GETELEMENTPTR, &[pointer, count], pointer.ty(), &attrs)
 }
 
 /// `pointer` moved by a constant number of elements.
@@ -69,7 +74,7 @@ pub(super) fn advance_by(builder: Builder, pointer: Value, element: Type, count:
         // The op holds a constant in 29 bits.
         _ if count.abs() < 1 << 28 => {
             let attrs = [("elem_type", Attr::of_type(element)), ("rawConstantIndices", Attr::i32s(&[count as i32]))];
-            builder.value("llvm.getelementptr", &[pointer], pointer.ty(), &attrs)
+            builder.value(ops::LLVM_GETELEMENTPTR, &[pointer], pointer.ty(), &attrs)
         }
         _ => advance(builder, pointer, element, builder.index(count)),
     }
@@ -95,8 +100,8 @@ pub(super) fn external_data(module: Op, builder: Builder, name: &str) -> Value {
         ("linkage", Attr::parse("#llvm.linkage<external>")),
         ("constant", Attr::unit()),
     ];
-    Builder::at_start(module.body().expect("a module has a block")).declaration("llvm.mlir.global", &attrs);
-    builder.value("llvm.mlir.addressof", &[], pointer_type(), &[("global_name", Attr::symbol(name))])
+    Builder::at_start(module.body().expect("a module has a block")).declaration(ops::LLVM_MLIR_GLOBAL, &attrs);
+    builder.value(ops::LLVM_MLIR_ADDRESSOF, &[], pointer_type(), &[("global_name", Attr::symbol(name))])
 }
 
 /// Calls one of LLVM's intrinsics.
@@ -106,7 +111,7 @@ pub(super) fn intrinsic(builder: Builder, name: &str, operands: &[Value], result
         ("op_bundle_sizes", Attr::i32s(&[])),
         ("operandSegmentSizes", Attr::i32s(&[operands.len() as i32, 0])),
     ];
-    builder.value("llvm.call_intrinsic", operands, result, &attrs)
+    builder.value(ops::LLVM_CALL_INTRINSIC, operands, result, &attrs)
 }
 
 /// Calls a function of the C library or the OpenMP runtime, and declares it in `module` if need be.
@@ -119,9 +124,9 @@ pub(super) fn call_external(module: Op, builder: Builder, name: &str, operands: 
             ("function_type", Attr::of_type(ty)),
             ("sym_visibility", Attr::string("private")),
         ];
-        Builder::at_end(module.body().expect("a module has a block")).declaration("func.func", &attrs);
+        Builder::at_end(module.body().expect("a module has a block")).declaration(ops::FUNC_FUNC, &attrs);
     }
-    builder.value("func.call", operands, result, &[("callee", Attr::symbol(name))])
+    builder.value(ops::FUNC_CALL, operands, result, &[("callee", Attr::symbol(name))])
 }
 
 /// The address of some zeros, which stands in for one that must not be read.
@@ -136,7 +141,7 @@ pub(super) fn blank_address(module: Op, builder: Builder) -> Value {
             ("value", Attr::int(ty, 0)),
             ("constant", Attr::unit()),
         ];
-        Builder::at_end(module.body().expect("a module has a block")).declaration("llvm.mlir.global", &attrs);
+        Builder::at_end(module.body().expect("a module has a block")).declaration(ops::LLVM_MLIR_GLOBAL, &attrs);
     }
-    builder.value("llvm.mlir.addressof", &[], pointer_type(), &[("global_name", Attr::symbol(NAME))])
+    builder.value(ops::LLVM_MLIR_ADDRESSOF, &[], pointer_type(), &[("global_name", Attr::symbol(NAME))])
 }

@@ -10,7 +10,7 @@
 
 use crate::sample::SampledLoop;
 use sched_ir::memory::buffer_of;
-use sched_ir::{AffineExpr, AffineMap, Attr, Builder, Module, Op, Structure, Type, Value};
+use sched_ir::{AffineExpr, AffineMap, Attr, Builder, Module, Op, Structure, Type, Value, ops};
 
 /// Marks an op that was on tensors. Bufferization has then seen to it that the order of its results does not matter.
 const WAS_ON_TENSORS: &str = "sched.was_on_tensors";
@@ -66,7 +66,7 @@ impl Nest {
         let Structure { reductions, maps, .. } = &self.structure;
         let extents = self.structure.extents();
         let iterations = extents.iter().fold(1_i64, |count, extent| count.saturating_mul(extent.unwrap_or(i64::MAX)));
-        let is_repeated = self.op.parent().is_some_and(|parent| !parent.is("func.func"));
+        let is_repeated = self.op.parent().is_some_and(|parent| !parent.is(ops::FUNC_FUNC));
         if !reductions.contains(&true) || (iterations < REORDER_FROM && !is_repeated) {
             return None;
         }
@@ -94,7 +94,7 @@ impl Nest {
             !input.ty().is_memref() || buffers.is_some_and(|(read, written)| read != written)
         };
         let has_own_buffer = self.op.attr(WAS_ON_TENSORS).is_some() || inputs.iter().all(is_apart);
-        let touches_memory = self.op.walk().iter().any(|inner| inner.dialect() == "memref" || inner.is("func.call"));
+        let touches_memory = self.op.walk().iter().any(|inner| inner.dialect() == "memref" || inner.is(ops::FUNC_CALL));
         let dims: Vec<_> = maps.last()?.results.iter().map(AffineExpr::as_input).collect::<Option<_>>()?;
         let occurrences = |dim: usize| dims.iter().filter(|other| **other == dim).count();
         let has_each_parallel_dim = (0..reductions.len()).all(|dim| occurrences(dim) == usize::from(!reductions[dim]));
@@ -110,7 +110,7 @@ impl Nest {
         let ([start, end], step) = (self.ranges[dim], builder.index(step));
         let sampled = SampledLoop::of(self.op).filter(|sampled| sampled.dim == dim);
         builder.for_loop([start, end, step], &[], |builder, index, _| {
-            let block_end = builder.apply("arith.minsi", &[builder.apply("arith.addi", &[index, step]), end]);
+            let block_end = builder.apply(ops::ARITH_MINSI, &[builder.apply(ops::ARITH_ADDI, &[index, step]), end]);
             self.ranges[dim] = [index, block_end];
             let mut emit_inner = |builder| {
                 self.emit(builder, inner);
@@ -132,7 +132,7 @@ impl Nest {
             Some(dim) => position[dim],
             None => {
                 let map = AffineMap { inputs: position.len(), results: vec![index.clone()] };
-                builder.value("affine.apply", &position, Type::index(), &[("map", Attr::parse(&map.to_string()))])
+                builder.value(ops::AFFINE_APPLY, &position, Type::index(), &[("map", Attr::parse(&map.to_string()))])
             }
         };
         let element = |operand: usize| {
@@ -143,17 +143,17 @@ impl Nest {
         for argument in body.args().into_iter().filter(|argument| !argument.is_unused()) {
             let operand = operands[argument.position()];
             argument.replace_uses(match operand.ty().is_memref() {
-                true => builder.value("memref.load", &element(argument.position()), argument.ty(), &[]),
+                true => builder.value(ops::MEMREF_LOAD, &element(argument.position()), argument.ty(), &[]),
                 false => operand,
             });
         }
-        for index in self.op.find_all("linalg.index") {
+        for index in self.op.find_all(ops::LINALG_INDEX) {
             index.replace_with(&[position[index.int("dim").unwrap_or(0) as usize]]);
         }
         let marker = builder.index(0).def().expect("it is a result");
         body.ops_before_terminator().into_iter().for_each(|inner| inner.move_before(marker));
         for (output, value) in (*input_count..).zip(body.yielded()) {
-            builder.op("memref.store", &[vec![value], element(output)].concat(), &[], &[]);
+            builder.op(ops::MEMREF_STORE, &[vec![value], element(output)].concat(), &[], &[]);
         }
     }
 }

@@ -10,7 +10,7 @@
 //! ```
 
 use crate::proofs::Ranges;
-use sched_ir::{Attr, Builder, Module, Type, VectorAccess};
+use sched_ir::{Attr, Builder, Module, Type, VectorAccess, ops};
 
 /// Marks an op that stands for zero, and that MLIR cannot fold.
 const HIDDEN_ZERO: &str = "sched.hidden_zero";
@@ -27,9 +27,9 @@ pub(super) fn hide_starts(module: &Module, ranges: &Ranges) {
         }
         let builder = Builder::before(write.outermost());
         let marked = [(HIDDEN_ZERO, Attr::unit())];
-        let zero = builder.value("builtin.unrealized_conversion_cast", &[], Type::index(), &marked);
+        let zero = builder.value(ops::BUILTIN_UNREALIZED_CONVERSION_CAST, &[], Type::index(), &marked);
         // The vector and the tensor come before the indices.
-        write.op.set_operand(2, builder.apply("arith.addi", &[write.indices[0], zero]));
+        write.op.set_operand(2, builder.apply(ops::ARITH_ADDI, &[write.indices[0], zero]));
     }
 }
 

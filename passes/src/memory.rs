@@ -6,7 +6,7 @@
 use crate::proofs::Ranges;
 use crate::{llvm, threads};
 use rustc_hash::FxHashMap;
-use sched_ir::{Attr, Builder, Diagnostic, Module, Op, Prover, Type, Value};
+use sched_ir::{Attr, Builder, Diagnostic, Module, Op, Prover, Type, Value, ops};
 
 /// The attribute that holds the most bytes that an allocation can need.
 const BYTES: &str = "sched.bytes";
@@ -40,18 +40,18 @@ impl Scratch {
 
 /// Makes every buffer a `memref.alloc` that nothing frees yet.
 pub(super) fn take_over_allocations(module: &Module) {
-    module.op().find_all("memref.dealloc").into_iter().for_each(Op::erase);
+    module.op().find_all(ops::MEMREF_DEALLOC).into_iter().for_each(Op::erase);
     // The payload's own stack buffers are planned like all others, since a caller's stack may be small.
-    for alloca in module.op().find_all("memref.alloca") {
+    for alloca in module.op().find_all(ops::MEMREF_ALLOCA) {
         let (operands, ty) = (alloca.operands(), alloca.result(0).ty());
-        alloca.replace_with(&[Builder::before(alloca).value("memref.alloc", &operands, ty, &alloca.attrs())]);
+        alloca.replace_with(&[Builder::before(alloca).value(ops::MEMREF_ALLOC, &operands, ty, &alloca.attrs())]);
     }
 }
 
 /// Bounds the size of every allocation. If one has no bound or outlives its block, all stay on the heap.
 pub(super) fn decide(module: &Module, kernel: Op, ranges: &Ranges) -> Result<(), Diagnostic> {
     take_over_allocations(module);
-    let allocations = module.op().find_all("memref.alloc");
+    let allocations = module.op().find_all(ops::MEMREF_ALLOC);
     let plan =
         |alloc: &Op| bounded_bytes(*alloc, ranges).filter(|_| kernel.contains(*alloc) && last_user(*alloc).is_some());
     match allocations.iter().map(plan).collect::<Option<Vec<_>>>() {
@@ -101,7 +101,7 @@ pub(super) fn last_user(alloc: Op) -> Option<Op> {
     while let Some(alias) = pending.pop() {
         for user in alias.users() {
             let holder = user.ancestor_in(block)?;
-            if holder.next().is_none() || (user.is("memref.store") && user.operand(0) == alias) {
+            if holder.next().is_none() || (user.is(ops::MEMREF_STORE) && user.operand(0) == alias) {
                 return None;
             }
             last = if last.is_before(holder) { holder } else { last };
@@ -135,7 +135,7 @@ pub(super) fn place(kernel: Op) -> Scratch {
     let position: FxHashMap<Op, usize> = ops.iter().copied().zip(0..).collect();
     let (mut slots, mut on_stack, mut stack_bytes) = (Vec::<Slot>::new(), Vec::new(), 0);
     for (alloc, bytes) in ops.iter().filter_map(|op| Some((*op, op.int(BYTES)?))) {
-        let region = alloc.ancestors().find(|op| op.is("omp.parallel"));
+        let region = alloc.ancestors().find(|op| op.is(ops::OMP_PARALLEL));
         if alloc.operands().is_empty() && bytes <= STACK_BUFFER && stack_bytes + bytes <= STACK_TOTAL {
             stack_bytes += bytes;
             on_stack.push((alloc, region.unwrap_or(kernel)));
@@ -154,7 +154,7 @@ pub(super) fn place(kernel: Op) -> Scratch {
     for (alloc, scope) in on_stack {
         let attrs = [("alignment", Attr::int(Type::int(64), ALIGNMENT)), ("operandSegmentSizes", Attr::i32s(&[0, 0]))];
         let builder = Builder::at_start(scope.body().expect("the scope holds the allocation"));
-        alloc.replace_with(&[builder.value("memref.alloca", &[], alloc.result(0).ty(), &attrs)]);
+        alloc.replace_with(&[builder.value(ops::MEMREF_ALLOCA, &[], alloc.result(0).ty(), &attrs)]);
     }
     if slots.is_empty() {
         return Scratch::default();
@@ -172,7 +172,8 @@ fn carve(kernel: Op, slot: &Slot, scratch: &Scratch) {
     let (builder, byte) = (Builder::before(slot.alloc), Type::int(8));
     let mut pointer = *kernel.body().expect("the kernel has a body").args().last().expect("it takes scratch memory");
     if let Some(region) = slot.region {
-        let before = builder.apply("arith.muli", &[threads::thread_number(region), builder.index(scratch.per_thread)]);
+        let before =
+            builder.apply(ops::ARITH_MULI, &[threads::thread_number(region), builder.index(scratch.per_thread)]);
         pointer = llvm::advance_by(builder, llvm::advance(builder, pointer, byte, before), byte, scratch.shared);
     }
     pointer = match slot.region {
@@ -181,5 +182,5 @@ fn carve(kernel: Op, slot: &Slot, scratch: &Scratch) {
     };
     let bytes = llvm::memref_at(builder, pointer, byte.memref(&[Some(slot.bytes.end - slot.bytes.start)]));
     let operands = [vec![bytes, builder.index(0)], slot.alloc.operands()].concat();
-    slot.alloc.replace_with(&[builder.value("memref.view", &operands, slot.alloc.result(0).ty(), &[])]);
+    slot.alloc.replace_with(&[builder.value(ops::MEMREF_VIEW, &operands, slot.alloc.result(0).ty(), &[])]);
 }

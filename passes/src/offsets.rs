@@ -5,7 +5,7 @@
 
 use crate::compare::signed_less;
 use rustc_hash::FxHashSet;
-use sched_ir::{Attr, Builder, Module, Op, Type, Value};
+use sched_ir::{Attr, Builder, Module, Op, Type, Value, ops};
 
 pub(super) const OFFSET: i64 = 128;
 /// The position of a loop's first carried value among its operands.
@@ -13,9 +13,9 @@ const INITIAL: usize = 3;
 
 pub(super) fn unsign_bytes(module: &Module) {
     let mut done = FxHashSet::default();
-    for sum in module.op().find_all("scf.for") {
+    for sum in module.op().find_all(ops::SCF_FOR) {
         if !done.contains(&sum) && products(sum).is_some_and(|products| !products.is_empty()) {
-            done.extend(sum.find_all("scf.for"));
+            done.extend(sum.find_all(ops::SCF_FOR));
             unsign(sum);
         }
     }
@@ -28,17 +28,17 @@ fn products(sum: Op) -> Option<Vec<Op>> {
     let is_pure = |op: &Op| op.operands().iter().all(|operand| !operand.ty().is_memref()) && op.dialect() != "func";
     while value != carried {
         let step = value.def().filter(|_| value.uses().len() == 1 && value.block() == body)?;
-        if step.is("scf.for") {
+        if step.is(ops::SCF_FOR) {
             found.extend(products(step)?);
             value = step.operand(INITIAL);
             continue;
         }
-        let adds = step.is("vector.multi_reduction") && step.attr("kind") == Some(Attr::parse("#vector.kind<add>"));
-        let product = step.operands().first()?.def_named("arith.muli").filter(|_| adds)?;
+        let adds = step.is(ops::VECTOR_MULTI_REDUCTION) && step.attr("kind") == Some(Attr::parse("#vector.kind<add>"));
+        let product = step.operands().first()?.def_named(ops::ARITH_MULI).filter(|_| adds)?;
         let shape = product.result(0).ty().static_shape()?;
         let terms: i64 = step.ints("reduction_dims").iter().map(|axis| shape[*axis as usize]).product();
         let is_byte = |factor: &Value| {
-            factor.def_named("arith.extsi").is_some_and(|widen| widen.operand(0).ty().element() == Type::int(8))
+            factor.def_named(ops::ARITH_EXTSI).is_some_and(|widen| widen.operand(0).ty().element() == Type::int(8))
         };
         let is_own = product.result(0).uses().len() == 1 && product.block() == Some(body);
         (terms % 4 == 0 && is_own && product.operands().iter().all(is_byte)).then(|| found.push(product))?;
@@ -67,10 +67,10 @@ fn unsign(sum: Op) {
     }
     for product in own {
         let (builder, bytes) = (Builder::before(product), product.operand(side).def().expect("it widens").operand(0));
-        let unsigned = builder.apply("arith.xori", &[bytes, builder.int(bytes.ty(), -OFFSET)]);
-        product.set_operand(side, builder.cast("arith.extui", unsigned, product.result(0).ty()));
+        let unsigned = builder.apply(ops::ARITH_XORI, &[bytes, builder.int(bytes.ty(), -OFFSET)]);
+        product.set_operand(side, builder.cast(ops::ARITH_EXTUI, unsigned, product.result(0).ty()));
     }
-    sum.set_operand(INITIAL, builder.apply("arith.subi", &[sum.operand(INITIAL), correction.result(0)]));
+    sum.set_operand(INITIAL, builder.apply(ops::ARITH_SUBI, &[sum.operand(INITIAL), correction.result(0)]));
     hoist(correction);
 }
 
@@ -93,19 +93,23 @@ fn sources(value: Value, outer: Op) -> Option<FxHashSet<Op>> {
 fn hoist(sum: Op) {
     let is_cheap = |op: &Op| {
         sum.contains(*op)
-            || matches!(op.name(), "arith.constant" | "ub.poison" | "affine.apply" | "affine.min")
-            || matches!(op.name(), "tensor.extract_slice" | "tensor.expand_shape" | "tensor.cast" | "tensor.dim")
-            || matches!(op.name(), "arith.cmpi" | "arith.select" | "vector.create_mask")
+            || matches!(op.name(), ops::ARITH_CONSTANT | ops::UB_POISON | ops::AFFINE_APPLY | ops::AFFINE_MIN)
+            || matches!(
+                op.name(),
+                ops::TENSOR_EXTRACT_SLICE | ops::TENSOR_EXPAND_SHAPE | ops::TENSOR_CAST | ops::TENSOR_DIM
+            )
+            || matches!(op.name(), ops::ARITH_CMPI | ops::ARITH_SELECT | ops::VECTOR_CREATE_MASK)
     };
-    while let Some(outer) = sum.parent().filter(|outer| outer.is("scf.for")) {
+    while let Some(outer) = sum.parent().filter(|outer| outer.is(ops::SCF_FOR)) {
         let Some(moved) = sources(sum.result(0), outer).filter(|ops| ops.iter().all(is_cheap)) else { return };
         let body = outer.body().expect("a loop has a body").ops();
         body.into_iter().filter(|op| moved.contains(op)).for_each(|op| op.move_before(outer));
         if outer.trip_count().is_none_or(|trips| trips == 0) {
             // It must read nothing if the outer loop does not run.
             let builder = Builder::before(sum);
-            let runs = builder.value("arith.cmpi", &outer.operands()[..2], Type::int(1), &signed_less());
-            let end = builder.value("arith.select", &[runs, sum.operand(1), sum.operand(0)], sum.operand(1).ty(), &[]);
+            let runs = builder.value(ops::ARITH_CMPI, &outer.operands()[..2], Type::int(1), &signed_less());
+            let end =
+                builder.value(ops::ARITH_SELECT, &[runs, sum.operand(1), sum.operand(0)], sum.operand(1).ty(), &[]);
             sum.set_operand(1, end);
         }
     }

@@ -5,7 +5,7 @@
 
 use crate::llvm;
 use sched_ir::memory::is_view;
-use sched_ir::{Attr, Block, Builder, Op, Type, Value};
+use sched_ir::{Attr, Block, Builder, Op, Type, Value, ops};
 use std::collections::HashMap;
 
 /// How the functions of a large kernel begin: those that are all vector code, and the others.
@@ -15,9 +15,10 @@ const MANY_NESTS: usize = 24;
 
 /// Moves the work of each parallel region, and each loop nest of a large kernel. Equal ones share a function.
 pub(super) fn nests(kernel: Op) {
-    let is_serial = |op: &Op| op.is("scf.for") && op.find_all("omp.parallel").is_empty();
+    let is_serial = |op: &Op| op.is(ops::SCF_FOR) && op.find_all(ops::OMP_PARALLEL).is_empty();
     let loops = kernel.blocks().into_iter().flat_map(Block::ops).filter(is_serial).map(|op| vec![op]);
-    let regions = kernel.find_all("omp.parallel").into_iter().filter_map(|op| Some(op.body()?.ops_before_terminator()));
+    let regions =
+        kernel.find_all(ops::OMP_PARALLEL).into_iter().filter_map(|op| Some(op.body()?.ops_before_terminator()));
     let (mut all, loops) = (Vec::from_iter(regions), Vec::from_iter(loops));
     let is_large = all.len() + loops.len() >= MANY_NESTS;
     all.extend(loops.into_iter().filter(|ops| is_large && ops[0].results().is_empty()));
@@ -25,11 +26,11 @@ pub(super) fn nests(kernel: Op) {
     for ops in all {
         let call = Builder::after(*ops.last().expect("a region asks for its thread's number"));
         let (function, passed) = outline(kernel, &ops, is_large);
-        let has_scalars = || function.walk().iter().any(|op| matches!(op.name(), "memref.load" | "memref.store"));
+        let has_scalars = || function.walk().iter().any(|op| matches!(op.name(), ops::MEMREF_LOAD | ops::MEMREF_STORE));
         let stem = if is_large { NESTS[usize::from(has_scalars())] } else { "sched.region" };
         let fresh = format!("{stem}{}", names.len());
         let name = names.entry(if is_large { function.print_alone() } else { fresh.clone() }).or_insert(fresh.clone());
-        call.op("func.call", &passed, &[], &[("callee", Attr::symbol(name))]);
+        call.op(ops::FUNC_CALL, &passed, &[], &[("callee", Attr::symbol(name))]);
         if *name == fresh { function.set_attr("sym_name", Attr::string(name)) } else { function.erase() }
     }
 }
@@ -41,8 +42,8 @@ fn outline(kernel: Op, ops: &[Op], passes_buffers: bool) -> (Op, Vec<Value>) {
         ("function_type", Attr::of_type(Type::function(&[], &[]))),
         ("sym_visibility", Attr::string("private")),
     ];
-    let (function, body) = Builder::after(kernel).op_with_body("func.func", &[], &[], &attrs);
-    let end = Builder::at_end(body).op("func.return", &[], &[], &[]);
+    let (function, body) = Builder::after(kernel).op_with_body(ops::FUNC_FUNC, &[], &[], &attrs);
+    let end = Builder::at_end(body).op(ops::FUNC_RETURN, &[], &[], &[]);
     ops.iter().for_each(|op| op.move_before(end));
 
     let (start, inside, passed) = (Builder::at_start(body), HashMap::new(), Vec::new());
@@ -62,7 +63,7 @@ fn outline(kernel: Op, ops: &[Op], passes_buffers: bool) -> (Op, Vec<Value>) {
         None => Some(value.block()) == kernel.body() && !value.ty().is_index(),
     };
     let is_apart =
-        |value: &Value| is_own(value) || value.ty().bits().is_some() || value.def_named("memref.alloca").is_some();
+        |value: &Value| is_own(value) || value.ty().bits().is_some() || value.def_named(ops::MEMREF_ALLOCA).is_some();
     if passed.iter().all(is_apart) {
         let promise = |value: &Value| Attr::parse(if is_own(value) { "{llvm.noalias}" } else { "{}" });
         function.set_attr("arg_attrs", Attr::array(&Vec::from_iter(passed.iter().map(promise))));
@@ -84,9 +85,9 @@ struct Captures {
 impl Captures {
     fn inside(&mut self, value: Value) -> Value {
         let is_free = |op: &Op| match op.name() {
-            "arith.constant" | "ub.poison" | "builtin.unrealized_conversion_cast" | "memref.view" => true,
-            "llvm.mlir.poison" | "llvm.mlir.addressof" | "llvm.insertvalue" | "llvm.extractvalue" => true,
-            "llvm.getelementptr" => !(self.passes_buffers && llvm::is_buffer(*op)),
+            ops::ARITH_CONSTANT | ops::UB_POISON | ops::BUILTIN_UNREALIZED_CONVERSION_CAST | ops::MEMREF_VIEW => true,
+            ops::LLVM_MLIR_POISON | ops::LLVM_MLIR_ADDRESSOF | ops::LLVM_INSERTVALUE | ops::LLVM_EXTRACTVALUE => true,
+            ops::LLVM_GETELEMENTPTR => !(self.passes_buffers && llvm::is_buffer(*op)),
             _ => is_view(*op),
         };
         match (self.inside.contains_key(&value), value.def().filter(is_free)) {

@@ -9,7 +9,7 @@ use crate::{
     arith, bf16, bufferize, copies, entry, freedoms, loops, masked_tensors, math, memory, offsets, outline, prefetch,
     prepare, proofs, reference, refusals, scalable, threads, tiles, to_llvm, tosa, vector, weights, winograd,
 };
-use sched_ir::{Diagnostic, Module, Op, Signature, libm, load_dialects, strip_schedules};
+use sched_ir::{Diagnostic, Module, Op, Signature, libm, load_dialects, ops, strip_schedules};
 use sched_machine::{Lowering, Numerics, Target};
 use std::collections::BTreeSet;
 
@@ -182,7 +182,8 @@ fn bound_buffers(module: &Module, _: &mut Run) -> Result<(), Diagnostic> {
 
 fn expand_loops(module: &Module, run: &mut Run) -> Result<(), Diagnostic> {
     copies::lower_copies(module, run.target);
-    run.lowered.has_scalar_loops = module.op().walk().iter().any(|op| op.dialect() == "linalg" || op.is("memref.load"));
+    run.lowered.has_scalar_loops =
+        module.op().walk().iter().any(|op| op.dialect() == "linalg" || op.is(ops::MEMREF_LOAD));
     if run.target.lowering == Lowering::Literal {
         loops::expand_structured_ops(module);
         return Ok(());

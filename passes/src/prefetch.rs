@@ -3,7 +3,7 @@
 
 use crate::llvm;
 use sched_ir::memory::{buffer_of, may_be_written};
-use sched_ir::{Attr, Builder, Mixed, Op, PREFETCH, Type, Value};
+use sched_ir::{Attr, Builder, Mixed, Op, PREFETCH, Type, Value, ops};
 use sched_machine::Target;
 
 const LINE: i64 = 64;
@@ -21,11 +21,11 @@ struct Slice {
 }
 
 pub(super) fn insert(kernel: Op, target: &Target) {
-    for outer in kernel.find_all("scf.for") {
+    for outer in kernel.find_all(ops::SCF_FOR) {
         let (wanted, body) =
             (PREFETCH.map(|name| outer.attr(name).is_some()), outer.body().expect("a loop has a body"));
         let Some(nest) = wanted.contains(&true).then(|| busiest_nest(outer)).flatten() else { continue };
-        for view in body.ops().into_iter().filter(|op| op.is("memref.subview")) {
+        for view in body.ops().into_iter().filter(|op| op.is(ops::MEMREF_SUBVIEW)) {
             let is_wanted = wanted[usize::from(may_be_written(view.result(0)))];
             let is_passed_in = |buffer: Value| buffer.def().is_none_or(|op| op.dialect() == "builtin");
             let is_argument = buffer_of(view.operand(0)).is_some_and(is_passed_in);
@@ -41,10 +41,11 @@ fn busiest_nest(outer: Op) -> Option<Vec<Op>> {
     let nest = |inner: Op| {
         let mut loops: Vec<_> = [inner].into_iter().chain(inner.ancestors()).take_while(|op| *op != outer).collect();
         loops.reverse();
-        let steps: i64 = loops.iter().map(|op| op.trip_count().filter(|_| op.is("scf.for"))).product::<Option<_>>()?;
+        let steps: i64 =
+            loops.iter().map(|op| op.trip_count().filter(|_| op.is(ops::SCF_FOR))).product::<Option<_>>()?;
         (steps > 0).then(|| (steps * inner.walk().len() as i64, loops))
     };
-    let innermost = outer.find_all("scf.for").into_iter().skip(1).filter(|op| op.find_all("scf.for").len() == 1);
+    let innermost = outer.find_all(ops::SCF_FOR).into_iter().skip(1).filter(|op| op.find_all(ops::SCF_FOR).len() == 1);
     innermost.filter_map(nest).max_by_key(|(work, _)| *work).map(|(_, loops)| loops)
 }
 
@@ -93,25 +94,31 @@ impl Slice {
         for op in nest {
             let (counter, trips) =
                 (op.body().expect("it is a loop").args()[0], op.trip_count().expect("it was checked"));
-            let trip =
-                builder.apply("arith.divui", &[builder.apply("arith.subi", &[counter, op.operand(0)]), op.operand(2)]);
-            (step, steps) = (builder.apply("arith.addi", &[with("arith.muli", step, trips), trip]), steps * trips);
+            let trip = builder
+                .apply(ops::ARITH_DIVUI, &[builder.apply(ops::ARITH_SUBI, &[counter, op.operand(0)]), op.operand(2)]);
+            (step, steps) =
+                (builder.apply(ops::ARITH_ADDI, &[with(ops::ARITH_MULI, step, trips), trip]), steps * trips);
         }
         // Either a step takes several lines, or a power of two of steps take the same.
         let (per_step, shared) = ((lines + steps - 1) / steps, (steps / lines).max(1).ilog2());
-        let first = with("arith.muli", with("arith.shrui", step, shared.into()), per_step);
-        let first = with("arith.minui", first, (lines - per_step).max(0));
+        let first = with(ops::ARITH_MULI, with(ops::ARITH_SHRUI, step, shared.into()), per_step);
+        let first = with(ops::ARITH_MINUI, first, (lines - per_step).max(0));
         for line in 0..per_step.min(MOST_PER_STEP) {
-            let (mut rest, mut offset) = (with("arith.addi", first, line), builder.index(0));
+            let (mut rest, mut offset) = (with(ops::ARITH_ADDI, first, line), builder.index(0));
             for (axis, (count, stride)) in self.axes.iter().enumerate() {
-                let at = if axis + 1 < self.axes.len() { with("arith.remui", rest, *count) } else { rest };
-                offset = builder.apply("arith.addi", &[offset, with("arith.muli", at, *stride)]);
-                rest = with("arith.divui", rest, *count);
+                let at = if axis + 1 < self.axes.len() { with(ops::ARITH_REMUI, rest, *count) } else { rest };
+                offset = builder.apply(ops::ARITH_ADDI, &[offset, with(ops::ARITH_MULI, at, *stride)]);
+                rest = with(ops::ARITH_DIVUI, rest, *count);
             }
             // A read of data, into the second-level cache.
             let attrs =
                 [("rw", 0), ("hint", 2), ("cache", 1)].map(|(name, value)| (name, Attr::int(Type::int(32), value)));
-            builder.op("llvm.intr.prefetch", &[llvm::advance(builder, self.next, Type::int(8), offset)], &[], &attrs);
+            builder.op(
+                ops::LLVM_INTR_PREFETCH,
+                &[llvm::advance(builder, self.next, Type::int(8), offset)],
+                &[],
+                &attrs,
+            );
         }
     }
 }
@@ -123,10 +130,10 @@ fn movement(index: Mixed, counter: Value, step: i64) -> Option<i64> {
         return Some(if value == counter { step } else { 0 });
     };
     let of = |operand: Value| movement(Mixed::Dynamic(operand), counter, step);
-    if op.is("arith.divui") {
+    if op.is(ops::ARITH_DIVUI) {
         let (moved, divisor) = (of(op.operand(0))?, op.operand(1).constant_int()?);
         return (moved.checked_rem(divisor)? == 0).then(|| moved / divisor);
     }
-    let sum = op.attr("map").filter(|_| op.is("affine.apply"))?.as_map()?.linear()?.pop()?;
+    let sum = op.attr("map").filter(|_| op.is(ops::AFFINE_APPLY))?.as_map()?.linear()?.pop()?;
     op.operands().into_iter().zip(sum.factors).map(|(operand, factor)| Some(factor * of(operand)?)).sum()
 }

@@ -1,8 +1,9 @@
 //! Rewrites that bring a payload into the form that the rest of the lowering expects.
 
-use sched_ir::{Attr, Builder, Diagnostic, Module, Op, Source, Value, is_tensor_arithmetic};
+use sched_ir::{Attr, Builder, Diagnostic, Module, Op, OpName, Source, Value, is_tensor_arithmetic, ops};
 
-const DECOMPOSED: [&str; 5] = ["linalg.softmax", "linalg.pack", "linalg.unpack", "tensor.pad", "tensor.concat"];
+const DECOMPOSED: [OpName; 5] =
+    [ops::LINALG_SOFTMAX, ops::LINALG_PACK, ops::LINALG_UNPACK, ops::TENSOR_PAD, ops::TENSOR_CONCAT];
 
 /// Has MLIR run `decompose.mlir` on `module`.
 fn run_decompositions(module: &Module) -> Result<(), Diagnostic> {
@@ -40,7 +41,7 @@ pub(super) fn decompose_composites(module: &Module) -> Result<(), Diagnostic> {
 
 /// Has an op that starts from a constant of one repeated element fill its result, rather than copy a table of that size.
 fn fill_splat_destinations(module: &Module) {
-    for constant in module.op().find_all("arith.constant") {
+    for constant in module.op().find_all(ops::ARITH_CONSTANT) {
         let value = constant.result(0);
         let Some(element) = value.constant().and_then(Attr::as_splat).filter(|_| value.ty().is_tensor()) else {
             continue;
@@ -51,9 +52,13 @@ fn fill_splat_destinations(module: &Module) {
                 None => user.results().iter().any(|result| result.initial() == Some(value)),
             };
             if is_destination && value.ty().element().bits().is_some() {
-                let builder = Builder::before(user.parent().filter(|parent| parent.is("vector.mask")).unwrap_or(user));
-                let empty = builder.value("tensor.empty", &[], value.ty(), &[]);
-                user.set_operand(position, assign(builder, "linalg.fill", builder.constant(element), empty).result(0));
+                let builder =
+                    Builder::before(user.parent().filter(|parent| parent.is(ops::VECTOR_MASK)).unwrap_or(user));
+                let empty = builder.value(ops::TENSOR_EMPTY, &[], value.ty(), &[]);
+                user.set_operand(
+                    position,
+                    assign(builder, ops::LINALG_FILL, builder.constant(element), empty).result(0),
+                );
             }
         }
     }
@@ -65,19 +70,19 @@ pub(super) fn loosen_destinations(module: &Module) {
         let (builder, operands) = (|| Builder::before(op), || op.operands());
         match op.name() {
             // This insists on its destination's own buffer, which may be an input's.
-            "bufferization.materialize_in_destination"
+            ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION
                 if op.operand(1).ty().is_tensor()
-                    && op.operand(1).def_named("bufferization.alloc_tensor").is_none() =>
+                    && op.operand(1).def_named(ops::BUFFERIZATION_ALLOC_TENSOR).is_none() =>
             {
-                op.replace_with(&assign(builder(), "linalg.copy", op.operand(0), op.operand(1)).results());
+                op.replace_with(&assign(builder(), ops::LINALG_COPY, op.operand(0), op.operand(1)).results());
             }
             // A tensor that has just been computed has a buffer of its own already.
-            "bufferization.materialize_in_destination" if is_needless_promotion(op) => {
+            ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION if is_needless_promotion(op) => {
                 op.replace_with(&[op.operand(0)])
             }
             // A schedule that bufferizes part of a function leaves these at the seams, where the analysis refuses them.
-            "bufferization.to_tensor" => op.set_attr("restrict", Attr::unit()),
-            "scf.forall" => {
+            ops::BUFFERIZATION_TO_TENSOR => op.set_attr("restrict", Attr::unit()),
+            ops::SCF_FORALL => {
                 for (position, initial) in operands()
                     .into_iter()
                     .enumerate()
@@ -86,7 +91,7 @@ pub(super) fn loosen_destinations(module: &Module) {
                     let attrs = [("operandSegmentSizes", Attr::i32s(&[0, 1, 0]))];
                     op.set_operand(
                         position,
-                        builder().value("bufferization.alloc_tensor", &[initial], initial.ty(), &attrs),
+                        builder().value(ops::BUFFERIZATION_ALLOC_TENSOR, &[initial], initial.ty(), &attrs),
                     );
                 }
             }
@@ -96,21 +101,22 @@ pub(super) fn loosen_destinations(module: &Module) {
 }
 
 fn is_needless_promotion(op: Op) -> bool {
-    let is_computed = |def: Op| matches!(def.dialect(), "linalg" | "scf" | "vector") || def.is("tensor.insert_slice");
+    let is_computed =
+        |def: Op| matches!(def.dialect(), "linalg" | "scf" | "vector") || def.is(ops::TENSOR_INSERT_SLICE);
     let is_plain = |buffer: Op| buffer.attr("memory_space").is_none() && buffer.result(0).uses().len() == 1;
-    op.parent().is_some_and(|parent| parent.is("func.func"))
+    op.parent().is_some_and(|parent| parent.is(ops::FUNC_FUNC))
         && op.operand(0).def().is_some_and(is_computed)
-        && op.operand(1).def_named("bufferization.alloc_tensor").is_some_and(is_plain)
+        && op.operand(1).def_named(ops::BUFFERIZATION_ALLOC_TENSOR).is_some_and(is_plain)
 }
 
 /// Gives each use of a `tensor.empty` its own, so that sharing one forces no copy and no long-lived buffer.
 pub(super) fn separate_empty_tensors(module: &Module) {
-    for empty in module.op().find_all("tensor.empty") {
+    for empty in module.op().find_all(ops::TENSOR_EMPTY) {
         for (user, position) in empty.result(0).uses() {
             let own = empty.detached_copy();
-            let in_terminator = user.parent().filter(|parent| parent.is("scf.forall.in_parallel"));
+            let in_terminator = user.parent().filter(|parent| parent.is(ops::SCF_FORALL_IN_PARALLEL));
             // What is inserted can be computed in place only if its destination exists by then.
-            let is_early = user.is("tensor.insert_slice") && position == 1 && own.operands().is_empty();
+            let is_early = user.is(ops::TENSOR_INSERT_SLICE) && position == 1 && own.operands().is_empty();
             let start = user.block().filter(|_| is_early).map(Builder::at_start);
             start.unwrap_or_else(|| Builder::before(in_terminator.unwrap_or(user))).insert(own);
             user.set_operand(position, own.result(0));
@@ -120,12 +126,12 @@ pub(super) fn separate_empty_tensors(module: &Module) {
 }
 
 /// Makes a `linalg.copy` or `linalg.fill`.
-pub(super) fn assign(builder: Builder, name: &str, source: Value, destination: Value) -> Op {
+pub(super) fn assign(builder: Builder, name: OpName, source: Value, destination: Value) -> Op {
     let results = Vec::from_iter(destination.ty().is_tensor().then_some(destination.ty()));
     let (op, body) =
         builder.op_with_body(name, &[source, destination], &results, &[("operandSegmentSizes", Attr::i32s(&[1, 1]))]);
     let [element, _] = [(); 2].map(|()| body.add_arg(destination.ty().element()));
-    Builder::at_end(body).op("linalg.yield", &[element], &[], &[]);
+    Builder::at_end(body).op(ops::LINALG_YIELD, &[element], &[], &[]);
     op
 }
 
@@ -133,8 +139,8 @@ pub(super) fn assign(builder: Builder, name: &str, source: Value, destination: V
 pub(super) fn poison_fresh_memory(module: &Module, poison: i64) {
     for op in module.op().walk() {
         let memory = match op.name() {
-            "memref.alloc" | "memref.alloca" => op.result(0),
-            "memref.dealloc" if op.operand(0).ty().is_memref() => op.operand(0),
+            ops::MEMREF_ALLOC | ops::MEMREF_ALLOCA => op.result(0),
+            ops::MEMREF_DEALLOC if op.operand(0).ty().is_memref() => op.operand(0),
             _ => continue,
         };
         fill_after(op, memory, poison);
@@ -143,7 +149,7 @@ pub(super) fn poison_fresh_memory(module: &Module, poison: i64) {
 
 /// Fills each `tensor.empty` with `poison`. Bufferization may otherwise give it memory that holds something else.
 pub fn poison_empty_tensors(module: &Module, poison: i64) {
-    for empty in module.op().find_all("tensor.empty") {
+    for empty in module.op().find_all(ops::TENSOR_EMPTY) {
         let uses = empty.result(0).uses();
         if let Some(fill) = fill_after(empty, empty.result(0), poison) {
             uses.into_iter().for_each(|(user, position)| user.set_operand(position, fill.result(0)));
@@ -158,5 +164,5 @@ fn fill_after(op: Op, destination: Value, number: i64) -> Option<Op> {
         1 => builder.int(element, i64::from(number > 0)),
         _ => builder.int(element, number),
     };
-    Some(assign(builder, "linalg.fill", value, destination))
+    Some(assign(builder, ops::LINALG_FILL, value, destination))
 }

@@ -1,7 +1,7 @@
 //! Removes the boundary checks that the loops, branches and size ranges around them make needless.
 
 use sched_ir::facts::Form;
-use sched_ir::{Attr, Builder, Diagnostic, Dim, Linear, Module, Op, Place, Prover, Value};
+use sched_ir::{Attr, Builder, Diagnostic, Dim, Linear, Module, Op, Place, Prover, Value, ops};
 use serde::{Deserialize, Serialize};
 
 /// The ranges of the kernel's size arguments.
@@ -39,7 +39,7 @@ pub struct BoundaryCheck {
 
 pub(super) fn simplify(module: &Module, kernel: Op, ranges: &Ranges) -> Result<(), Diagnostic> {
     // Sizes are known by the values that they come from.
-    if kernel.walk().iter().any(|op| matches!(op.name(), "tensor.dim" | "memref.dim")) {
+    if kernel.walk().iter().any(|op| matches!(op.name(), ops::TENSOR_DIM | ops::MEMREF_DIM)) {
         module.run_passes("resolve-ranked-shaped-type-result-dims,canonicalize,cse")?;
     }
     let contents = |op: Op| op.blocks().into_iter().flat_map(|block| block.ops()).rev().collect::<Vec<_>>();
@@ -60,15 +60,20 @@ pub(super) fn simplify(module: &Module, kernel: Op, ranges: &Ranges) -> Result<(
 fn is_open(op: Op) -> bool {
     let is_scalar = || op.operand(0).ty() == op.operand(0).ty().element();
     let is_remainder =
-        |value: &Value| value.def().is_some_and(|def| matches!(def.name(), "arith.remsi" | "arith.remui"));
+        |value: &Value| value.def().is_some_and(|def| matches!(def.name(), ops::ARITH_REMSI | ops::ARITH_REMUI));
     match op.name() {
-        "affine.min" | "affine.max" | "vector.create_mask" => true,
-        "arith.cmpi" | "arith.minsi" | "arith.minui" | "arith.maxsi" | "arith.maxui" | "arith.remsi"
-        | "arith.remui" => is_scalar(),
-        "arith.addi" => is_scalar() && op.operands().iter().any(is_remainder),
-        "affine.apply" => op.attr("map").is_some_and(|map| map.to_string().contains(" mod ")),
-        "vector.transfer_read" | "vector.transfer_write" => op.ints("in_bounds").contains(&0),
-        "scf.for" => op.trip_count().is_none() && op.attr("unsignedCmp").is_none(),
+        ops::AFFINE_MIN | ops::AFFINE_MAX | ops::VECTOR_CREATE_MASK => true,
+        ops::ARITH_CMPI
+        | ops::ARITH_MINSI
+        | ops::ARITH_MINUI
+        | ops::ARITH_MAXSI
+        | ops::ARITH_MAXUI
+        | ops::ARITH_REMSI
+        | ops::ARITH_REMUI => is_scalar(),
+        ops::ARITH_ADDI => is_scalar() && op.operands().iter().any(is_remainder),
+        ops::AFFINE_APPLY => op.attr("map").is_some_and(|map| map.to_string().contains(" mod ")),
+        ops::VECTOR_TRANSFER_READ | ops::VECTOR_TRANSFER_WRITE => op.ints("in_bounds").contains(&0),
+        ops::SCF_FOR => op.trip_count().is_none() && op.attr("unsignedCmp").is_none(),
         _ => false,
     }
 }
@@ -83,17 +88,17 @@ fn prove(op: Op, ranges: &Ranges) -> Option<Proof> {
         forms.iter().position(|own| forms.iter().all(|other| wins(own, other)))
     };
     match op.name() {
-        "arith.cmpi" => prover.decide(op).map(Proof::Flag),
-        "affine.min" | "affine.max" => {
+        ops::ARITH_CMPI => prover.decide(op).map(Proof::Flag),
+        ops::AFFINE_MIN | ops::AFFINE_MAX => {
             let (forms, map) = (prover.mapped(op), op.attr("map")?.as_map()?);
             map.results[extreme(&prover, &forms)?].linear(map.inputs).map(Proof::Sum)
         }
-        "arith.minsi" | "arith.minui" | "arith.maxsi" | "arith.maxui" => {
+        ops::ARITH_MINSI | ops::ARITH_MINUI | ops::ARITH_MAXSI | ops::ARITH_MAXUI => {
             let forms = [0, 1].map(|position| prover.number(operands[position]));
             let is_signed = op.name().ends_with("si") || forms.iter().all(|form| prover.at_least(form, &zero));
             extreme(&prover, &forms).filter(|_| is_signed).map(|position| Proof::Value(operands[position]))
         }
-        "scf.for" => {
+        ops::SCF_FOR => {
             let [lower, upper, step] = [0, 1, 2].map(|position| prover.number(operands[position]));
             if prover.at_least(&lower, &upper) {
                 return Some(Proof::Idle);
@@ -101,7 +106,7 @@ fn prove(op: Op, ranges: &Ranges) -> Option<Proof> {
             (prover.at_least(&upper, &(lower.clone() + 1)) && prover.at_least(&(lower + step), &upper))
                 .then_some(Proof::Once)
         }
-        "vector.create_mask" => {
+        ops::VECTOR_CREATE_MASK => {
             let shape = op.result(0).ty().static_shape().filter(|_| !op.result(0).ty().is_scalable())?;
             let covers = |axis: &usize| {
                 let bound = prover.number(operands[*axis]);
@@ -109,8 +114,8 @@ fn prove(op: Op, ranges: &Ranges) -> Option<Proof> {
             };
             Some((0..shape.len()).filter(covers).collect::<Vec<_>>()).filter(|axes| !axes.is_empty()).map(Proof::Covers)
         }
-        "vector.transfer_read" | "vector.transfer_write" => {
-            let (vector, group) = if op.is("vector.transfer_read") { (op.result(0), 0) } else { (operands[0], 1) };
+        ops::VECTOR_TRANSFER_READ | ops::VECTOR_TRANSFER_WRITE => {
+            let (vector, group) = if op.is(ops::VECTOR_TRANSFER_READ) { (op.result(0), 0) } else { (operands[0], 1) };
             let shape = vector.ty().static_shape().filter(|_| !vector.ty().is_scalable())?;
             let (map, indices, known) =
                 (op.attr("permutation_map")?.as_map()?, op.operand_group(group + 1), op.ints("in_bounds"));
@@ -156,8 +161,8 @@ fn apply(op: Op, proof: Proof) {
             let exact = [("overflowFlags", Attr::parse("#arith.overflow<nsw>"))];
             let combine = |name, a: Value, b| builder.value(name, &[a, b], a.ty(), &exact);
             let terms = op.operands().into_iter().zip(factors).filter(|(_, factor)| *factor != 0);
-            let terms = terms.map(|(operand, factor)| combine("arith.muli", operand, builder.index(factor)));
-            op.replace_with(&[terms.fold(builder.index(offset), |sum, term| combine("arith.addi", sum, term))]);
+            let terms = terms.map(|(operand, factor)| combine(ops::ARITH_MULI, operand, builder.index(factor)));
+            op.replace_with(&[terms.fold(builder.index(offset), |sum, term| combine(ops::ARITH_ADDI, sum, term))]);
         }
         Proof::Covers(axes) => {
             let shape = op.result(0).ty().shape();
@@ -176,14 +181,16 @@ pub(super) fn remaining(kernel: Op, ranges: &Ranges) -> Vec<BoundaryCheck> {
     let mut checks = Vec::new();
     for op in kernel.walk().into_iter().filter(|op| is_open(*op)) {
         let (check, otherwise) = match op.name() {
-            "affine.min" | "affine.max" => {
+            ops::AFFINE_MIN | ops::AFFINE_MAX => {
                 ("a tile that may be cut short".to_owned(), "the tile's size divides its loop")
             }
-            "vector.create_mask" => (format!("a mask of {}", op.result(0).ty()), "the vector's size divides its loop"),
-            "vector.transfer_read" | "vector.transfer_write" => {
+            ops::VECTOR_CREATE_MASK => {
+                (format!("a mask of {}", op.result(0).ty()), "the vector's size divides its loop")
+            }
+            ops::VECTOR_TRANSFER_READ | ops::VECTOR_TRANSFER_WRITE => {
                 ("a vector that may pass its array's end".to_owned(), "the vector's size divides its axis")
             }
-            "arith.cmpi" if op.operand(0).ty().is_index() => {
+            ops::ARITH_CMPI if op.operand(0).ty().is_index() => {
                 ("a comparison of indices".to_owned(), "the ranges of its operands do not overlap")
             }
             _ => continue,

@@ -5,7 +5,7 @@
 
 use crate::refusals::refuse_tensors;
 use crate::{arith, bf16, by_element, entry, loops, math, memory, outline, prepare, shake, to_llvm};
-use sched_ir::{Builder, Diagnostic, Module, Type, VectorAccess};
+use sched_ir::{Builder, Diagnostic, Module, Type, VectorAccess, ops};
 use sched_machine::{Lowering, Target};
 
 const BUFFERIZE: &str =
@@ -25,8 +25,8 @@ pub(crate) fn lower(module: &Module, target: &Target) -> Result<(), Diagnostic> 
     target.poison.into_iter().for_each(|poison| prepare::poison_fresh_memory(module, poison));
     free_buffers(module)?;
     // MLIR would call into its own runtime for a copy with strides.
-    for copy in module.op().find_all("memref.copy") {
-        prepare::assign(Builder::before(copy), "linalg.copy", copy.operand(0), copy.operand(1));
+    for copy in module.op().find_all(ops::MEMREF_COPY) {
+        prepare::assign(Builder::before(copy), ops::LINALG_COPY, copy.operand(0), copy.operand(1));
         copy.erase();
     }
     loops::expand_structured_ops(module);
@@ -58,11 +58,11 @@ fn spell_out_vector_accesses(module: &Module) {
 /// Frees each buffer after its last use, or leaves all to MLIR if one outlives its block.
 fn free_buffers(module: &Module) -> Result<(), Diagnostic> {
     memory::take_over_allocations(module);
-    let allocations = module.op().find_all("memref.alloc");
+    let allocations = module.op().find_all(ops::MEMREF_ALLOC);
     let last_users: Option<Vec<_>> = allocations.iter().copied().map(memory::last_user).collect();
     let Some(last_users) = last_users else { return module.run_passes(FREE_BY_OWNERSHIP) };
     for (allocation, last_user) in allocations.into_iter().zip(last_users) {
-        Builder::after(last_user).op("memref.dealloc", &[allocation.result(0)], &[], &[]);
+        Builder::after(last_user).op(ops::MEMREF_DEALLOC, &[allocation.result(0)], &[], &[]);
     }
     Ok(())
 }

@@ -11,7 +11,7 @@
 
 use crate::compare::{Predicate, compare};
 use sched_ir::memory::accesses;
-use sched_ir::{ArrayType, Attr, Builder, Diagnostic, Mixed, Module, Op, Type, Value, VectorAccess};
+use sched_ir::{ArrayType, Attr, Builder, Diagnostic, Mixed, Module, Op, Type, Value, VectorAccess, ops};
 
 /// Rows lie along the first axis that is at least this long.
 const LONG_AXIS: i64 = 64;
@@ -63,12 +63,12 @@ impl Rows {
         let meets = |[first, past]: [i64; 2]| {
             let starts_in_time = compare(builder, start, Predicate::Less, builder.index(past));
             let ends_late = compare(builder, builder.index(first), Predicate::Less, end);
-            builder.apply("arith.andi", &[starts_in_time, ends_late])
+            builder.apply(ops::ARITH_ANDI, &[starts_in_time, ends_late])
         };
         self.windows()
             .map(meets)
             .into_iter()
-            .fold(builder.int(Type::int(1), 0), |a, b| builder.apply("arith.ori", &[a, b]))
+            .fold(builder.int(Type::int(1), 0), |a, b| builder.apply(ops::ARITH_ORI, &[a, b]))
     }
 }
 
@@ -128,7 +128,7 @@ impl Sample {
 }
 
 fn is_loop(op: Op) -> bool {
-    matches!(op.name(), "scf.for" | "scf.forall")
+    matches!(op.name(), ops::SCF_FOR | ops::SCF_FORALL)
 }
 
 /// The array that a structured op or a loop nest at the top of a function updates.
@@ -198,7 +198,7 @@ impl Thinning {
             return;
         };
         let builder = Builder::before(work);
-        let add = |a: Value, b: Value| builder.apply("arith.addi", &[a, b]);
+        let add = |a: Value, b: Value| builder.apply(ops::ARITH_ADDI, &[a, b]);
         let row = offsets.iter().map(|offset| offset.materialize(builder)).fold(builder.index(0), add);
         let is_wanted = self.rows.meet(builder, add(row, builder.index(-reach)), add(row, builder.index(reach)));
         let uses: Vec<_> = work.results().into_iter().map(Value::uses).collect();
@@ -241,5 +241,5 @@ impl Thinning {
 /// Whether `op` takes a slice that keeps every axis.
 fn is_slice(op: Op) -> bool {
     let rank = |value: Value| value.ty().shape().len();
-    matches!(op.name(), "tensor.extract_slice" | "memref.subview") && rank(op.operand(0)) == rank(op.result(0))
+    matches!(op.name(), ops::TENSOR_EXTRACT_SLICE | ops::MEMREF_SUBVIEW) && rank(op.operand(0)) == rank(op.result(0))
 }

@@ -2,13 +2,13 @@
 //!
 //! Code on such vectors is right for every `vector.vscale`, and so for 1: `vector<[8]xf32>` becomes `vector<8xf32>`.
 
-use sched_ir::{Attr, Block, Builder, Diagnostic, Module, Type};
+use sched_ir::{Attr, Block, Builder, Diagnostic, Module, Type, ops};
 
 pub(super) fn fix_lengths(module: &Module) -> Result<(), Diagnostic> {
     let mut has_changed = false;
     let fixed = |ty: Type| ty.element().vector(&Vec::from_iter(ty.shape().into_iter().flatten()));
     for op in module.op().walk() {
-        if op.is("vector.vscale") {
+        if op.is(ops::VECTOR_VSCALE) {
             op.replace_with(&[Builder::before(op).index(1)]);
             continue;
         }

@@ -3,14 +3,14 @@
 //! The split is computed in the region itself. A worksharing loop would cost a second barrier.
 
 use crate::llvm;
-use sched_ir::{Attr, Builder, Module, Op, Type, Value};
+use sched_ir::{Attr, Builder, Module, Op, Type, Value, ops};
 
 /// Marks the op that gives a region's thread number.
 const THREAD_NUMBER: &str = "sched.thread_number";
 
 pub(super) fn distribute(module: &Module, kernel: Op) {
-    let mut outermost = kernel.find_all("scf.forall");
-    outermost.retain(|forall| !forall.ancestors().any(|op| op.is("scf.forall")));
+    let mut outermost = kernel.find_all(ops::SCF_FORALL);
+    outermost.retain(|forall| !forall.ancestors().any(|op| op.is(ops::SCF_FORALL)));
     for forall in outermost {
         to_parallel_region(module.op(), forall);
     }
@@ -26,12 +26,12 @@ fn to_parallel_region(module: Op, forall: Op) {
     // The scratch memory has room for this many threads, whichever runtime answers.
     let most = llvm::call_external(module, Builder::before(forall), "omp_get_max_threads", &[], Type::int(32));
     let attrs = [("operandSegmentSizes", Attr::i32s(&[0, 0, 0, 1, 0, 0]))];
-    let (_, region) = Builder::before(forall).op_with_body("omp.parallel", &[most], &[], &attrs);
+    let (_, region) = Builder::before(forall).op_with_body(ops::OMP_PARALLEL, &[most], &[], &attrs);
     let builder = Builder::at_end(region);
     let ask = |name| {
-        let no_location = builder.value("llvm.mlir.zero", &[], llvm::pointer_type(), &[]);
+        let no_location = builder.value(ops::LLVM_MLIR_ZERO, &[], llvm::pointer_type(), &[]);
         let number = llvm::call_external(module, builder, name, &[no_location], Type::int(32));
-        builder.cast("arith.index_cast", number, Type::index())
+        builder.cast(ops::ARITH_INDEX_CAST, number, Type::index())
     };
     // LLVM's runtime starts the threads. `omp_get_thread_num` could be that of libgomp, which knows nothing of them.
     let (thread, threads) = (ask("__kmpc_bound_thread_num"), ask("__kmpc_bound_num_threads"));
@@ -41,24 +41,25 @@ fn to_parallel_region(module: Op, forall: Op) {
         forall.loop_ranges().iter().map(|range| range.map(|bound| bound.materialize(builder))).collect();
     let (zero, one) = (builder.index(0), builder.index(1));
     let trips = ranges.iter().map(|[lower, upper, step]| {
-        let span = builder.apply("arith.maxsi", &[builder.apply("arith.subi", &[*upper, *lower]), zero]);
-        builder.apply("arith.ceildivui", &[span, *step])
+        let span = builder.apply(ops::ARITH_MAXSI, &[builder.apply(ops::ARITH_SUBI, &[*upper, *lower]), zero]);
+        builder.apply(ops::ARITH_CEILDIVUI, &[span, *step])
     });
     let trips: Vec<_> = trips.collect();
-    let total = trips.iter().fold(one, |total, count| builder.apply("arith.muli", &[total, *count]));
-    let boundary = |thread| builder.apply("arith.ceildivui", &[builder.apply("arith.muli", &[total, thread]), threads]);
-    let (first, end) = (boundary(thread), boundary(builder.apply("arith.addi", &[thread, one])));
-    let (_, own) = builder.op_with_body("scf.for", &[first, end, one], &[], &[]);
-    builder.op("omp.terminator", &[], &[], &[]);
+    let total = trips.iter().fold(one, |total, count| builder.apply(ops::ARITH_MULI, &[total, *count]));
+    let boundary =
+        |thread| builder.apply(ops::ARITH_CEILDIVUI, &[builder.apply(ops::ARITH_MULI, &[total, thread]), threads]);
+    let (first, end) = (boundary(thread), boundary(builder.apply(ops::ARITH_ADDI, &[thread, one])));
+    let (_, own) = builder.op_with_body(ops::SCF_FOR, &[first, end, one], &[], &[]);
+    builder.op(ops::OMP_TERMINATOR, &[], &[], &[]);
 
     let (mut rest, builder) = (own.add_arg(Type::index()), Builder::at_end(own));
     let body = forall.body().expect("a loop has a body");
     for ((variable, [lower, _, step]), count) in body.args().into_iter().zip(ranges).zip(trips).rev() {
-        let offset = builder.apply("arith.muli", &[builder.apply("arith.remui", &[rest, count]), step]);
-        variable.replace_uses(builder.apply("arith.addi", &[lower, offset]));
-        rest = builder.apply("arith.divui", &[rest, count]);
+        let offset = builder.apply(ops::ARITH_MULI, &[builder.apply(ops::ARITH_REMUI, &[rest, count]), step]);
+        variable.replace_uses(builder.apply(ops::ARITH_ADDI, &[lower, offset]));
+        rest = builder.apply(ops::ARITH_DIVUI, &[rest, count]);
     }
-    let end = builder.op("scf.yield", &[], &[], &[]);
+    let end = builder.op(ops::SCF_YIELD, &[], &[], &[]);
     body.ops_before_terminator().into_iter().for_each(|op| op.move_before(end));
     forall.erase();
 }

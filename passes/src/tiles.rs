@@ -7,7 +7,7 @@ use crate::transfers::Window;
 use crate::vector::lanes::{coordinates, number};
 use rustc_hash::FxHashMap;
 use sched_ir::body::combiner;
-use sched_ir::{Attr, Builder, Diagnostic, Linear, Module, Op, Structure, Type, VECTOR_SIZES, Value, is_lanewise};
+use sched_ir::{Attr, Builder, Diagnostic, Linear, Module, Op, Structure, Type, VECTOR_SIZES, Value, is_lanewise, ops};
 
 /// The most iterations in a tile.
 const LARGEST_TILE: i64 = 1 << 16;
@@ -107,7 +107,7 @@ impl Tile {
     /// Whether the CPU may have an instruction for several terms at once.
     fn is_widening_sum(&self) -> bool {
         let [left, _, sum] = self.structure.operands[..] else { return false };
-        let adds = combiner(self.op, 0).is_some_and(|(add, _)| matches!(add.name(), "arith.addf" | "arith.addi"));
+        let adds = combiner(self.op, 0).is_some_and(|(add, _)| matches!(add.name(), ops::ARITH_ADDF | ops::ARITH_ADDI));
         adds && self.structure.input_count == 2
             && left.ty().element().bits() < sum.ty().element().bits()
             && self.dims(true).iter().any(|dim| self.sizes[*dim] > 1)
@@ -116,11 +116,11 @@ impl Tile {
     fn reduce(&self, inputs: &[Value], initial: Value) -> Value {
         let (terms, (_, term)) = (self.dims(true), combiner(self.op, 0).expect("it is a sum"));
         let points = self.points(&[&terms[..], &self.dims(false)].concat(), &vec![0; self.sizes.len()]);
-        let unused = self.builder.value("ub.poison", &[], term.ty().vector(&points.shape), &[]);
+        let unused = self.builder.value(ops::UB_POISON, &[], term.ty().vector(&points.shape), &[]);
         let reduced: Vec<_> = (0..terms.len() as i64).collect();
         let attrs = [("kind", Attr::parse("#vector.kind<add>")), ("reduction_dims", Attr::i64s(&reduced))];
         let terms = self.evaluate(inputs, &[unused], &points)(term);
-        self.builder.value("vector.multi_reduction", &[terms, initial], initial.ty(), &attrs)
+        self.builder.value(ops::VECTOR_MULTI_REDUCTION, &[terms, initial], initial.ty(), &attrs)
     }
 
     /// Runs the body on `points`. Returns the vector for each of its values.
@@ -129,25 +129,25 @@ impl Tile {
         let elements = inputs.iter().enumerate().map(|(operand, read)| self.pick(operand, *read, points));
         let mut known: FxHashMap<_, _> = body.args().into_iter().zip(elements.chain(sums.iter().copied())).collect();
         let vector_of = move |known: &FxHashMap<Value, Value>, value: Value| {
-            let spread = || builder.cast("vector.broadcast", value, value.ty().vector(&shape));
+            let spread = || builder.cast(ops::VECTOR_BROADCAST, value, value.ty().vector(&shape));
             known.get(&value).copied().unwrap_or_else(spread)
         };
         for inner in body.ops_before_terminator() {
             let operands: Vec<_> = inner.operands().into_iter().map(|operand| vector_of(&known, operand)).collect();
             let ty = inner.result(0).ty().vector(&points.shape);
             let vector = match inner.name() {
-                "arith.constant" => builder.filled(ty, inner.attr("value").expect("a constant has a value")),
-                "linalg.index" => {
+                ops::ARITH_CONSTANT => builder.filled(ty, inner.attr("value").expect("a constant has a value")),
+                ops::LINALG_INDEX => {
                     let dim = inner.int("dim").unwrap_or(0) as usize;
                     let steps: Vec<_> = points.positions.iter().map(|at| Attr::int(Type::index(), at[dim])).collect();
                     builder.constant(Attr::dense(ty, &steps))
                 }
-                "affine.apply" => {
+                ops::AFFINE_APPLY => {
                     let sum = inner.attr("map").and_then(Attr::as_map).and_then(|map| map.linear()?.pop());
                     let Linear { factors, offset } = sum.expect("`is_lanewise` checked this");
                     operands.iter().zip(factors).fold(builder.int(ty, offset), |sum, (operand, factor)| {
-                        let term = builder.apply("arith.muli", &[*operand, builder.int(ty, factor)]);
-                        builder.apply("arith.addi", &[sum, term])
+                        let term = builder.apply(ops::ARITH_MULI, &[*operand, builder.int(ty, factor)]);
+                        builder.apply(ops::ARITH_ADDI, &[sum, term])
                     })
                 }
                 name => {
@@ -167,14 +167,14 @@ impl Tile {
     fn pick(&self, operand: usize, read: Value, points: &Points) -> Value {
         let (builder, element, spans) = (self.builder, read.ty().element(), self.spans(operand));
         if spans.is_empty() {
-            return builder.cast("vector.broadcast", read, element.vector(&points.shape));
+            return builder.cast(ops::VECTOR_BROADCAST, read, element.vector(&points.shape));
         }
         let place = |position: &Vec<i64>| number(self.indices[operand].iter().map(|index| index.at(position)), &spans);
         let mask: Vec<_> = points.positions.iter().map(place).collect();
-        let flat = builder.cast("vector.shape_cast", read, element.vector(&[spans.iter().product()]));
+        let flat = builder.cast(ops::VECTOR_SHAPE_CAST, read, element.vector(&[spans.iter().product()]));
         let ty = element.vector(&[mask.len() as i64]);
-        let picked = builder.value("vector.shuffle", &[flat, flat], ty, &[("mask", Attr::i64s(&mask))]);
-        builder.cast("vector.shape_cast", picked, element.vector(&points.shape))
+        let picked = builder.value(ops::VECTOR_SHUFFLE, &[flat, flat], ty, &[("mask", Attr::i64s(&mask))]);
+        builder.cast(ops::VECTOR_SHAPE_CAST, picked, element.vector(&points.shape))
     }
 
     /// How much of each axis of an operand the tile touches.

@@ -1,6 +1,6 @@
 //! Makes `vector.transfer_read` and `vector.transfer_write`.
 
-use sched_ir::{Attr, Builder, Op, Type, Value};
+use sched_ir::{Attr, Builder, Op, Type, Value, ops};
 
 /// Where a vector lies in a tensor or memref.
 pub(super) struct Window {
@@ -19,15 +19,15 @@ impl Window {
     }
 
     pub fn read(&self, builder: Builder, ty: Type) -> Value {
-        let padding = builder.value("ub.poison", &[], ty.element(), &[]);
+        let padding = builder.value(ops::UB_POISON, &[], ty.element(), &[]);
         let operands = [&[self.shaped], &self.indices[..], &[padding]].concat();
-        builder.value("vector.transfer_read", &operands, ty, &self.attrs([1, self.indices.len() as i32, 1, 0]))
+        builder.value(ops::VECTOR_TRANSFER_READ, &operands, ty, &self.attrs([1, self.indices.len() as i32, 1, 0]))
     }
 
     pub fn write(&self, builder: Builder, vector: Value) -> Op {
         let results = Vec::from_iter(self.shaped.ty().is_tensor().then_some(self.shaped.ty()));
         let operands = [&[vector, self.shaped], &self.indices[..]].concat();
-        builder.op("vector.transfer_write", &operands, &results, &self.attrs([1, 1, self.indices.len() as i32, 0]))
+        builder.op(ops::VECTOR_TRANSFER_WRITE, &operands, &results, &self.attrs([1, 1, self.indices.len() as i32, 0]))
     }
 
     fn attrs(&self, groups: [i32; 4]) -> [(&'static str, Attr); 3] {

@@ -6,7 +6,7 @@
 use crate::llvm;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sched_ir::{
-    Attr, Builder, Constants, Counter, Diagnostic, Element, Extract, Mixed, Module, Op, Origin, Type, Value,
+    Attr, Builder, Constants, Counter, Diagnostic, Element, Extract, Mixed, Module, Op, Origin, Type, Value, ops,
 };
 use sched_machine::{Lowering, Target};
 use std::hash::BuildHasher;
@@ -104,7 +104,7 @@ pub(super) fn evaluate(module: &Module, kernel: Op, target: &Target, data: &mut 
         let builder = Builder::after(value.def().expect("it is a result"));
         let trip = |counter: &Counter| {
             let past = affine(builder, &[(counter.value, 1)], -counter.start);
-            builder.apply("arith.divui", &[past, builder.index(counter.step)])
+            builder.apply(ops::ARITH_DIVUI, &[past, builder.index(counter.step)])
         };
         let trips: Vec<_> = origin.counters.iter().map(trip).collect();
         value.replace_uses(if trips.is_empty() { table } else { entry(builder, &[table], value.ty(), origin, &trips) });
@@ -116,7 +116,10 @@ pub(super) fn evaluate(module: &Module, kernel: Op, target: &Target, data: &mut 
 }
 
 fn is_view(op: Op) -> bool {
-    matches!(op.name(), "tensor.extract_slice" | "tensor.expand_shape" | "tensor.collapse_shape" | "tensor.cast")
+    matches!(
+        op.name(),
+        ops::TENSOR_EXTRACT_SLICE | ops::TENSOR_EXPAND_SHAPE | ops::TENSOR_COLLAPSE_SHAPE | ops::TENSOR_CAST
+    )
 }
 
 fn table_type(entry: Type, origin: &Origin) -> Type {
@@ -129,7 +132,7 @@ fn table_type(entry: Type, origin: &Origin) -> Type {
 fn table_at(builder: Builder, block: Value, offset: usize, value: Value, origin: &Origin) -> Value {
     let (pointer, ty) = (llvm::buffer_in(builder, block, offset as i64), table_type(value.ty(), origin));
     let buffer = llvm::memref_at(builder, pointer, ty.element().memref(&ty.shape()));
-    builder.value("bufferization.to_tensor", &[buffer], ty, &[("restrict", Attr::unit())])
+    builder.value(ops::BUFFERIZATION_TO_TENSOR, &[buffer], ty, &[("restrict", Attr::unit())])
 }
 
 /// A sum of multiples of indices.
@@ -137,7 +140,7 @@ fn affine(builder: Builder, terms: &[(Value, i64)], constant: i64) -> Value {
     let dims: Vec<_> = (0..terms.len()).map(|dim| format!("d{dim}")).collect();
     let sum: String = dims.iter().zip(terms).map(|(dim, (_, factor))| format!("{dim} * {factor} + ")).collect();
     let map = Attr::parse(&format!("affine_map<({}) -> ({sum}{constant})>", dims.join(", ")));
-    builder.value("affine.apply", &Vec::from_iter(terms.iter().map(|term| term.0)), Type::index(), &[("map", map)])
+    builder.value(ops::AFFINE_APPLY, &Vec::from_iter(terms.iter().map(|term| term.0)), Type::index(), &[("map", map)])
 }
 
 /// Like [`Builder::slice`], for the entry of a table at these trips of its counters.
@@ -156,12 +159,12 @@ fn table_maker(value: Value, constants: &Constants) -> (Module, Vec<&'static [u8
     let mut maker = Maker { extract: Extract::new("table"), constants, origin, levels: Vec::new() };
     origin.weights.iter().for_each(|weights| maker.extract.argument(*weights));
     let (mut builder, ty) = (Builder::at_end(maker.extract.body()), table_type(value.ty(), origin));
-    let (mut table, mut trips, mut whole) = (builder.value("tensor.empty", &[], ty, &[]), Vec::new(), None);
+    let (mut table, mut trips, mut whole) = (builder.value(ops::TENSOR_EMPTY, &[], ty, &[]), Vec::new(), None);
     for counter in &origin.counters {
         let bounds = [0, counter.trips, 1].map(|bound| builder.index(bound));
-        let (op, body) = builder.op_with_body("scf.for", &[&bounds[..], &[table]].concat(), &[ty], &[]);
+        let (op, body) = builder.op_with_body(ops::SCF_FOR, &[&bounds[..], &[table]].concat(), &[ty], &[]);
         if whole.is_some() {
-            builder.op("scf.yield", &op.results(), &[], &[]);
+            builder.op(ops::SCF_YIELD, &op.results(), &[], &[]);
         }
         maker.levels.push(Builder::before(op));
         let trip = body.add_arg(Type::index());
@@ -172,7 +175,7 @@ fn table_maker(value: Value, constants: &Constants) -> (Module, Vec<&'static [u8
     maker.levels.push(builder);
     let own = maker.compute(value);
     if whole.is_some() {
-        builder.op("scf.yield", &[entry(builder, &[own, table], value.ty(), origin, &trips)], &[], &[]);
+        builder.op(ops::SCF_YIELD, &[entry(builder, &[own, table], value.ty(), origin, &trips)], &[], &[]);
     }
     (maker.extract.finish(&[whole.unwrap_or(own)]), origin.weights.iter().filter_map(|value| value.weights()).collect())
 }

@@ -2,7 +2,7 @@
 //! the channels. MLIR's own decomposition takes one channel at a time.
 
 use crate::transfers::Window;
-use sched_ir::{Builder, Op, Type, Value};
+use sched_ir::{Builder, Op, Type, Value, ops};
 use sched_machine::Target;
 
 type Matrix = &'static [&'static [f64]];
@@ -56,7 +56,7 @@ pub(crate) const TRANSFORM: &str = "sched.winograd";
 /// Rewrites the transforms in `root`. One of dynamic size, or for a filter that is not 3x3, stays as it is.
 pub(crate) fn select(root: Op, target: &Target) {
     let rewrite = |op: &Op| {
-        let stage = match op.name().strip_prefix("linalg.winograd_")? {
+        let stage = match op.name().as_str().strip_prefix("linalg.winograd_")? {
             "filter_transform" => Stage::Filter,
             "input_transform" => Stage::Input,
             _ => Stage::Output,
@@ -92,10 +92,10 @@ impl Transform {
     fn nest(&self, builder: Builder, result: Value, outer: &[Value]) -> Value {
         let Some((length, step)) = self.loops.get(outer.len()) else { return self.tile(builder, result, outer) };
         let bounds = [0, *length, *step].map(|bound| builder.index(bound));
-        let (op, body) = builder.op_with_body("scf.for", &[&bounds[..], &[result]].concat(), &[result.ty()], &[]);
+        let (op, body) = builder.op_with_body(ops::SCF_FOR, &[&bounds[..], &[result]].concat(), &[result.ty()], &[]);
         let [variable, carried] = [Type::index(), result.ty()].map(|ty| body.add_arg(ty));
         let written = self.nest(Builder::at_end(body), carried, &[outer, &[variable]].concat());
-        Builder::at_end(body).op("scf.yield", &[written], &[], &[]);
+        Builder::at_end(body).op(ops::SCF_YIELD, &[written], &[], &[]);
         op.result(0)
     }
 
@@ -106,8 +106,9 @@ impl Transform {
         let window = |shaped: Value, is_points: bool, [row, column]: [usize; 2]| {
             let [row, column] = [row, column].map(|index| builder.index(index as i64));
             let stride = builder.index(self.matrix.len().max(self.matrix[0].len()) as i64 - 2);
-            let moved =
-                |tile, offset| builder.apply("arith.addi", &[builder.apply("arith.muli", &[tile, stride]), offset]);
+            let moved = |tile, offset| {
+                builder.apply(ops::ARITH_ADDI, &[builder.apply(ops::ARITH_MULI, &[tile, stride]), offset])
+            };
             let (indices, axes) = match (self.stage, is_points) {
                 (Stage::Filter, true) => (vec![row, column, at[0], at[1]], vec![2, 3]),
                 (Stage::Filter, false) => (vec![at[1], row, column, at[0]], vec![3, 0]),
@@ -122,9 +123,9 @@ impl Transform {
         };
         let combine = |weights: &[f64], values: &[Value]| {
             let term =
-                |(weight, value): (&f64, &Value)| builder.apply("arith.mulf", &[*value, builder.float(ty, *weight)]);
+                |(weight, value): (&f64, &Value)| builder.apply(ops::ARITH_MULF, &[*value, builder.float(ty, *weight)]);
             let terms = weights.iter().zip(values).filter(|(weight, _)| **weight != 0.0).map(term);
-            terms.reduce(|sum, term| builder.apply("arith.addf", &[sum, term])).expect("no row is all zeros")
+            terms.reduce(|sum, term| builder.apply(ops::ARITH_ADDF, &[sum, term])).expect("no row is all zeros")
         };
         let (size, is_output) = (self.matrix[0].len(), self.stage == Stage::Output);
         let read = |column| {
@@ -136,7 +137,7 @@ impl Transform {
             for (column, weights) in self.matrix.iter().enumerate() {
                 let (value, place) = (combine(weights, &halfway), window(result, !is_output, [row, column]));
                 let value =
-                    if is_output { builder.apply("arith.addf", &[place.read(builder, ty), value]) } else { value };
+                    if is_output { builder.apply(ops::ARITH_ADDF, &[place.read(builder, ty), value]) } else { value };
                 result = place.write(builder, value).result(0);
             }
         }

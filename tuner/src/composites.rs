@@ -1,7 +1,7 @@
 //! What must be taken apart before a payload can be planned.
 
 use sched_backend::Payload;
-use sched_ir::{is_tensor_arithmetic, reached_from};
+use sched_ir::{is_tensor_arithmetic, ops, reached_from};
 use sched_planner::graph::Composite;
 
 /// The kinds that the function of a payload and those that it calls hold, but for reshapes, in the order of their steps.
@@ -12,14 +12,14 @@ pub fn composites_in(payload: &Payload) -> Vec<Composite> {
         false => Composite::Calls,
     };
     let ops: Vec<_> = reached.iter().flat_map(|function| function.walk()).collect();
-    let holds = |name: &str| ops.iter().any(|op| op.is(name));
+    let holds = |name| ops.iter().any(|op| op.is(name));
     let all = [
         (reached.len() > 1, calls),
         (!harness.made_inputs.is_empty(), Composite::Inputs(harness.made_inputs.clone())),
         (ops.iter().any(|op| op.dialect() == "tosa"), Composite::Tosa),
-        (holds("linalg.softmax"), Composite::Softmax),
-        (holds("linalg.pack"), Composite::Pack),
-        (holds("linalg.unpack"), Composite::Unpack),
+        (holds(ops::LINALG_SOFTMAX), Composite::Softmax),
+        (holds(ops::LINALG_PACK), Composite::Pack),
+        (holds(ops::LINALG_UNPACK), Composite::Unpack),
         (ops.iter().copied().any(is_tensor_arithmetic), Composite::Arithmetic),
     ];
     all.into_iter().filter_map(|(is_held, composite)| is_held.then_some(composite)).collect()

@@ -3,7 +3,7 @@
 use super::range::{Kind, Range};
 use rustc_hash::FxHashMap;
 use sched_ir::body::combiner;
-use sched_ir::{Attr, Op, Value};
+use sched_ir::{Attr, Op, OpName, Value, ops};
 
 /// A value this many ops away is taken to be anything, which bounds the recursion.
 const DEEPEST: usize = 400;
@@ -102,7 +102,7 @@ impl Flow {
     fn contents(&self, shaped: Value, reader: Op) -> (Rule, Vec<Value>) {
         let only_reads = |(user, position): &(Op, usize)| {
             *user == reader
-                || matches!(user.name(), "memref.load" | "memref.dim")
+                || matches!(user.name(), ops::MEMREF_LOAD | ops::MEMREF_DIM)
                 || user.structure().is_some_and(|structure| *position < structure.input_count)
         };
         let is_plain = !shaped.ty().is_memref() || shaped.def().is_none() && shaped.uses().iter().all(only_reads);
@@ -121,17 +121,17 @@ impl Flow {
         }
         let bounds = || Some([owner.operand(0).constant_int()? as f64, owner.operand(1).constant_int()? as f64 - 1.0]);
         match (owner.name(), position) {
-            ("scf.for", 0) => match bounds() {
+            (ops::SCF_FOR, 0) => match bounds() {
                 Some([low, high]) => (Rule::Fixed(Range::integers(low, high)), Vec::new()),
                 None => (Rule::Unknown, Vec::new()),
             },
-            ("func.func", _) if value.block() == owner.body().expect("it has a block") => {
-                let calls = owner.parent().unwrap_or(owner).find_all("func.call").into_iter();
+            (ops::FUNC_FUNC, _) if value.block() == owner.body().expect("it has a block") => {
+                let calls = owner.parent().unwrap_or(owner).find_all(ops::FUNC_CALL).into_iter();
                 let calls = calls.filter(|call| call.text("callee") == owner.text("sym_name"));
                 (Rule::Union, calls.map(|call| call.operand(position)).collect())
             }
             // The bounds of a loop are held small already.
-            (name, _) if value.ty().is_index() && !matches!(name, "scf.for" | "scf.while") => {
+            (name, _) if value.ty().is_index() && !matches!(name, ops::SCF_FOR | ops::SCF_WHILE) => {
                 (Rule::Unknown, Vec::new())
             }
             _ => (Rule::Unknown, owner.captures()),
@@ -144,8 +144,8 @@ impl Flow {
         let (initial, yielded) = (structure.operands[element.position()], element.block().yielded()[output]);
         let reduced = (0..structure.reductions.len()).filter(|dim| structure.reductions[*dim]);
         let terms: f64 = reduced.map(|dim| self.extent(op, dim)).product();
-        let picks = |name: &str| name.starts_with("arith.max") || name.starts_with("arith.min");
-        match (combiner(op, output), yielded.def_named("arith.select")) {
+        let picks = |name: OpName| name.starts_with("arith.max") || name.starts_with("arith.min");
+        match (combiner(op, output), yielded.def_named(ops::ARITH_SELECT)) {
             (Some((add, term)), _) if add.name().starts_with("arith.add") => {
                 (Rule::Sum(terms - 1.0), vec![initial, term])
             }
@@ -163,40 +163,40 @@ impl Flow {
             |op: Op| op.blocks().into_iter().filter_map(|block| block.yielded().get(value.position()).copied());
         let fixed = |range| (Rule::Fixed(range), Vec::new());
         match op.name() {
-            "arith.constant" => fixed(op.attr("value").and_then(constant).unwrap_or(Kind::of(value.ty()).whole())),
-            "linalg.index" => {
+            ops::ARITH_CONSTANT => fixed(op.attr("value").and_then(constant).unwrap_or(Kind::of(value.ty()).whole())),
+            ops::LINALG_INDEX => {
                 let owner = op.parent().expect("it stands in a structured op");
                 fixed(Range::integers(0.0, self.extent(owner, op.int("dim").unwrap_or(0) as usize) - 1.0))
             }
-            "tensor.dim" | "memref.dim" => {
+            ops::TENSOR_DIM | ops::MEMREF_DIM => {
                 let size = op.operand(1).constant_int().and_then(|axis| self.size(op.operand(0), axis as usize));
                 fixed(size.map_or(Range::unsigned(31), |size| Range::integer(size as f64)))
             }
-            "tensor.empty" => fixed(Range::integer(0.0)),
-            "tensor.extract"
-            | "tensor.extract_slice"
-            | "tensor.expand_shape"
-            | "tensor.collapse_shape"
-            | "tensor.cast"
-            | "tensor.reshape"
-            | "tensor.gather"
-            | "tensor.splat"
-            | "linalg.unpack"
-            | "memref.load" => self.contents(op.operand(0), op),
-            "tensor.insert" | "tensor.insert_slice" => (Rule::Union, op.operands()[..2].to_vec()),
-            "tensor.concat" | "tensor.from_elements" => (Rule::Union, op.operands()),
-            "linalg.pack" => (Rule::Union, [op.operand_group(0), op.operand_group(2)].concat()),
-            "tensor.pad" => (Rule::Union, yielded(op).chain([op.operand(0)]).collect()),
-            "func.call" => {
+            ops::TENSOR_EMPTY => fixed(Range::integer(0.0)),
+            ops::TENSOR_EXTRACT
+            | ops::TENSOR_EXTRACT_SLICE
+            | ops::TENSOR_EXPAND_SHAPE
+            | ops::TENSOR_COLLAPSE_SHAPE
+            | ops::TENSOR_CAST
+            | ops::TENSOR_RESHAPE
+            | ops::TENSOR_GATHER
+            | ops::TENSOR_SPLAT
+            | ops::LINALG_UNPACK
+            | ops::MEMREF_LOAD => self.contents(op.operand(0), op),
+            ops::TENSOR_INSERT | ops::TENSOR_INSERT_SLICE => (Rule::Union, op.operands()[..2].to_vec()),
+            ops::TENSOR_CONCAT | ops::TENSOR_FROM_ELEMENTS => (Rule::Union, op.operands()),
+            ops::LINALG_PACK => (Rule::Union, [op.operand_group(0), op.operand_group(2)].concat()),
+            ops::TENSOR_PAD => (Rule::Union, yielded(op).chain([op.operand(0)]).collect()),
+            ops::FUNC_CALL => {
                 let callee = op.attr("callee").and_then(|callee| op.lookup(callee));
-                let returns = callee.map_or_default(|callee| callee.find_all("func.return"));
+                let returns = callee.map_or_default(|callee| callee.find_all(ops::FUNC_RETURN));
                 (Rule::Union, returns.into_iter().map(|end| end.operand(value.position())).collect())
             }
-            name if op.structure().is_some() || matches!(name, "scf.if" | "tensor.generate") => {
+            name if op.structure().is_some() || matches!(name, ops::SCF_IF | ops::TENSOR_GENERATE) => {
                 (Rule::Union, yielded(op).collect())
             }
             name if matches!(op.dialect(), "arith" | "math") && op.results().len() == 1 => {
-                (Rule::Apply(&name[op.dialect().len() + 1..], op.int("predicate").unwrap_or(0)), op.operands())
+                (Rule::Apply(&name.as_str()[op.dialect().len() + 1..], op.int("predicate").unwrap_or(0)), op.operands())
             }
             _ => (Rule::Unknown, op.captures()),
         }

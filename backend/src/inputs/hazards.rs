@@ -4,7 +4,7 @@ use super::flow::{Flow, Rule};
 use super::range::{Kind, Range, lcm};
 use super::rules::unwrapped;
 use sched_ir::body::DIVISIONS;
-use sched_ir::{Op, Value};
+use sched_ir::{Op, Value, ops};
 use std::collections::BTreeSet;
 
 /// What an integer is held to if its use is not understood, as that of a loop bound is.
@@ -38,7 +38,7 @@ pub(super) struct Hazard {
 
 /// The hazards that depend on an argument, in the function and in those beside it.
 pub(super) fn find(flow: &mut Flow) -> Vec<Hazard> {
-    let called: Vec<_> = flow.function.parent().unwrap_or(flow.function).find_all("func.call");
+    let called: Vec<_> = flow.function.parent().unwrap_or(flow.function).find_all(ops::FUNC_CALL);
     let mut functions = vec![flow.function];
     for callee in called.into_iter().filter_map(|call| call.lookup(call.attr("callee")?)) {
         functions.extend((!functions.contains(&callee)).then_some(callee));
@@ -63,7 +63,7 @@ fn needs(flow: &Flow, op: Op) -> Vec<(Need, Value)> {
     if let Some((table, indices)) = lookup(op) {
         let need = |(axis, index)| Some((Need::Index(flow.size(table, axis)?), index));
         return indices.into_iter().enumerate().filter_map(need).collect();
-    } else if op.is("tensor.gather") {
+    } else if op.is(ops::TENSOR_GATHER) {
         let sizes = op.ints("gather_dims").into_iter().filter_map(|axis| flow.size(op.operand(0), axis as usize));
         return Vec::from_iter(sizes.min().map(|size| (Need::Index(size), op.operand(1))));
     } else if op.dialect() != "arith" {
@@ -84,8 +84,8 @@ fn needs(flow: &Flow, op: Op) -> Vec<(Need, Value)> {
 /// The table and the indices of an op that reads or writes one element.
 fn lookup(op: Op) -> Option<(Value, Vec<Value>)> {
     let table = match op.name() {
-        "tensor.extract" | "memref.load" => 0,
-        "tensor.insert" | "memref.store" => 1,
+        ops::TENSOR_EXTRACT | ops::MEMREF_LOAD => 0,
+        ops::TENSOR_INSERT | ops::MEMREF_STORE => 1,
         _ => return None,
     };
     Some((op.operand(table), op.operands().split_off(table + 1)))
@@ -97,12 +97,12 @@ fn opaque_operands(flow: &Flow, op: Op) -> Vec<Value> {
         let unbounded = indices.into_iter().enumerate().filter(|(axis, _)| flow.size(table, *axis).is_none());
         return unbounded.map(|(_, index)| index).collect();
     }
-    let only_moves = op.structure().is_some() || op.name().ends_with(".yield") || op.is("tensor.from_elements");
+    let only_moves = op.structure().is_some() || op.name().ends_with(".yield") || op.is(ops::TENSOR_FROM_ELEMENTS);
     match op.name() {
-        "scf.while" | "cf.cond_br" => flow.arguments(),
-        "scf.for" => op.operands()[..3].to_vec(),
-        "math.ipowi" | "math.fpowi" => vec![op.operand(1)],
-        "vector.gather" | "vector.scatter" | "tensor.scatter" => op.operands(),
+        ops::SCF_WHILE | ops::CF_COND_BR => flow.arguments(),
+        ops::SCF_FOR => op.operands()[..3].to_vec(),
+        ops::MATH_IPOWI | ops::MATH_FPOWI => vec![op.operand(1)],
+        ops::VECTOR_GATHER | ops::VECTOR_SCATTER | ops::TENSOR_SCATTER => op.operands(),
         _ if only_moves || matches!(op.dialect(), "arith" | "math" | "func") => Vec::new(),
         _ => op.operands().into_iter().filter(|operand| operand.ty().is_index()).collect(),
     }

@@ -6,7 +6,7 @@
 use super::Style;
 use sched_ir::body::combiner;
 use sched_ir::memory::is_view;
-use sched_ir::{Op, Signature, Value};
+use sched_ir::{Op, Signature, Value, ops};
 
 /// A factor for each argument of `function`: a power of two, and at most 1.
 pub(super) fn of_arguments(function: Op, signature: &Signature, style: Style) -> Vec<f64> {
@@ -33,11 +33,11 @@ pub(super) fn of_arguments(function: Op, signature: &Signature, style: Style) ->
 
 fn summed_product(op: Op) -> Option<Op> {
     let (sum, term) = combiner(op, 0)?;
-    if sum.is("arith.addf") { unwidened(term).def_named("arith.mulf") } else { None }
+    if sum.is(ops::ARITH_ADDF) { unwidened(term).def_named(ops::ARITH_MULF) } else { None }
 }
 
 pub(super) fn unwidened(value: Value) -> Value {
-    value.def_named("arith.extf").map_or(value, |cast| cast.operand(0))
+    value.def_named(ops::ARITH_EXTF).map_or(value, |cast| cast.operand(0))
 }
 
 /// The position of the argument whose elements `array` holds, perhaps moved about or cast.
@@ -48,7 +48,8 @@ fn argument_behind(array: Value, function: Op) -> Option<usize> {
     let only_moves = match op.structure() {
         Some(structure) => {
             let body = op.body()?.ops_before_terminator();
-            structure.input_count == 1 && body.iter().all(|inner| matches!(inner.name(), "arith.extf" | "arith.truncf"))
+            structure.input_count == 1
+                && body.iter().all(|inner| matches!(inner.name(), ops::ARITH_EXTF | ops::ARITH_TRUNCF))
         }
         None => is_view(op) || matches!(op.dialect(), "tensor" | "linalg") && !op.operands().is_empty(),
     };

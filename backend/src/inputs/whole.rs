@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
 use sched_ir::body::combiner;
-use sched_ir::{Attr, Diagnostic, Element, Op, Role, Signature, Value};
+use sched_ir::{Attr, Diagnostic, Element, Op, Role, Signature, Value, ops};
 
 /// A sum of terms with random signs stays within this many standard deviations, but for a chance of 10^-11.
 const DEVIATIONS: f64 = 7.0;
@@ -66,20 +66,22 @@ impl Bounds {
         let [result] = op.results()[..] else { return None };
         let operand = |position: usize| self.size(op.operand(position));
         let size = match op.name() {
-            "arith.constant" => {
+            ops::ARITH_CONSTANT => {
                 let value = op.attr("value").map(|value| value.as_splat().unwrap_or(value));
                 value.and_then(Attr::as_float).filter(|value| value.fract() == 0.0)?.abs()
             }
-            "arith.addf" | "arith.subf" => unrounded(result, operand(0)? + operand(1)?)?,
-            "arith.mulf" => unrounded(result, operand(0)? * operand(1)?)?,
-            "arith.maximumf" | "arith.minimumf" | "arith.maxnumf" | "arith.minnumf" => operand(0)?.max(operand(1)?),
-            "arith.select" => operand(1)?.max(operand(2)?),
+            ops::ARITH_ADDF | ops::ARITH_SUBF => unrounded(result, operand(0)? + operand(1)?)?,
+            ops::ARITH_MULF => unrounded(result, operand(0)? * operand(1)?)?,
+            ops::ARITH_MAXIMUMF | ops::ARITH_MINIMUMF | ops::ARITH_MAXNUMF | ops::ARITH_MINNUMF => {
+                operand(0)?.max(operand(1)?)
+            }
+            ops::ARITH_SELECT => operand(1)?.max(operand(2)?),
             // A cast may round, but every schedule casts the same number.
-            "arith.truncf" => operand(0)? * (1.0 + Element::of(result.ty())?.epsilon()?),
-            "arith.extf" | "arith.negf" | "math.absf" | "arith.cmpf" => operand(0)?,
-            "tensor.expand_shape" | "tensor.collapse_shape" | "tensor.extract_slice" => operand(0)?,
-            "tensor.pad" => operand(0)?.max(self.size(op.body()?.yielded()[0])?),
-            "tensor.empty" => 0.0,
+            ops::ARITH_TRUNCF => operand(0)? * (1.0 + Element::of(result.ty())?.epsilon()?),
+            ops::ARITH_EXTF | ops::ARITH_NEGF | ops::MATH_ABSF | ops::ARITH_CMPF => operand(0)?,
+            ops::TENSOR_EXPAND_SHAPE | ops::TENSOR_COLLAPSE_SHAPE | ops::TENSOR_EXTRACT_SLICE => operand(0)?,
+            ops::TENSOR_PAD => operand(0)?.max(self.size(op.body()?.yielded()[0])?),
+            ops::TENSOR_EMPTY => 0.0,
             _ => return None,
         };
         self.sizes.insert(result, size);
@@ -94,8 +96,8 @@ impl Bounds {
         for (output, yielded) in op.body()?.yielded().into_iter().enumerate() {
             let (destination, mut size) = (structure.operands[structure.input_count + output], self.size(yielded)?);
             if terms > 1.0 {
-                let (combine, term) = combiner(op, output).filter(|(combine, _)| !combine.is("arith.mulf"))?;
-                if combine.is("arith.addf") {
+                let (combine, term) = combiner(op, output).filter(|(combine, _)| !combine.is(ops::ARITH_MULF))?;
+                if combine.is(ops::ARITH_ADDF) {
                     let likely = self.share_of_signs(op, term).map(|share| DEVIATIONS * (terms * share + 1.0).sqrt());
                     let added = likely.unwrap_or(terms).min(terms) * self.size(term)?;
                     size = unrounded(yielded, self.size(destination)? + added)?;
@@ -105,7 +107,7 @@ impl Bounds {
             match op.results().get(output) {
                 Some(result) => self.sizes.insert(*result, size),
                 // No other name of the buffer may keep its old bound.
-                None if destination.def().is_none() && op.next().is_some_and(|next| next.is("func.return")) => None,
+                None if destination.def().is_none() && op.next().is_some_and(|next| next.is(ops::FUNC_RETURN)) => None,
                 None => return None,
             };
         }
@@ -126,7 +128,7 @@ impl Bounds {
             let is_argument = source.def().is_none() && Some(source.block()) == self.function.body();
             (is_argument && reduced().all(has_own_axis)).then(|| source.position())
         };
-        let factors = unwidened(term).def_named("arith.mulf").map_or(vec![term], Op::operands);
+        let factors = unwidened(term).def_named(ops::ARITH_MULF).map_or(vec![term], Op::operands);
         let arguments = factors.into_iter().map(argument).collect::<Option<Vec<_>>>()?;
         let share = if self.sparse.is_some_and(|sparse| arguments.contains(&sparse)) { self.density } else { 1.0 };
         (arguments.get(1) != arguments.first()).then_some(share)

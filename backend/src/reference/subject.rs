@@ -8,7 +8,7 @@ use crate::native::{Object, compile};
 use crate::npy::read_arguments;
 use crate::payload::Payload;
 use crate::workload::Workload;
-use sched_ir::{Assumption, Diagnostic, Module, Op, Signature, Sizes, dynamic_axes};
+use sched_ir::{Assumption, Diagnostic, Module, Op, Signature, Sizes, dynamic_axes, ops};
 use sched_machine::{Lowering, Numerics, Target};
 use sched_passes::Sample;
 use sched_system::{isolate, memory_cap, watch};
@@ -95,7 +95,7 @@ impl Subject {
     /// The roundings by which a right kernel may differ, if there are any.
     fn rounding(&self, workload: &Workload) -> Option<Rounding> {
         // MLIR leaves the order of these sums open, even under strict numerics.
-        let is_unordered = |op: &Op| matches!(op.name(), "vector.contract" | "vector.multi_reduction");
+        let is_unordered = |op: &Op| matches!(op.name(), ops::VECTOR_CONTRACT | ops::VECTOR_MULTI_REDUCTION);
         let is_exact = self.numerics == Numerics::Strict && !self.function().walk().iter().any(is_unordered);
         (!is_exact && workload.epsilon > 0.0).then(|| Rounding::of(workload, self.numerics))
     }

@@ -6,7 +6,7 @@ use crate::reference::Reference;
 use comparison::{Comparison, Difference, Skipped, cannot_run};
 use sched_frontend::{computing_functions, finish, stage};
 use sched_interpreter::{Checks, Findings, Observer, Program, Step};
-use sched_ir::{Diagnostic, Module, Op, Place, Severity, reached_from, strip_schedules};
+use sched_ir::{Diagnostic, Module, Op, Place, Severity, ops, reached_from, strip_schedules};
 use sched_system::watch;
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -43,7 +43,7 @@ pub(crate) fn run_check(
         let functions = defined_functions(&original);
         let counterparts = defined_functions(scheduled);
         let called: Vec<_> =
-            original.op().find_all("func.call").iter().filter_map(|call| call.text("callee")).collect();
+            original.op().find_all(ops::FUNC_CALL).iter().filter_map(|call| call.text("callee")).collect();
         // A harness stands for the functions that it calls, unless the schedule has changed it too.
         let computing = computing_functions(&original).unwrap_or_default();
         for (name, before) in &functions {
@@ -82,7 +82,7 @@ pub(crate) fn run_check(
 /// The text of a function, but for the marks that keep its calls from being inlined.
 fn without_hints(function: Op) -> String {
     let copy = function.detached_copy();
-    copy.find_all("func.call").into_iter().for_each(|call| call.remove_attr("no_inline"));
+    copy.find_all(ops::FUNC_CALL).into_iter().for_each(|call| call.remove_attr("no_inline"));
     let text = copy.print_alone();
     copy.erase();
     text
@@ -94,9 +94,9 @@ type FunctionName = (&'static str, usize);
 fn defined_functions(module: &Module) -> Vec<(FunctionName, Op)> {
     fn collect(module: Op, seen: &mut rustc_hash::FxHashMap<&'static str, usize>, found: &mut Vec<(FunctionName, Op)>) {
         for op in module.body().map_or_default(|body| body.ops()) {
-            if op.is("builtin.module") {
+            if op.is(ops::BUILTIN_MODULE) {
                 collect(op, seen, found);
-            } else if let Some(name) = op.text("sym_name").filter(|_| op.is("func.func") && op.body().is_some()) {
+            } else if let Some(name) = op.text("sym_name").filter(|_| op.is(ops::FUNC_FUNC) && op.body().is_some()) {
                 let count = seen.entry(name).or_default();
                 found.push(((name, *count), op));
                 *count += 1;

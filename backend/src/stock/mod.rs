@@ -1,7 +1,7 @@
 //! The lowering that goes with an exported pass. It uses LLVM's own tools, and nothing of sched.
 
 use crate::native::{Object, around_foreign, kernel_name};
-use sched_ir::{Attr, Diagnostic, Module, Op, Signature, VECTOR_SIZES, Value};
+use sched_ir::{Attr, Diagnostic, Module, Op, Signature, VECTOR_SIZES, Value, ops};
 use sched_machine::{Numerics, Target};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -90,7 +90,8 @@ impl StockLowering {
         function.remove_attr("sym_visibility");
         let bytes =
             self.run(&module.to_string(), target, options).map_err(|error| signature.error(error.to_string()))?;
-        let threads = ["scf.forall", "scf.parallel"].iter().any(|name| !module.op().find_all(name).is_empty());
+        let threads =
+            [ops::SCF_FORALL, ops::SCF_PARALLEL].into_iter().any(|name| !module.op().find_all(name).is_empty());
         around_foreign(bytes, threads, signature, target)
     }
 

@@ -9,7 +9,7 @@ use crate::writing::{inputs_of, refuse_to_replace};
 use sched_backend::{Payload, Reference, apply, chosen_function, set_threads};
 use sched_export::{Case, transform_library};
 use sched_interpreter::Program;
-use sched_ir::{Diagnostic, Place, reached_from};
+use sched_ir::{Diagnostic, Place, ops, reached_from};
 use sched_machine::allowed_cores;
 use sched_system::write_atomically;
 use std::path::Path;
@@ -80,7 +80,7 @@ fn with_cases<T: serde::Serialize + serde::de::DeserializeOwned>(
             let module = program.parse_payload()?;
             let function = chosen_function(&module, program)?;
             if let Some(callee) = reached_from(function).get(1) {
-                let call = function.find_all("func.call").into_iter().find(|call| call.callee() == Some(*callee));
+                let call = function.find_all(ops::FUNC_CALL).into_iter().find(|call| call.callee() == Some(*callee));
                 let call = call.unwrap_or(function);
                 let error =
                     call.error("an exported schedule matches one function at a time, and this one calls another");

@@ -18,7 +18,8 @@ fn tune(sandbox: &Sandbox, more: &[&str]) -> String {
 #[test]
 fn a_killed_run_resumes_and_repeats_no_trial_and_a_second_run_is_kept_out() {
     let sandbox = Sandbox::with(&[("p.mlir", &matmul(100))]);
-    for count in [3, 9, 14] {
+    for more in [3, 6, 5] {
+        let count = more + std::fs::read_to_string(sandbox.path(LOG)).map_or(0, |log| log.lines().count());
         let mut tuner = sandbox.sched_command(&["tune", "p.mlir", "--budget", "1h", "--threads", "1"]).spawn().unwrap();
         sandbox.wait_for_trials("p", count);
         sandbox.sched(&["tune", "p.mlir", "--budget", "0"]).refuses(&["another run is tuning"]);

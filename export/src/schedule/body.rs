@@ -5,7 +5,7 @@ use super::text::{Identifiers, comment, upper_camel, words, wrapped};
 use rustc_hash::FxHashMap;
 use sched_interpreter::{Names, Template};
 use sched_ir::state::Kind;
-use sched_ir::{Attr, Block, Diagnostic, Mixed, Op, Place, Value, locate, unused_name};
+use sched_ir::{Attr, Block, Diagnostic, Mixed, Op, Place, Value, locate, ops, unused_name};
 use serde::{Deserialize, Serialize};
 
 /// A size that the user of a pass can change.
@@ -131,12 +131,12 @@ impl<'a> Writer<'a> {
             Meaning::Parameter(number, attr)
         };
         let meaning = match op.name() {
-            "transform.param.constant" => constant(self, op.attr("value")),
-            "transform.tune.knob" => constant(self, op.attr("selected")),
-            "transform.get_result" => Meaning::Result(self.handle(op.operand(0))?, table::only_position(op)?),
-            "transform.cast" => Meaning::Variable(self.handle(op.operand(0))?),
-            "transform.foreach" => return self.foreach(op),
-            "transform.tune.alternatives" => {
+            ops::TRANSFORM_PARAM_CONSTANT => constant(self, op.attr("value")),
+            ops::TRANSFORM_TUNE_KNOB => constant(self, op.attr("selected")),
+            ops::TRANSFORM_GET_RESULT => Meaning::Result(self.handle(op.operand(0))?, table::only_position(op)?),
+            ops::TRANSFORM_CAST => Meaning::Variable(self.handle(op.operand(0))?),
+            ops::TRANSFORM_FOREACH => return self.foreach(op),
+            ops::TRANSFORM_TUNE_ALTERNATIVES => {
                 let selected = op
                     .operands()
                     .first()
@@ -159,7 +159,7 @@ impl<'a> Writer<'a> {
         self.line(comment(what));
         self.line(match &names[..] {
             [] => format!("{call};"),
-            [name] if !op.is("transform.split_handle") && !op.name().contains("tile_using_for") => {
+            [name] if !op.is(ops::TRANSFORM_SPLIT_HANDLE) && !op.name().contains("tile_using_for") => {
                 format!("Handle {name} = {call};")
             }
             _ => format!("auto [{}] = {call};", names.join(", ")),

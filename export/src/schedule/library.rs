@@ -2,7 +2,7 @@
 
 use super::text::Identifiers;
 use super::{Case, structure};
-use sched_ir::{Attr, Diagnostic, Module, Op, Quoted, Source};
+use sched_ir::{Attr, Diagnostic, Module, Op, Quoted, Source, ops};
 
 /// The text of the library.
 pub fn transform_library(cases: &[Case]) -> Result<String, Diagnostic> {
@@ -52,7 +52,7 @@ module attributes {{transform.with_named_sequence}} {{
 fn matcher(matcher: &str, case: &str, named: Option<&str>) -> String {
     let mut text = format!(
         r#"  transform.named_sequence @{matcher}(%op: !op {{transform.readonly}}) -> !op {{
-    transform.match.operation_name %op ["func.func"] : !op
+    transform.match.operation_name %op [ops::FUNC_FUNC] : !op
     transform.include @has_structure_of_{case} failures(propagate) (%op) : (!op) -> ()
 "#
     );
@@ -78,7 +78,7 @@ fn structure_check(name: &str, function: Op) -> String {
         } else {
             String::new()
         };
-        let kind = format!("ops{{[{}]}}{attrs}{ty}", Quoted(op.name()));
+        let kind = format!("ops{{[{}]}}{attrs}{ty}", Quoted(&op.name()));
         match kinds.iter_mut().find(|(known, _)| *known == kind) {
             Some((_, count)) => *count += 1,
             None => kinds.push((kind, 1)),
@@ -127,6 +127,6 @@ fn renamed(entry: Op, name: &str, function: &str) -> String {
             op.remove_attr("op_attrs");
         }
     }
-    let sequences = home.find_all("transform.named_sequence").into_iter().map(|sequence| sequence.print_alone());
+    let sequences = home.find_all(ops::TRANSFORM_NAMED_SEQUENCE).into_iter().map(|sequence| sequence.print_alone());
     sequences.map(|text| format!("  {}\n\n", text.trim_end().replace('\n', "\n  "))).collect()
 }

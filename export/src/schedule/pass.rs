@@ -4,7 +4,7 @@ use super::body::{Members, PassOption, Writer};
 use super::text::{comment, literal, upper_camel, words};
 use super::{Case, structure, support};
 use sched_interpreter::{Names, Template};
-use sched_ir::{Diagnostic, Op, Place};
+use sched_ir::{Diagnostic, Op, Place, ops};
 use serde::{Deserialize, Serialize};
 
 const DIALECTS: [(&str, &str); 11] = [
@@ -143,8 +143,9 @@ pub fn cpp_pass(cases: &[Case], name: Option<&str>) -> Result<PassFiles, Diagnos
 
 /// FileCheck's lines for the loops of a scheduled function and the work in them.
 fn expectations(function: Op) -> String {
-    let is_telling =
-        |op: &Op| matches!(op.name(), "scf.for" | "scf.forall" | "vector.transfer_write") || op.structure().is_some();
+    let is_telling = |op: &Op| {
+        matches!(op.name(), ops::SCF_FOR | ops::SCF_FORALL | ops::VECTOR_TRANSFER_WRITE) || op.structure().is_some()
+    };
     let ops = function.walk().into_iter().filter(is_telling).take(CHECKED_OPS);
     ops.fold("// CHECK-LABEL: func.func\n".to_owned(), |lines, op| lines + &format!("// CHECK: {}\n", op.name()))
 }

@@ -151,7 +151,7 @@ pub fn only_position(op: Op) -> Result<i64, Diagnostic> {
 pub fn call(writer: &mut Writer, op: Op) -> Result<(String, String), Diagnostic> {
     let (name, what, call) = CALLS
         .into_iter()
-        .find(|(name, ..)| op.name().strip_prefix("transform.") == Some(name))
+        .find(|(name, ..)| op.name().as_str().strip_prefix("transform.") == Some(name))
         .ok_or_else(|| unknown(op))?;
     check_attributes(op, call)?;
     let target = || writer.handle(op.operand(0));
@@ -169,7 +169,7 @@ pub fn call(writer: &mut Writer, op: Op) -> Result<(String, String), Diagnostic>
             let add = |group: Op| {
                 let found = PATTERNS
                     .iter()
-                    .find(|(name, _)| group.name().strip_prefix("transform.apply_patterns.") == Some(name));
+                    .find(|(name, _)| group.name().as_str().strip_prefix("transform.apply_patterns.") == Some(name));
                 check_attributes(group, "")
                     .and(found.ok_or_else(|| unknown(group)))
                     .map(|(_, function)| format!("  {function}(patterns);\n"))

@@ -3,7 +3,7 @@
 use super::calls::callers_of;
 use super::ranks::behind_casts;
 use sched_ir::memory::{is_view, may_be_written};
-use sched_ir::{Attr, Dim, Module, Numbers, Op, Place, Value, strip_schedules};
+use sched_ir::{Attr, Dim, Module, Numbers, Op, Place, Value, ops, strip_schedules};
 
 /// What one call passes, as far as it is constant.
 pub struct Call {
@@ -47,7 +47,7 @@ pub(super) fn passes_overlapping(call: Op, function: Op) -> bool {
         call.operands().into_iter().filter(|operand| operand.ty().is_buffer()).map(behind_views).collect();
     let arguments = arguments.into_iter().filter(|argument| argument.ty().is_buffer());
     let is_same = |a: Value, b: Value| {
-        let global = |buffer: Value| buffer.def_named("memref.get_global")?.text("name");
+        let global = |buffer: Value| buffer.def_named(ops::MEMREF_GET_GLOBAL)?.text("name");
         a == b || global(a).is_some_and(|name| global(b) == Some(name))
     };
     let is_repeated = |buffer: Value| passed.iter().filter(|other| is_same(buffer, **other)).count() > 1;

@@ -1,6 +1,6 @@
 //! Who calls whom, and which calls only watch the work.
 
-use sched_ir::{Op, Value, libm, reached_from};
+use sched_ir::{Op, Value, libm, ops, reached_from};
 
 /// An op that watches the work, and adds nothing to it.
 #[derive(Clone, Copy, PartialEq)]
@@ -13,7 +13,7 @@ pub(super) enum Observer {
 
 impl Observer {
     pub fn of(op: Op) -> Option<Observer> {
-        if op.is("vector.print") {
+        if op.is(ops::VECTOR_PRINT) {
             return Some(Observer::Print);
         }
         let external = op.callee().filter(|callee| callee.body().is_none() && !libm::is_math_call(op))?;
@@ -36,7 +36,7 @@ impl Observer {
 
 /// What an observer is called in a message.
 pub(super) fn describe(observer: Op) -> String {
-    observer.callee().map_or_else(|| observer.name().to_owned(), |callee| format!("@{}", name_of(callee)))
+    observer.callee().map_or_else(|| observer.name().as_str().to_owned(), |callee| format!("@{}", name_of(callee)))
 }
 
 pub(super) fn name_of(symbol: Op) -> &'static str {
@@ -45,12 +45,12 @@ pub(super) fn name_of(symbol: Op) -> &'static str {
 
 /// The function that holds `op`.
 pub(super) fn holder(op: Op) -> Option<Op> {
-    op.ancestors().find(|ancestor| ancestor.is("func.func"))
+    op.ancestors().find(|ancestor| ancestor.is(ops::FUNC_FUNC))
 }
 
 /// The calls of `function` in the functions that it does not reach.
 pub(super) fn callers_of(function: Op) -> Vec<Op> {
-    let mut calls = function.parent().map_or_default(|module| module.find_all("func.call"));
+    let mut calls = function.parent().map_or_default(|module| module.find_all(ops::FUNC_CALL));
     calls.retain(|call| call.text("callee") == Some(name_of(function)) && call.callee() == Some(function));
     if !calls.is_empty() {
         let reached = reached_from(function);

@@ -2,7 +2,7 @@
 
 use super::calls::{Observer, name_of};
 use sched_ir::memory::{buffer_of, is_view};
-use sched_ir::{Attr, Diagnostic, Effect, Element, Module, Op, Value, callees, is_work, reached_from};
+use sched_ir::{Attr, Diagnostic, Effect, Element, Module, Op, Value, callees, is_work, ops, reached_from};
 
 /// The function that MLIR's buffer deallocation adds to a module.
 const DEALLOCATION_HELPER: &str = "dealloc_helper";
@@ -12,7 +12,7 @@ const MOST_LISTED: usize = 20;
 /// The functions that a user would want tuned, in the order of the file.
 pub fn computing_functions(module: &Module) -> Result<Vec<Op>, Diagnostic> {
     let all = module.functions();
-    let called: Vec<_> = module.op().find_all("func.call").iter().filter_map(|call| call.text("callee")).collect();
+    let called: Vec<_> = module.op().find_all(ops::FUNC_CALL).iter().filter_map(|call| call.text("callee")).collect();
     let mut roots = all.clone();
     roots.retain(|function| !called.contains(&name_of(*function)));
     if roots.len() > 1 {
@@ -20,7 +20,7 @@ pub fn computing_functions(module: &Module) -> Result<Vec<Op>, Diagnostic> {
     }
     if roots.is_empty() {
         let error = module.op().error("the payload has no public `func.func` to run");
-        let has_schedule = !module.op().find_all("transform.named_sequence").is_empty();
+        let has_schedule = !module.op().find_all(ops::TRANSFORM_NAMED_SEQUENCE).is_empty();
         return Err(match has_schedule {
             true => error.with_help("it holds a schedule: is the payload missing, or are the two swapped?"),
             false => error,
@@ -104,7 +104,9 @@ fn computes(function: Op) -> bool {
 fn is_written_first(array: Value, function: Op) -> bool {
     let is_array = |value: &Value| value.ty().is_buffer() && buffer_of(*value) == Some(array);
     let touches = |op: &Op| {
-        !is_view(*op) && !matches!(op.name(), "memref.dim" | "memref.prefetch") && op.operands().iter().any(is_array)
+        !is_view(*op)
+            && !matches!(op.name(), ops::MEMREF_DIM | ops::MEMREF_PREFETCH)
+            && op.operands().iter().any(is_array)
     };
     let first = array.ty().is_buffer().then(|| function.walk().into_iter().find(touches)).flatten();
     let reads = |(effect, on): &(Effect, Option<Value>)| *effect == Effect::Read && on.as_ref().is_none_or(is_array);

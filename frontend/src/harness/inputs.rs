@@ -4,11 +4,12 @@
 
 use super::choose::takes_arrays;
 use sched_ir::memory::{Access, accesses, buffer_of, is_view, may_be_written};
-use sched_ir::{Attr, Block, Builder, Element, MadeInput, Numbers, Op, Value};
+use sched_ir::{Attr, Block, Builder, Element, MadeInput, Numbers, Op, Value, ops};
 
 /// The globals through which `function` gets inputs or gives results. Its own tables and scratch arrays are none.
 pub(super) fn shared_globals(function: Op, reached: &[Op], outsiders: &[Op]) -> Vec<Op> {
-    let reads = |functions: &[Op]| Vec::from_iter(functions.iter().flat_map(|one| one.find_all("memref.get_global")));
+    let reads =
+        |functions: &[Op]| Vec::from_iter(functions.iter().flat_map(|one| one.find_all(ops::MEMREF_GET_GLOBAL)));
     let (own, others) = (reads(reached), reads(outsiders));
     let has_other_ways = takes_arrays(function) || function.returns().iter().any(|end| !end.operands().is_empty());
     let is_shared = |global: &Op| {
@@ -24,7 +25,7 @@ pub(super) fn shared_globals(function: Op, reached: &[Op], outsiders: &[Op]) -> 
         own.iter().any(|read| is_about(&read)) && !(holds_own_values && is_private)
     };
     let symbols = function.parent().and_then(Op::body).map_or_default(Block::ops);
-    symbols.into_iter().filter(|op| op.is("memref.global")).filter(is_shared).collect()
+    symbols.into_iter().filter(|op| op.is(ops::MEMREF_GLOBAL)).filter(is_shared).collect()
 }
 
 /// Adds an argument for each of `globals`.
@@ -32,7 +33,7 @@ pub(super) fn pass_globals(function: Op, globals: &[Op]) {
     for global in globals {
         let ty = global.attr("type").and_then(Attr::as_type).expect("a global has a type");
         let argument = function.body().expect("it has a body").add_arg(ty);
-        let reads = function.find_all("memref.get_global").into_iter();
+        let reads = function.find_all(ops::MEMREF_GET_GLOBAL).into_iter();
         reads
             .filter(|read| read.text("name") == global.text("sym_name"))
             .for_each(|read| read.replace_with(&[argument]));
@@ -55,8 +56,8 @@ pub(super) fn pass_constants(function: Op) -> (usize, Vec<MadeInput>) {
             continue;
         }
         let initializers = match op.name() {
-            "memref.alloc" | "memref.alloca" => initializers_of(value),
-            "memref.get_global" => Some(Vec::new()),
+            ops::MEMREF_ALLOC | ops::MEMREF_ALLOCA => initializers_of(value),
+            ops::MEMREF_GET_GLOBAL => Some(Vec::new()),
             _ => is_constant_input(op).then(Vec::new),
         };
         inputs.extend(initializers.map(|initializers| (op, shape, initializers)));
@@ -69,31 +70,34 @@ pub(super) fn pass_constants(function: Op) -> (usize, Vec<MadeInput>) {
             writer.set_operands(&Vec::from_iter(writer.operands().into_iter().map(redirected)));
         }
         let (ty, element) = (value.ty(), value.ty().element());
-        let (fixed, cast) = match ty.static_shape() {
-            Some(_) => (ty, ""),
-            None if ty.is_tensor() => (element.tensor(&shape), "tensor.cast"),
-            None => (element.memref(&shape), "memref.cast"),
+        let (shaped, cast) = if ty.is_tensor() {
+            (element.tensor(&shape), ops::TENSOR_CAST)
+        } else {
+            (element.memref(&shape), ops::MEMREF_CAST)
         };
+        let fixed = if ty.static_shape().is_some() { ty } else { shaped };
         let argument = body.add_arg(fixed);
         value.replace_uses(if fixed == ty { argument } else { builder.cast(cast, argument, ty) });
         if ty.is_tensor() {
             let unused = builder.poison(element.memref(&ty.shape()));
             builder.op(
-                "bufferization.materialize_in_destination",
+                ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION,
                 &[value, unused],
                 &[],
                 &[("writable", Attr::unit())],
             );
             let namesakes: Vec<_> = all.iter().filter(|other| other.is(op.name())).collect();
             let position = namesakes.iter().position(|other| **other == op).expect("it is among them");
-            made_inputs.push(MadeInput { name: op.name().to_owned(), position, count: namesakes.len() });
+            made_inputs.push(MadeInput { name: op.name().as_str().to_owned(), position, count: namesakes.len() });
         }
     }
     (body.args().len() - before, made_inputs)
 }
 
 fn is_blank(value: Value) -> bool {
-    value.def().is_some_and(|op| matches!(op.name(), "tensor.empty" | "bufferization.alloc_tensor" | "ub.poison"))
+    value
+        .def()
+        .is_some_and(|op| matches!(op.name(), ops::TENSOR_EMPTY | ops::BUFFERIZATION_ALLOC_TENSOR | ops::UB_POISON))
 }
 
 /// Whether `op` makes a tensor or a vector from no other, and that is more than the start of a sum.
@@ -102,19 +106,20 @@ fn is_constant_input(op: Op) -> bool {
     let splat = op.attr("value").or(op.attr("values")).and_then(Attr::as_splat);
     if ty.is_vector() {
         let is_data = !ty.is_scalable() && !ty.element().is_index() && ty.element().bits() != Some(1);
-        return op.is("arith.constant") && is_data && !splat.is_some_and(is_zero);
+        return op.is(ops::ARITH_CONSTANT) && is_data && !splat.is_some_and(is_zero);
     }
-    let is_fill = op.is("linalg.fill") || op.is("tensor.splat");
+    let is_fill = op.is(ops::LINALG_FILL) || op.is(ops::TENSOR_SPLAT);
     let reads_nothing = op.captures().into_iter().all(|value| !value.ty().is_array() || is_blank(value));
     let is_start = |(user, position): &(Op, usize)| match user.structure() {
         Some(structure) => {
             *position >= structure.input_count
                 && structure.operands[..structure.input_count].iter().any(|input| input.ty().is_array())
         }
-        None => matches!((user.name(), position), ("tensor.insert_slice", 1) | ("scf.for" | "scf.forall", _)),
+        None => matches!((user.name(), position), (ops::TENSOR_INSERT_SLICE, 1) | (ops::SCF_FOR | ops::SCF_FORALL, _)),
     };
-    let must_be_constant =
-        |(user, position): &(Op, usize)| *position > 0 && matches!(user.name(), "tensor.reshape" | "tosa.rescale");
+    let must_be_constant = |(user, position): &(Op, usize)| {
+        *position > 0 && matches!(user.name(), ops::TENSOR_RESHAPE | ops::TOSA_RESCALE)
+    };
     let uses = value.uses();
     ty.is_tensor()
         && !is_blank(value)
@@ -131,7 +136,7 @@ fn is_zero(number: Attr) -> bool {
 fn initializers_of(buffer: Value) -> Option<Vec<Access>> {
     let is_own = |access: &Access| access.memref.and_then(buffer_of) == Some(buffer);
     let touches = |op: &Op| {
-        let is_ignored = is_view(*op) || matches!(op.name(), "memref.dim" | "memref.dealloc");
+        let is_ignored = is_view(*op) || matches!(op.name(), ops::MEMREF_DIM | ops::MEMREF_DEALLOC);
         !is_ignored && op.captures().into_iter().any(|value| buffer_of(value) == Some(buffer))
     };
     let reads_nothing = |op: &&Op| {

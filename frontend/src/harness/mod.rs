@@ -30,7 +30,7 @@ pub use choose::{choose_function, computing_functions};
 
 use calls::{Observer, callers_of, name_of};
 use sched_ir::{
-    ARGUMENTS_OVERLAP, Attr, Builder, Diagnostic, MadeInput, Module, Op, Place, Type, is_work, libm, reached_from,
+    ARGUMENTS_OVERLAP, Attr, Builder, Diagnostic, MadeInput, Module, Op, Place, Type, is_work, libm, ops, reached_from,
     strip_schedules, unneeded_ops,
 };
 use sched_passes::{load_all_dialects, lower_tosa};
@@ -69,7 +69,7 @@ pub fn stage(module: &Module, name: &str) -> Result<Harness, Diagnostic> {
     let globals = inputs::shared_globals(function, &reached, &outsiders);
     let makes_inputs = !choose::takes_arrays(function) && !(observers.is_empty() && callers.is_empty());
     let overlaps = callers.iter().any(|call| call_sites::passes_overlapping(*call, function));
-    let has_calls = |other: &&Op| !other.find_all("func.call").is_empty();
+    let has_calls = |other: &&Op| !other.find_all(ops::FUNC_CALL).is_empty();
     let mut harness = Harness {
         outsiders: outsiders.iter().filter(has_calls).map(|other| name_of(*other).to_owned()).collect(),
         callers: callers
@@ -95,7 +95,7 @@ pub fn stage(module: &Module, name: &str) -> Result<Harness, Diagnostic> {
         function.set_attr(ARGUMENTS_OVERLAP, Attr::unit());
     }
     if reached.len() > 1 {
-        for call in outsiders.iter().flat_map(|other| other.find_all("func.call")) {
+        for call in outsiders.iter().flat_map(|other| other.find_all(ops::FUNC_CALL)) {
             call.set_attr("no_inline", Attr::unit());
         }
         function.parent().expect("a function stands in a module").run_passes(INLINE)?;
@@ -121,7 +121,7 @@ fn detach_callers(function: Op, callers: &[Op]) {
     let name = format!("sched.called.{}", name_of(function));
     let ty = function.attr("function_type").unwrap_or_else(|| Attr::of_type(Type::function(&[], &[])));
     let attrs = [("sym_name", Attr::string(&name)), ("function_type", ty), ("sym_visibility", Attr::string("private"))];
-    Builder::after(function).declaration("func.func", &attrs);
+    Builder::after(function).declaration(ops::FUNC_FUNC, &attrs);
     callers.iter().for_each(|call| call.set_attr("callee", Attr::symbol(&name)));
 }
 

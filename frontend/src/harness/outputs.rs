@@ -3,7 +3,7 @@
 use super::calls::Observer;
 use rustc_hash::FxHashSet;
 use sched_ir::memory::{accesses, buffer_of};
-use sched_ir::{Attr, Block, Builder, Diagnostic, Element, Op, Value};
+use sched_ir::{Attr, Block, Builder, Diagnostic, Element, Op, Value, ops};
 
 /// Returns how many results the function has gained.
 pub(super) fn return_printed(function: Op) -> Result<usize, Diagnostic> {
@@ -12,9 +12,9 @@ pub(super) fn return_printed(function: Op) -> Result<usize, Diagnostic> {
     let entry = function.body().expect("it has a body");
     let mut printed = Printed { entry, times: times_from(&timers)?, seen: FxHashSet::default(), results: Vec::new() };
     // A buffer that is returned must outlive the call. The lowering frees all others by itself.
-    function.find_all("memref.dealloc").into_iter().for_each(Op::erase);
+    function.find_all(ops::MEMREF_DEALLOC).into_iter().for_each(Op::erase);
     for print in &prints {
-        let branches = print.ancestors().filter(|op| op.is("scf.if")).map(|branch| branch.operand(0));
+        let branches = print.ancestors().filter(|op| op.is(ops::SCF_IF)).map(|branch| branch.operand(0));
         printed.seen.clear();
         print.operands().into_iter().chain(branches).try_for_each(|value| printed.keep(value, *print))?;
     }
@@ -61,19 +61,19 @@ fn times_from(timers: &[Op]) -> Result<FxHashSet<Value>, Diagnostic> {
 fn passed_on(time: Value, user: Op, position: usize) -> Option<Vec<Value>> {
     let parent = user.parent()?;
     match user.name() {
-        "func.return" | "memref.dealloc" => Some(Vec::new()),
+        ops::FUNC_RETURN | ops::MEMREF_DEALLOC => Some(Vec::new()),
         _ if Observer::of(user).is_some() => Some(Vec::new()),
-        "memref.store" | "affine.store" => {
+        ops::MEMREF_STORE | ops::AFFINE_STORE => {
             let buffer = buffer_of(user.operand(1)).filter(|buffer| buffer.def().is_some())?;
             let holds_times = position == 1 || is_only_for_times(buffer);
             holds_times.then(|| vec![buffer])
         }
-        "scf.yield" | "affine.yield" if !parent.is("scf.while") => {
+        ops::SCF_YIELD | ops::AFFINE_YIELD if !parent.is(ops::SCF_WHILE) => {
             let (arguments, results) = (user.block()?.args(), parent.results());
             let carried = arguments.len().checked_sub(results.len() - position).map(|at| arguments[at]);
             Some(carried.into_iter().chain(results.get(position).copied()).collect())
         }
-        "scf.for" if position >= 3 => Some(vec![user.result(position - 3), user.body()?.args()[position - 2]]),
+        ops::SCF_FOR if position >= 3 => Some(vec![user.result(position - 3), user.body()?.args()[position - 2]]),
         _ => {
             let is_scalar = |value: &Value| !value.ty().is_array() && !value.ty().is_vector();
             let is_plain = user.blocks().is_empty() && !user.results().is_empty() && user.callee().is_none();
@@ -84,18 +84,18 @@ fn passed_on(time: Value, user: Op, position: usize) -> Option<Vec<Value>> {
 
 /// Whether only single elements of a buffer are read, as those of a list of times are.
 fn is_only_for_times(buffer: Value) -> bool {
-    buffer.users().into_iter().all(|user| user.structure().is_none() || user.is("linalg.fill"))
+    buffer.users().into_iter().all(|user| user.structure().is_none() || user.is(ops::LINALG_FILL))
 }
 
 /// The value that `value` is a cast of, or a part that has been read from it.
 fn shown_by(value: Value) -> Value {
     let shows = |op: &Op| match op.name() {
-        "tensor.cast" | "memref.cast" | "bufferization.to_buffer" => true,
-        "tensor.extract" | "memref.load" | "affine.load" | "vector.load" | "vector.transfer_read" => {
+        ops::TENSOR_CAST | ops::MEMREF_CAST | ops::BUFFERIZATION_TO_BUFFER => true,
+        ops::TENSOR_EXTRACT | ops::MEMREF_LOAD | ops::AFFINE_LOAD | ops::VECTOR_LOAD | ops::VECTOR_TRANSFER_READ => {
             Element::of(op.operand(0).ty()).is_some()
         }
-        "vector.extract" | "vector.shape_cast" => true,
-        "arith.extf" | "arith.extsi" | "arith.extui" | "arith.index_cast" => !value.ty().is_array(),
+        ops::VECTOR_EXTRACT | ops::VECTOR_SHAPE_CAST => true,
+        ops::ARITH_EXTF | ops::ARITH_EXTSI | ops::ARITH_EXTUI | ops::ARITH_INDEX_CAST => !value.ty().is_array(),
         _ => false,
     };
     value.def().filter(shows).map_or(value, |op| shown_by(op.operand(0)))
@@ -116,7 +116,7 @@ impl Printed {
         let shown = shown_by(value);
         let (ty, buffer) = (shown.ty(), buffer_of(shown).filter(|_| shown.ty().is_buffer()));
         let is_given = |value: Value| value.def().is_none() && value.block() == self.entry;
-        let is_constant = shown.constant().is_some() || shown.def_named("memref.get_global").is_some();
+        let is_constant = shown.constant().is_some() || shown.def_named(ops::MEMREF_GET_GLOBAL).is_some();
         let is_text = ty.to_string().starts_with("!llvm.");
         if !self.seen.insert(shown)
             || self.times.contains(&value)
@@ -164,13 +164,16 @@ impl Printed {
             return Err(print.error(message));
         }
         let groups = [("operandSegmentSizes", Attr::i32s(&[0, 0]))];
-        let copy = start.value("memref.alloc", &[], ty.element().memref(&shape), &groups);
+        let copy = start.value(ops::MEMREF_ALLOC, &[], ty.element().memref(&shape), &groups);
         let here = Builder::before(print);
         match ty.is_tensor() {
-            true => {
-                here.op("bufferization.materialize_in_destination", &[array, copy], &[], &[("writable", Attr::unit())])
-            }
-            false => here.op("memref.copy", &[array, copy], &[], &[]),
+            true => here.op(
+                ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION,
+                &[array, copy],
+                &[],
+                &[("writable", Attr::unit())],
+            ),
+            false => here.op(ops::MEMREF_COPY, &[array, copy], &[], &[]),
         };
         Ok(copy)
     }

@@ -1,9 +1,9 @@
 //! Gives a rank to arguments and results that are cast from or to an unranked type at the function's edges.
 
-use sched_ir::{Builder, Op, Value};
+use sched_ir::{Builder, Op, Value, ops};
 
 pub(super) fn is_cast(op: Op) -> bool {
-    matches!(op.name(), "tensor.cast" | "memref.cast")
+    matches!(op.name(), ops::TENSOR_CAST | ops::MEMREF_CAST)
 }
 
 /// The value before any casts.

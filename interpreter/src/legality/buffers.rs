@@ -2,7 +2,7 @@
 
 use super::{Case, Verdict};
 use sched_ir::memory::{Access, accesses};
-use sched_ir::{Op, Value};
+use sched_ir::{Op, Value, ops};
 
 /// The terminator of `value`'s block or one of its ops, if the tensor may reach it in the same buffer.
 fn escape(value: Value) -> Option<Op> {
@@ -15,15 +15,15 @@ fn escape(value: Value) -> Option<Op> {
             let is_view = position == 0
                 && matches!(
                     user.name(),
-                    "tensor.extract_slice"
-                        | "tensor.cast"
-                        | "tensor.expand_shape"
-                        | "tensor.collapse_shape"
-                        | "tensor.reshape"
+                    ops::TENSOR_EXTRACT_SLICE
+                        | ops::TENSOR_CAST
+                        | ops::TENSOR_EXPAND_SHAPE
+                        | ops::TENSOR_COLLAPSE_SHAPE
+                        | ops::TENSOR_RESHAPE
                 );
             let mut derived = match user.parent().filter(|_| user.next().is_none()) {
                 Some(holder) => Vec::from_iter(holder.results().get(position).copied()),
-                None if is_view || user.is("arith.select") || user.is("func.call") => user.results(),
+                None if is_view || user.is(ops::ARITH_SELECT) || user.is(ops::FUNC_CALL) => user.results(),
                 None => user.results().into_iter().filter(|result| result.initial() == Some(alias)).collect(),
             };
             derived.retain(|value| value.ty().is_tensor() && !seen.contains(value));
@@ -38,12 +38,12 @@ fn escape(value: Value) -> Option<Op> {
 ///
 ///     bufferize_to_allocation %matmul {emit_dealloc}    // return %matmul
 pub(super) fn to_allocation(case: &mut Case) -> Verdict {
-    let on_stack = case.step.text("alloc_op") == Some("memref.alloca");
+    let on_stack = case.step.text("alloc_op") == Some(ops::MEMREF_ALLOCA.as_str());
     let Some(exit) = case.target.results().into_iter().filter(|result| result.ty().is_tensor()).find_map(escape) else {
         return Ok(());
     };
     let (why, instead) = match () {
-        () if on_stack && exit.is("func.return") => {
+        () if on_stack && exit.is(ops::FUNC_RETURN) => {
             ("the buffer is on the stack, but its tensor is returned", "use `memref.alloc`")
         }
         () if !on_stack && case.flag("emit_dealloc") => (
@@ -58,9 +58,10 @@ pub(super) fn to_allocation(case: &mut Case) -> Verdict {
 /// MLIR pairs a read and a write at the same indices whatever their masks, and then carries whole vectors.
 pub(super) fn hoist_transfers(case: &mut Case) -> Verdict {
     for write in
-        case.target.find_all("vector.transfer_write").into_iter().filter(|write| write.operand(1).ty().is_memref())
+        case.target.find_all(ops::VECTOR_TRANSFER_WRITE).into_iter().filter(|write| write.operand(1).ty().is_memref())
     {
-        let Some(around) = write.parent().filter(|parent| matches!(parent.name(), "scf.for" | "affine.for")) else {
+        let Some(around) = write.parent().filter(|parent| matches!(parent.name(), ops::SCF_FOR | ops::AFFINE_FOR))
+        else {
             continue;
         };
         let is_partner =
@@ -71,7 +72,7 @@ pub(super) fn hoist_transfers(case: &mut Case) -> Verdict {
             })
         };
         let partner = around
-            .find_all("vector.transfer_read")
+            .find_all(ops::VECTOR_TRANSFER_READ)
             .into_iter()
             .filter(is_partner)
             .find(|read| read.operand_group(3) != write.operand_group(3));

@@ -4,11 +4,11 @@ use super::tiling::{self, Cut};
 use super::{Case, Verdict};
 use sched_ir::body::reads_operand;
 use sched_ir::facts::{Facts, at_least};
-use sched_ir::{Mixed, Op, Structure, Trait, Value};
+use sched_ir::{Mixed, Op, Structure, Trait, Value, ops};
 
 /// Whether MLIR can compute a slice of this op's result on its own.
 fn is_fusable(op: Op) -> bool {
-    op.has(Trait::Tileable) && !op.is("linalg.softmax")
+    op.has(Trait::Tileable) && !op.is(ops::LINALG_SOFTMAX)
 }
 
 /// The cuts of a producer's loops that give these cuts of one result's axes.
@@ -89,7 +89,7 @@ pub(super) fn into_containing_op(case: &mut Case) -> Verdict {
         let slices = uses
             .iter()
             .map(|(user, _)| *user)
-            .filter(|user| user.is("tensor.extract_slice") && container.contains(*user));
+            .filter(|user| user.is(ops::TENSOR_EXTRACT_SLICE) && container.contains(*user));
         for slice in slices {
             fused_slice(case, result, slice)?;
             keeps_its_own_initial_values(case, slice)?;
@@ -97,7 +97,7 @@ pub(super) fn into_containing_op(case: &mut Case) -> Verdict {
                 let beside = user.ancestor_in(container.block()?).filter(|beside| beside != container)?;
                 Some(container.is_before(beside))
             };
-            if producer.is("linalg.generic") && uses.iter().any(|other| later(other) == Some(true)) {
+            if producer.is(ops::LINALG_GENERIC) && uses.iter().any(|other| later(other) == Some(true)) {
                 yields_whole_result(case, *container, slice)?;
             }
         }
@@ -126,7 +126,8 @@ fn fused_slice(case: &mut Case, result: Value, slice: Op) -> Verdict {
 /// The slices that a loop's body writes into one of the tensors that it carries.
 fn insertions(carried: Value) -> Vec<Op> {
     let into = |(user, position): (Op, usize)| {
-        (matches!(user.name(), "tensor.insert_slice" | "tensor.parallel_insert_slice") && position == 1).then_some(user)
+        (matches!(user.name(), ops::TENSOR_INSERT_SLICE | ops::TENSOR_PARALLEL_INSERT_SLICE) && position == 1)
+            .then_some(user)
     };
     carried.uses().into_iter().filter_map(into).collect()
 }
@@ -189,7 +190,7 @@ fn same_ranges(a: &[[Mixed; 3]], b: &[[Mixed; 3]]) -> bool {
 /// For users after the loop, MLIR puts the producer's result together from the fused slices.
 fn yields_whole_result(case: &Case, container: Op, slice: Op) -> Verdict {
     let problem = match () {
-        () if !container.is("scf.forall") => "MLIR can hand it on only from an `scf.forall`",
+        () if !container.is(ops::SCF_FORALL) => "MLIR can hand it on only from an `scf.forall`",
         () if slice.parent() != Some(container) => "MLIR cannot hand it on from a nested loop",
         () if misses_elements(container, slice, slice.operand(0)) => "the loop computes only part of it",
         () => return Ok(()),
@@ -200,7 +201,7 @@ fn yields_whole_result(case: &Case, container: Op, slice: Op) -> Verdict {
 
 /// MLIR computes the producer in place of the first slice that the loop takes, and starts the loop without it.
 fn as_initial_value(case: &mut Case, result: Value, container: Op, position: usize) -> Verdict {
-    if !container.is("scf.forall") {
+    if !container.is(ops::SCF_FORALL) {
         let why = format!(
             "the producer is the initial value of an `{}`, and MLIR fuses initial values only into an `scf.forall`",
             container.name()
@@ -213,10 +214,10 @@ fn as_initial_value(case: &mut Case, result: Value, container: Op, position: usi
     let carried = arguments[arguments.len() - (container.operands().len() - position)];
     let (written, mut readers) = (insertions(carried), carried.users());
     readers.retain(|user| !written.contains(user));
-    let Some(first) = readers.iter().copied().find(|user| user.is("tensor.extract_slice")) else { return Ok(()) };
+    let Some(first) = readers.iter().copied().find(|user| user.is(ops::TENSOR_EXTRACT_SLICE)) else { return Ok(()) };
     fused_slice(case, result, first)?;
     let only_overwritten = |reader: &Op| {
-        reader.is("tensor.extract_slice")
+        reader.is(ops::TENSOR_EXTRACT_SLICE)
             && reader
                 .result(0)
                 .uses()
@@ -247,7 +248,7 @@ fn misses_elements(container: Op, slice: Op, whole: Value) -> bool {
     match covered.zip(total) {
         Some((covered, total)) if covered < total => return true,
         // The iterations of a parallel loop never write one element twice.
-        Some(_) if slice.is("tensor.parallel_insert_slice") => return false,
+        Some(_) if slice.is(ops::TENSOR_PARALLEL_INSERT_SLICE) => return false,
         _ => {}
     }
     ranges.iter().enumerate().any(|(axis, [offset, size, _])| {

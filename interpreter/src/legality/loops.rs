@@ -5,7 +5,7 @@ use super::{Case, Verdict};
 use rustc_hash::FxHashMap;
 use sched_ir::facts::{Facts, Form, above, at_least, equal};
 use sched_ir::memory::{Access, accesses};
-use sched_ir::{Op, Value};
+use sched_ir::{Op, Value, ops};
 
 /// The most ops that one step may add. More would take minutes to compile, and overflow any instruction cache.
 const MOST_NEW_OPS: i64 = 100_000;
@@ -154,7 +154,7 @@ pub(super) fn fuse_sibling(case: &mut Case) -> Verdict {
         let pairs: Vec<_> =
             variables(first).into_iter().zip(variables(second)).map(|(a, b)| twice(facts, [a, b])).collect();
         let mut ways: Vec<_> = pairs.iter().map(|[a, b]| vec![above(a, b)]).collect();
-        ways.extend(pairs.iter().filter(|_| target.is("scf.forall")).map(|[a, b]| vec![above(b, a)]));
+        ways.extend(pairs.iter().filter(|_| target.is(ops::SCF_FORALL)).map(|[a, b]| vec![above(b, a)]));
         ways.extend((second == target).then(|| pairs.iter().flat_map(|[a, b]| equal(a, b)).collect()));
         ways
     })
@@ -168,7 +168,7 @@ pub(super) fn pipeline(case: &mut Case) -> Verdict {
         (case.step.int("iteration_interval").unwrap_or(1), case.step.int("read_latency").unwrap_or(10));
     case.at_least("`iteration_interval`", &[Some(interval)], 1)?;
     case.at_least("`read_latency`", &[Some(latency)], 0)?;
-    let (outer, Some(body)) = (case.target, case.target.body().filter(|_| case.target.is("scf.for"))) else {
+    let (outer, Some(body)) = (case.target, case.target.body().filter(|_| case.target.is(ops::SCF_FOR))) else {
         return Ok(());
     };
     let span = outer
@@ -177,7 +177,7 @@ pub(super) fn pipeline(case: &mut Case) -> Verdict {
         .zip(outer.operand(0).constant_int())
         .map(|(upper, lower)| upper.saturating_sub(lower));
     let delay = |op: Op| {
-        if op.is("vector.transfer_read") { latency } else { 1 }.min(span.map_or(i64::MAX, |span| (span - 1).max(0)))
+        if op.is(ops::VECTOR_TRANSFER_READ) { latency } else { 1 }.min(span.map_or(i64::MAX, |span| (span - 1).max(0)))
     };
     let mut cycles = FxHashMap::<Op, i64>::default();
     for op in body.ops_before_terminator() {

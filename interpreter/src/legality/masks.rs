@@ -1,7 +1,7 @@
 //! The masks and strides of vector accesses, which many of MLIR's rewrites overlook.
 
 use super::{Case, Verdict};
-use sched_ir::{Op, Value, VectorAccess};
+use sched_ir::{Op, Value, VectorAccess, ops};
 
 const USE_SELECT: &str = "write the mask as an `arith.select` between the old and the new lanes";
 
@@ -27,7 +27,7 @@ fn spans_tensor(write: &VectorAccess) -> bool {
 pub(super) fn survive_folding(case: &mut Case) -> Verdict {
     for write in accesses_in(case.target).filter(|access| access.writes() && access.array.ty().is_tensor()) {
         let reading =
-            write.vector.def().and_then(|op| if op.is("vector.mask") { op.body()?.first() } else { Some(op) });
+            write.vector.def().and_then(|op| if op.is(ops::VECTOR_MASK) { op.body()?.first() } else { Some(op) });
         let Some(read) = reading.and_then(VectorAccess::of).filter(|read| read.array.ty().is_tensor()) else {
             continue;
         };
@@ -45,7 +45,7 @@ pub(super) fn survive_folding(case: &mut Case) -> Verdict {
 /// Bufferization takes a write that spans a tensor to replace all of it, and so does not copy what its mask keeps.
 pub(super) fn survive_bufferization(case: &mut Case) -> Verdict {
     let has_own_mask = |write: &VectorAccess| write.outermost() == write.op && write.may_skip_elements(&[]);
-    let holds_data = |write: &VectorAccess| write.array.def_named("tensor.empty").is_none();
+    let holds_data = |write: &VectorAccess| write.array.def_named(ops::TENSOR_EMPTY).is_none();
     let Some(write) = accesses_in(case.target).filter(spans_tensor).filter(holds_data).find(has_own_mask) else {
         return Ok(());
     };
@@ -64,7 +64,7 @@ pub(super) fn survive_hoisting(case: &mut Case) -> Verdict {
 /// For rewrites that restate accesses. They take lanes to lie side by side in memory, and some drop masks.
 pub(super) fn doubt_irregular_accesses(case: &mut Case) -> Verdict {
     let has_gaps_in_rows = |array: Value| {
-        let slice = array.def().filter(|op| matches!(op.name(), "memref.subview" | "tensor.extract_slice"));
+        let slice = array.def().filter(|op| matches!(op.name(), ops::MEMREF_SUBVIEW | ops::TENSOR_EXTRACT_SLICE));
         let skips =
             slice.is_some_and(|slice| slice.slice_ranges().iter().any(|[_, _, step]| step.constant() != Some(1)));
         skips || array.ty().strides().is_some_and(|(strides, _)| strides.last().is_some_and(|last| *last != Some(1)))
@@ -74,8 +74,10 @@ pub(super) fn doubt_irregular_accesses(case: &mut Case) -> Verdict {
         has_booleans || has_gaps_in_rows(access.array) || access.may_skip_elements(&[])
     };
     let is_strided_lookup = |op: &Op| {
-        let is_lookup =
-            matches!(op.name(), "vector.gather" | "vector.scatter" | "vector.expandload" | "vector.compressstore");
+        let is_lookup = matches!(
+            op.name(),
+            ops::VECTOR_GATHER | ops::VECTOR_SCATTER | ops::VECTOR_EXPANDLOAD | ops::VECTOR_COMPRESSSTORE
+        );
         is_lookup && op.operand(0).ty().is_memref() && !op.operand(0).ty().is_contiguous()
     };
     let access = accesses_in(case.target).find(is_irregular).map(|access| access.op);

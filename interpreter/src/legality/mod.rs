@@ -71,7 +71,7 @@ pub fn may_rewrite(step: Op) -> bool {
 }
 
 fn is_always_legal(step: Op) -> bool {
-    safe::only_looks(step) || safe::is_listed(safe::OPS, step.name().trim_prefix("transform."))
+    safe::only_looks(step) || safe::is_listed(safe::OPS, step.name().as_str().trim_prefix("transform."))
 }
 
 /// Checks `step`, which holds the ops `nested`, on each of its targets. Returns what is left for [`confirm`].

@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use rustc_hash::FxHashSet;
-use sched_ir::{Attr, Op, allows_unregistered_dialects, op_names_of};
+use sched_ir::{Attr, Op, allows_unregistered_dialects, op_names_of, ops};
 use std::cell::RefCell;
 
 /// Where to look for a name whose dialect is unknown.
@@ -19,7 +19,7 @@ thread_local! {
 pub(crate) fn check(step: Op) -> Verdict {
     let listed = ["ops", "op_names"].into_iter().filter_map(|name| step.attr(name)?.as_list()).flatten();
     let mut names: Vec<_> = listed.chain(step.attr("op_name")).filter_map(Attr::as_str).map(str::to_owned).collect();
-    if !names.is_empty() || matches!(step.name(), "transform.cast" | "transform.structured.match") {
+    if !names.is_empty() || matches!(step.name(), ops::TRANSFORM_CAST | ops::TRANSFORM_STRUCTURED_MATCH) {
         let types = step.results().into_iter().map(|result| result.ty().to_string());
         names.extend(types.filter_map(|ty| Some(ty.strip_prefix("!transform.op<\"")?.strip_suffix("\">")?.to_owned())));
     }

@@ -4,7 +4,7 @@ use super::reductions::indices_survive;
 use super::{Case, Verdict};
 use sched_ir::body::{DIVISIONS, Known};
 use sched_ir::facts::{Facts, above, at_least};
-use sched_ir::{Attr, Op, Structure, Type, Value, body};
+use sched_ir::{Attr, Op, Structure, Type, Value, body, ops};
 
 fn zero(ty: Type) -> Option<Attr> {
     match ty.element() {
@@ -34,10 +34,10 @@ fn harmless(case: &mut Case, structure: &Structure, dim: usize, values: &[Option
         }
         let reads_index = |value: &Value| {
             body::depends_on(op, *value, |value| {
-                value.def_named("linalg.index").is_some_and(|index| index.int("dim") == Some(dim as i64))
+                value.def_named(ops::LINALG_INDEX).is_some_and(|index| index.int("dim") == Some(dim as i64))
             })
         };
-        if matches!(inner.name(), "tensor.extract" | "memref.load") && inner.operands().iter().any(reads_index) {
+        if matches!(inner.name(), ops::TENSOR_EXTRACT | ops::MEMREF_LOAD) && inner.operands().iter().any(reads_index) {
             let error = case.illegal(
                 format!("the body reads at the index of loop {dim}, which the padding takes out of bounds"),
                 "peel the loop instead of padding it",
@@ -106,10 +106,10 @@ fn given_values(case: &Case, structure: &Structure, dim: usize) -> Vec<Option<At
 
 /// MLIR drops a pad of a slice of a tensor that was padded before, even if an op has since written to the padding.
 fn reuses_written_padding(operand: Value) -> bool {
-    let Some(source) = operand.def_named("tensor.extract_slice").map(|slice| slice.operand(0)) else { return false };
+    let Some(source) = operand.def_named(ops::TENSOR_EXTRACT_SLICE).map(|slice| slice.operand(0)) else { return false };
     let mut origins =
         std::iter::successors(Some(source), |value| value.def()?.structure().and(value.initial())).skip(1);
-    origins.any(|origin| origin.def_named("tensor.pad").is_some())
+    origins.any(|origin| origin.def_named(ops::TENSOR_PAD).is_some())
 }
 
 pub(super) fn pad(case: &mut Case) -> Verdict {
@@ -178,7 +178,7 @@ pub(super) fn pack(case: &mut Case) -> Verdict {
         for (position, operand) in
             structure.operands.iter().enumerate().filter(|(_, operand)| !earlier.contains(operand))
         {
-            let Some(pack) = operand.def_named("linalg.pack") else { continue };
+            let Some(pack) = operand.def_named(ops::LINALG_PACK) else { continue };
             let (source, map) = (pack.operand(0), &structure.maps[position].results);
             for (tile, axis) in pack.ints("inner_dims_pos").into_iter().map(|axis| axis as usize).enumerate() {
                 let size = pack.mixed("static_inner_tiles", &pack.operand_group(3))[tile].constant();
@@ -202,7 +202,7 @@ pub(super) fn pack_transpose(case: &mut Case) -> Verdict {
     let packed = case
         .target
         .operands()
-        .get(usize::from(case.target.is("linalg.pack")))
+        .get(usize::from(case.target.is(ops::LINALG_PACK)))
         .filter(|_| tiles > 0)
         .map(|packed| packed.ty().shape().len());
     packed.map_or(Ok(()), |rank| {
@@ -221,7 +221,7 @@ pub(super) fn promote(case: &mut Case) -> Verdict {
     }
     let is_full = |position: usize| {
         let chosen = (promoted.is_empty() || promoted.contains(&(position as i64)))
-            && structure.operands[position].def_named("memref.subview").is_some();
+            && structure.operands[position].def_named(ops::MEMREF_SUBVIEW).is_some();
         chosen && flags.get(position).map_or(case.flag("use_full_tiles_by_default"), |flag| *flag != 0)
     };
     let full: Vec<_> = (0..structure.operands.len()).map(is_full).collect();
@@ -249,11 +249,11 @@ pub(super) fn promote(case: &mut Case) -> Verdict {
 ///     hoist_pad %pad_of_result by 1 loops    // out of the k loop, inside a loop over rows
 pub(super) fn hoist(case: &mut Case) -> Verdict {
     let pad = case.target;
-    if !pad.is("tensor.pad") {
+    if !pad.is(ops::TENSOR_PAD) {
         return Ok(());
     }
     case.permutation("transpose", &case.step.ints("transpose"), pad.result(0).ty().shape().len(), "axes")?;
-    let loops: Vec<_> = pad.ancestors().take_while(|op| op.is("scf.for")).collect();
+    let loops: Vec<_> = pad.ancestors().take_while(|op| op.is(ops::SCF_FOR)).collect();
     let Some(wanted) = case.step.int("num_loops") else { return Ok(()) };
     let Some(left) = usize::try_from(wanted).ok().and_then(|wanted| loops.get(..wanted)) else {
         return Err(case.illegal(
@@ -264,7 +264,7 @@ pub(super) fn hoist(case: &mut Case) -> Verdict {
     let carried = |slice: &Op| {
         slice.operand(0).def().is_none() && left.iter().any(|outer| outer.body() == Some(slice.operand(0).block()))
     };
-    let Some(slice) = pad.operand(0).def_named("tensor.extract_slice").filter(carried) else { return Ok(()) };
+    let Some(slice) = pad.operand(0).def_named(ops::TENSOR_EXTRACT_SLICE).filter(carried) else { return Ok(()) };
     if slice.slice_ranges().iter().all(|[offset, ..]| offset.constant() == Some(0)) {
         return Ok(());
     }

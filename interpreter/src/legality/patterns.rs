@@ -2,7 +2,7 @@
 
 use super::safe::{ACCESS_PASSES, ACCESS_PATTERNS, PASSES, PATTERNS, is_listed};
 use super::{Case, Verdict, masks};
-use sched_ir::{Op, Value};
+use sched_ir::{Op, Value, ops};
 
 /// `VectorTransferSplit::LinalgCopy`.
 const LINALG_COPY: i64 = 2;
@@ -10,11 +10,11 @@ const LINALG_COPY: i64 = 2;
 pub(super) fn apply(case: &mut Case) -> Verdict {
     masks::survive_folding(case)?;
     for patterns in case.step.body().map_or_default(|body| body.ops()) {
-        let name = patterns.name().trim_prefix("transform.apply_patterns.");
+        let name = patterns.name().as_str().trim_prefix("transform.apply_patterns.");
         refuse_known_faults(case, patterns, name)?;
         if is_listed(ACCESS_PATTERNS, name) {
             masks::doubt_irregular_accesses(case)?;
-        } else if !is_listed(PATTERNS, name) && !patterns.is("transform.yield") {
+        } else if !is_listed(PATTERNS, name) && !patterns.is(ops::TRANSFORM_YIELD) {
             case.unproved(format_args!("sched does not list the patterns `{name}` as safe"));
         }
     }
@@ -63,7 +63,7 @@ fn refuse_known_faults(case: &Case, patterns: Op, name: &str) -> Verdict {
 
 fn writes_past_an_edge(op: Op) -> bool {
     let is_zero = |index: &Value| index.constant_int() == Some(0);
-    op.is("vector.transfer_write")
+    op.is(ops::VECTOR_TRANSFER_WRITE)
         && op.operand(1).ty().is_memref()
         && op.ints("in_bounds").contains(&0)
         && op.operand_group(3).is_empty()
@@ -72,9 +72,9 @@ fn writes_past_an_edge(op: Op) -> bool {
 
 fn packs_into_wider_lanes(op: Op) -> bool {
     let bits = |value: Value| value.ty().element().bits();
-    op.is("vector.bitcast")
+    op.is(ops::VECTOR_BITCAST)
         && op
             .operand(0)
-            .def_named("arith.trunci")
+            .def_named(ops::ARITH_TRUNCI)
             .is_some_and(|narrowing| bits(narrowing.operand(0)) < bits(op.result(0)))
 }

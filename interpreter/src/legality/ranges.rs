@@ -3,12 +3,12 @@
 use super::{Case, Verdict};
 use rustc_hash::FxHashSet;
 use sched_ir::facts::{Facts, above, at_least};
-use sched_ir::{Op, Prover, Value};
+use sched_ir::{Op, Prover, Value, ops};
 
 const CLAMP: &str = "make the loop end at `arith.maxsi` of its start and its end";
 
 pub(super) fn is_loop(op: Op) -> bool {
-    matches!(op.name(), "scf.for" | "affine.for")
+    matches!(op.name(), ops::SCF_FOR | ops::AFFINE_FOR)
 }
 
 /// Whether the end of a loop can lie before its start.
@@ -21,7 +21,7 @@ enum Reversal {
 }
 
 fn reversal(op: Op) -> Reversal {
-    let bounds = if op.is("scf.for") {
+    let bounds = if op.is(ops::SCF_FOR) {
         op.operands()[..2].to_vec()
     } else {
         [op.operand_group(0), op.operand_group(1)].concat()
@@ -44,8 +44,8 @@ fn follows_from_data(mut pending: Vec<Value>) -> bool {
     while let Some(value) = pending.pop() {
         let Some(op) = value.def().or_else(|| value.block().parent()) else { continue };
         match op.name() {
-            "func.func" | "func.call" | "memref.load" | "affine.load" | "tensor.extract" => return true,
-            "tensor.dim" | "memref.dim" => {}
+            ops::FUNC_FUNC | ops::FUNC_CALL | ops::MEMREF_LOAD | ops::AFFINE_LOAD | ops::TENSOR_EXTRACT => return true,
+            ops::TENSOR_DIM | ops::MEMREF_DIM => {}
             _ => pending.extend(
                 op.operands().into_iter().filter(|operand| operand.ty().bits().is_some() && seen.insert(*operand)),
             ),
@@ -69,7 +69,7 @@ fn refuse(case: &mut Case, reversal: Reversal, why: &str) -> Verdict {
 pub(super) fn keep_remainder_empty(case: &mut Case) -> Verdict {
     let op = case.target;
     // Here the remainder rounds towards the start, and so stays empty.
-    let has_unit_step = op.is("scf.for") && op.operand(2).constant_int() == Some(1);
+    let has_unit_step = op.is(ops::SCF_FOR) && op.operand(2).constant_int() == Some(1);
     if !is_loop(op) || has_unit_step {
         return Ok(());
     }
@@ -79,7 +79,7 @@ pub(super) fn keep_remainder_empty(case: &mut Case) -> Verdict {
 pub(super) fn peel(case: &mut Case) -> Verdict {
     if !case.flag("peel_front") {
         return keep_remainder_empty(case);
-    } else if !case.target.is("scf.for") || case.target.trip_count().is_some_and(|count| count > 0) {
+    } else if !case.target.is(ops::SCF_FOR) || case.target.trip_count().is_some_and(|count| count > 0) {
         return Ok(());
     }
     let mut facts = Facts::default();
@@ -108,7 +108,7 @@ pub(super) fn coalesce(case: &mut Case) -> Verdict {
         let starts: Vec<_> = inner.results().into_iter().filter_map(Value::initial).collect();
         if carried.is_empty() && starts.is_empty() {
             continue;
-        } else if outer.is("affine.for") || starts == carried && carried.iter().any(|value| value.uses().len() > 1) {
+        } else if outer.is(ops::AFFINE_FOR) || starts == carried && carried.iter().any(|value| value.uses().len() > 1) {
             let why = "the coalesced loop would not carry the values that these loops do";
             return Err(case.illegal(why, "use a carried value only as the start of the inner `scf.for`"));
         } else if starts != carried || body.yielded() != inner.results() {

@@ -2,7 +2,7 @@
 
 use super::tiling::{self, Cut};
 use super::{Case, Verdict};
-use sched_ir::{Structure, body};
+use sched_ir::{Structure, body, ops};
 
 /// The first `linalg.index` on a loop that `is_moved` accepts makes the rewrite illegal.
 pub(super) fn indices_survive(case: &Case, is_moved: impl Fn(usize) -> bool, instead: &str) -> Verdict {
@@ -54,7 +54,7 @@ pub(super) fn tile(case: &mut Case) -> Verdict {
     }
     combines_plainly(case, &structure)?;
     let divided = tiling::divided(&structure, &cuts);
-    let threads = case.step.is("transform.structured.tile_reduction_using_forall");
+    let threads = case.step.is(ops::TRANSFORM_STRUCTURED_TILE_REDUCTION_USING_FORALL);
     if let Some(dim) =
         divided.iter().find(|dim| !named.contains(&(**dim as i64)) && (threads || !structure.reductions[**dim]))
     {

@@ -92,5 +92,5 @@ pub(super) fn is_listed(groups: &[&str], name: &str) -> bool {
 }
 
 pub(super) fn only_looks(step: Op) -> bool {
-    is_listed(&[LOOKING], step.name().trim_prefix("transform."))
+    is_listed(&[LOOKING], step.name().as_str().trim_prefix("transform."))
 }

@@ -93,6 +93,6 @@ pub(crate) const TABLE: &[Row] = &[
 ];
 
 pub(crate) fn row(step: Op) -> Option<&'static Row> {
-    let name = step.name().strip_prefix("transform.")?;
+    let name = step.name().as_str().strip_prefix("transform.")?;
     TABLE.iter().find(|row| row.op == name)
 }

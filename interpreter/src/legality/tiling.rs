@@ -2,7 +2,7 @@
 
 use super::{Case, Verdict};
 use sched_ir::facts::{Facts, Form, UNBOUNDED, above};
-use sched_ir::{AffineExpr, Mixed, Op, Structure, body};
+use sched_ir::{AffineExpr, Mixed, Op, Structure, body, ops};
 
 /// How one loop of an op is cut.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,8 +94,8 @@ pub(super) fn divided(structure: &Structure, cuts: &[Cut]) -> Vec<usize> {
 fn loop_count(op: Op) -> Option<usize> {
     let rank = |value: sched_ir::Value| value.ty().shape().len();
     match op.name() {
-        "linalg.softmax" | "linalg.pack" | "tensor.pad" => Some(rank(op.operand(0))),
-        "linalg.unpack" => Some(rank(op.operand(1))),
+        ops::LINALG_SOFTMAX | ops::LINALG_PACK | ops::TENSOR_PAD => Some(rank(op.operand(0))),
+        ops::LINALG_UNPACK => Some(rank(op.operand(1))),
         _ => op.structure().map(|structure| structure.reductions.len()),
     }
 }
@@ -206,7 +206,9 @@ pub(super) fn tile(case: &mut Case, cuts: &[Cut], order: &[i64], threads: bool) 
 ///
 ///     tile_using_for %softmax tile_sizes [0, 4]    // linalg.softmax dimension(1)
 fn softmax_rows_stay_whole(case: &Case, cuts: &[Cut]) -> Verdict {
-    let Some(axis) = case.target.int("dimension").filter(|_| case.target.is("linalg.softmax")) else { return Ok(()) };
+    let Some(axis) = case.target.int("dimension").filter(|_| case.target.is(ops::LINALG_SOFTMAX)) else {
+        return Ok(());
+    };
     let length = |least| {
         let mut facts = Facts::default();
         let size = facts.size(case.target.operand(0), axis as usize);
@@ -242,7 +244,7 @@ fn writes_apart(case: &Case, structure: &Structure, dim: usize) -> Verdict {
 
 /// A body that is not a plain sum, such as `acc * 10 + x`, depends on the order of its terms.
 pub(super) fn terms_commute(case: &mut Case, structure: &Structure) {
-    let named = !matches!(case.target.name(), "linalg.generic" | "linalg.reduce");
+    let named = !matches!(case.target.name(), ops::LINALG_GENERIC | ops::LINALG_REDUCE);
     if !named
         && (0..structure.maps.len() - structure.input_count).any(|output| body::combiner(case.target, output).is_none())
     {

@@ -2,7 +2,7 @@
 
 use super::{Case, Verdict, masks};
 use sched_ir::facts::{Facts, Form, UNBOUNDED, above, at_least};
-use sched_ir::{Diagnostic, Op, Structure, Trait, body};
+use sched_ir::{Diagnostic, Op, Structure, Trait, body, ops};
 
 /// A size that is only an upper bound must cover the real one, or the rest is never computed.
 /// Where the real one comes from the function's arguments, the author vouches for it.
@@ -36,9 +36,9 @@ pub(super) fn one(case: &mut Case) -> Verdict {
     let rank = |position: usize| op.operand(position).ty().shape().len();
     let covered = match (&structure, op.name()) {
         (Some(structure), _) => (0..structure.reductions.len()).map(|dim| (None, dim)).collect(),
-        (_, "tensor.pad") => axes(op.result(0), rank(0)),
-        (_, "linalg.pack") => axes(op.operand(1), rank(0)),
-        (_, "linalg.unpack" | "tensor.insert_slice") => axes(op.operand(0), rank(0)),
+        (_, ops::TENSOR_PAD) => axes(op.result(0), rank(0)),
+        (_, ops::LINALG_PACK) => axes(op.operand(1), rank(0)),
+        (_, ops::LINALG_UNPACK | ops::TENSOR_INSERT_SLICE) => axes(op.operand(0), rank(0)),
         _ => return Ok(()),
     };
     let things = if structure.is_some() { "loop" } else { "axis" };
@@ -81,7 +81,7 @@ pub(super) fn one(case: &mut Case) -> Verdict {
             doubt_lookups(case, op);
             structured(case, op, &structure)
         }
-        None if op.is("tensor.insert_slice") => insertion_stays_in_place(case, op),
+        None if op.is(ops::TENSOR_INSERT_SLICE) => insertion_stays_in_place(case, op),
         None => source_of_pad_stays_in_place(case),
     }
 }
@@ -94,11 +94,11 @@ pub(super) fn children(case: &mut Case) -> Verdict {
             if obstacle(op, &structure, false).is_none() {
                 structured(case, op, &structure)?;
             }
-        } else if op.is("tensor.insert_slice") && op.operand(0).ty().static_shape().is_some() {
+        } else if op.is(ops::TENSOR_INSERT_SLICE) && op.operand(0).ty().static_shape().is_some() {
             insertion_stays_in_place(case, op)?;
-        } else if op.is("tensor.pad") && op.ints("static_low").iter().any(|low| *low != 0) {
+        } else if op.is(ops::TENSOR_PAD) && op.ints("static_low").iter().any(|low| *low != 0) {
             case.unproved("a pad has low padding, which vectorizing may drop");
-        } else if op.is("memref.copy") {
+        } else if op.is(ops::MEMREF_COPY) {
             case.unproved("MLIR forwards a `memref.copy` to the transfers beside it, whatever lies between them");
         }
     }
@@ -111,10 +111,10 @@ pub(super) fn children(case: &mut Case) -> Verdict {
 fn doubt_lookups(case: &mut Case, op: Op) {
     let varies = |index: &sched_ir::Value| {
         body::depends_on(op, *index, |value| {
-            value.def_named("linalg.index").is_some() || value.def().is_none() && Some(value.block()) == op.body()
+            value.def_named(ops::LINALG_INDEX).is_some() || value.def().is_none() && Some(value.block()) == op.body()
         })
     };
-    if op.find_all("tensor.extract").iter().any(|lookup| lookup.operands()[1..].iter().any(varies)) {
+    if op.find_all(ops::TENSOR_EXTRACT).iter().any(|lookup| lookup.operands()[1..].iter().any(varies)) {
         case.unproved("MLIR may take the indices of a `tensor.extract` for neighbours when they are not");
     }
 }
@@ -136,7 +136,7 @@ fn insertion_stays_in_place(case: &mut Case, op: Op) -> Verdict {
 /// MLIR writes the source of a pad at the start of the result.
 fn source_of_pad_stays_in_place(case: &Case) -> Verdict {
     let op = case.target;
-    if op.is("tensor.pad") {
+    if op.is(ops::TENSOR_PAD) {
         let low = op.mixed("static_low", &op.operand_group(1));
         // On an axis of size one the source is either all of it or empty.
         if let Some(axis) =
@@ -154,9 +154,10 @@ fn structured(case: &mut Case, op: Op, structure: &Structure) -> Verdict {
     let body = op.body().expect("a structured op has a body");
     let refuse =
         |case: &Case, why: &str, at: Op, instead: &str| Err(case.illegal(why, instead).with_note(at.place(), "here"));
-    if case.flag("create_named_contraction") && structure.reductions.contains(&true) && !op.is("linalg.generic") {
+    if case.flag("create_named_contraction") && structure.reductions.contains(&true) && !op.is(ops::LINALG_GENERIC) {
         let is_lost = |inner: &Op| {
-            inner.operands().len() == 1 && !matches!(inner.name(), "arith.extf" | "arith.extsi" | "linalg.yield")
+            inner.operands().len() == 1
+                && !matches!(inner.name(), ops::ARITH_EXTF | ops::ARITH_EXTSI | ops::LINALG_YIELD)
         };
         if let Some(cast) = body.ops().into_iter().find(is_lost) {
             let why = format!(
@@ -176,7 +177,7 @@ fn structured(case: &mut Case, op: Op, structure: &Structure) -> Verdict {
     {
         let idempotent = ["max", "min", "and", "arith.or"].iter().any(|stem| combine.name().contains(stem));
         if !body::depends_on(op, term, is_vector)
-            && (!idempotent || body::depends_on(op, term, |value| value.def_named("linalg.index").is_some()))
+            && (!idempotent || body::depends_on(op, term, |value| value.def_named(ops::LINALG_INDEX).is_some()))
         {
             let why = "the term of this reduction comes from no shaped input, so MLIR would combine it once instead of in every step";
             return refuse(case, why, combine, "tile the reduction loops by 1 first");
@@ -196,7 +197,7 @@ fn obstacle(op: Op, structure: &Structure, has_sizes: bool) -> Option<(String, &
     let is_lanewise = |inner: &Op| {
         inner.has(Trait::Pure)
             && inner.blocks().is_empty()
-            && (matches!(inner.dialect(), "arith" | "math" | "affine") || inner.is("linalg.index"))
+            && (matches!(inner.dialect(), "arith" | "math" | "affine") || inner.is(ops::LINALG_INDEX))
     };
     let reduces = structure.reductions.contains(&true);
     if let Some(index) = compound {
@@ -209,7 +210,7 @@ fn obstacle(op: Op, structure: &Structure, has_sizes: bool) -> Option<(String, &
             "give `vector_sizes` to mask it, or peel the loop around it and canonicalize",
         ))
     } else if let Some(inner) =
-        body.ops_before_terminator().into_iter().find(|inner| !is_lanewise(inner) && !inner.is("tensor.extract"))
+        body.ops_before_terminator().into_iter().find(|inner| !is_lanewise(inner) && !inner.is(ops::TENSOR_EXTRACT))
     {
         Some((
             format!("its body holds `{}`, which has no vector form", inner.name()),
@@ -221,7 +222,7 @@ fn obstacle(op: Op, structure: &Structure, has_sizes: bool) -> Option<(String, &
             "tile the reduction loops by 1, and fold the unit dimensions",
         ))
     } else {
-        let extracts = !op.find_all("tensor.extract").is_empty();
+        let extracts = !op.find_all(ops::TENSOR_EXTRACT).is_empty();
         extracts.then(|| ("its body holds `tensor.extract`".to_owned(), "add `{vectorize_nd_extract}`"))
     }
 }

@@ -1,11 +1,11 @@
 //! The meaning of `transform.smt.constrain_params`: integer and Boolean arithmetic on known values. It solves nothing.
 
 use rustc_hash::FxHashMap;
-use sched_ir::{Diagnostic, Op, Place, Value};
+use sched_ir::{Diagnostic, Op, OpName, Place, Value, ops};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-pub const CONSTRAINT: &str = "transform.smt.constrain_params";
+pub const CONSTRAINT: OpName = ops::TRANSFORM_SMT_CONSTRAIN_PARAMS;
 
 /// Terms, each of which refers only to earlier ones. True is 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ pub enum Operator {
 impl Operator {
     fn of(op: Op) -> Option<Operator> {
         use Operator::*;
-        Some(match op.name().strip_prefix("smt.")? {
+        Some(match op.name().as_str().strip_prefix("smt.")? {
             "int.add" => Add,
             "int.sub" => Subtract,
             "int.mul" => Multiply,
@@ -123,13 +123,13 @@ impl Formula {
         };
         for op in body.ops_before_terminator() {
             let term = match (op.name(), Operator::of(op), op.int("value")) {
-                ("smt.assert", ..) => {
+                (ops::SMT_ASSERT, ..) => {
                     let implied = |term, guard: &usize| self.push(Term::Apply(Operator::Implies, vec![*guard, term]));
                     let term = guards.iter().fold(terms_of(&known, op)?[0], implied);
                     self.assertions.push(Assertion { term, place: op.place() });
                     continue;
                 }
-                ("smt.constant" | "smt.int.constant", _, Some(number)) => Term::Number(number),
+                (ops::SMT_CONSTANT | ops::SMT_INT_CONSTANT, _, Some(number)) => Term::Number(number),
                 (_, Some(operator), _) => Term::Apply(operator, terms_of(&known, op)?),
                 (name, ..) => {
                     let help = "constraints are evaluated on integers and Booleans, not solved: make an unknown a knob";

@@ -5,10 +5,10 @@ use super::text::{Token, find_entries, tokens_of};
 use super::{Form, Knob, Setting, Slot, State, Template};
 use crate::program::Program;
 use rustc_hash::FxHashMap;
-use sched_ir::{Attr, Block, Diagnostic, HOLDS_SEQUENCES, Mixed, Op, Type, Value};
+use sched_ir::{Attr, Block, Diagnostic, HOLDS_SEQUENCES, Mixed, Op, OpName, Type, Value, ops};
 
-const KNOB: &str = "transform.tune.knob";
-const ALTERNATIVES: &str = "transform.tune.alternatives";
+const KNOB: OpName = ops::TRANSFORM_TUNE_KNOB;
+const ALTERNATIVES: OpName = ops::TRANSFORM_TUNE_ALTERNATIVES;
 /// `sched.knob.factor = "unroll"` on an op makes its attribute `factor` follow the knob `unroll`.
 pub(super) const FOLLOWS: &str = "sched.knob.";
 
@@ -29,7 +29,7 @@ impl Template {
             attributes: Vec::new(),
         };
         let steps: Vec<_> = module.op().walk().into_iter().filter(|op| op.dialect() == "transform").collect();
-        let sequences = steps.iter().filter(|op| op.is("transform.named_sequence"));
+        let sequences = steps.iter().filter(|op| op.is(ops::TRANSFORM_NAMED_SEQUENCE));
         template.structure = sequences.map(|sequence| sequence.print_alone()).collect();
         let declares = |op: &&Op| op.is(KNOB) || (op.is(ALTERNATIVES) && op.operands().is_empty());
         steps.iter().filter(declares).try_for_each(|op| template.declare(*op))?;
@@ -159,7 +159,7 @@ impl Template {
                 KNOB => {
                     Vec::from_iter(self.knob_named(op.text("name")).map(|knob| self.formula.push(Term::Input(knob))))
                 }
-                "transform.param.constant" => {
+                ops::TRANSFORM_PARAM_CONSTANT => {
                     let plain = self.knobs.iter().position(|knob| knob.place == op.place()).map(Term::Input);
                     Vec::from_iter(plain.or(op.int("value").map(Term::Number)).map(|term| self.formula.push(term)))
                 }
@@ -173,7 +173,7 @@ impl Template {
                     }
                     Vec::new()
                 }
-                "transform.include" | "transform.sequence" if !crate::walk::suppresses_failures(op) => {
+                ops::TRANSFORM_INCLUDE | ops::TRANSFORM_SEQUENCE if !crate::walk::suppresses_failures(op) => {
                     let callee = op.attr("target").map_or(Some(op), |target| op.lookup(target));
                     let Some(body) = callee.and_then(Op::body) else { continue };
                     terms.extend(body.args().into_iter().zip(operands));

@@ -7,7 +7,7 @@ use crate::describe::Step;
 use crate::names::Names;
 use crate::program::{Checks, Program};
 use crate::walk::Observer;
-use sched_ir::{Mixed, Op, Place, Size, Value};
+use sched_ir::{Mixed, Op, Place, Size, Value, ops};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -79,7 +79,7 @@ impl Survey {
 }
 
 fn rows(op: Op) -> impl Iterator<Item = (&'static str, &'static str, Role)> {
-    let own = NUMBERS.into_iter().filter(move |(name, ..)| op.name().strip_prefix("transform.") == Some(name));
+    let own = NUMBERS.into_iter().filter(move |(name, ..)| op.name().as_str().strip_prefix("transform.") == Some(name));
     own.map(|(_, attribute, keyword, role)| (attribute, keyword, role))
 }
 
@@ -122,7 +122,7 @@ impl Template {
                 let found = match entry {
                     Mixed::Static(number) => Some((op, *number, range)),
                     Mixed::Dynamic(_) => parameters.next().and_then(|parameter| {
-                        let constant = parameter.def_named("transform.param.constant")?;
+                        let constant = parameter.def_named(ops::TRANSFORM_PARAM_CONSTANT)?;
                         let number = constant.int("value")?;
                         Some((
                             constant,

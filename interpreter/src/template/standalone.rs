@@ -6,7 +6,7 @@ use crate::describe::Step;
 use crate::names::Names;
 use crate::program::{Checks, Program};
 use crate::walk::Observer;
-use sched_ir::{Diagnostic, Op, Place};
+use sched_ir::{Diagnostic, Op, Place, ops};
 use std::ops::ControlFlow;
 
 /// The results of each run of a constraint, or `None` if it failed.
@@ -33,8 +33,8 @@ impl Program {
             Program { checks: Checks::Handles, ..self.clone() }.apply(&self.parse_payload()?, &mut computed)?;
         }
         let is_payload =
-            |function: &Op| function.body().is_some() && function.ancestors().all(|op| op.is("builtin.module"));
-        let functions = module.op().find_all("func.func").into_iter().filter(is_payload);
+            |function: &Op| function.body().is_some() && function.ancestors().all(|op| op.is(ops::BUILTIN_MODULE));
+        let functions = module.op().find_all(ops::FUNC_FUNC).into_iter().filter(is_payload);
         let mut edits: Vec<_> = functions.filter_map(|op| Some((extent(source, op)?, String::new()))).collect();
         for op in constraints {
             let mut runs = computed.0.iter().filter(|(place, _)| *place == op.place()).map(|(_, values)| values);

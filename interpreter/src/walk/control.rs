@@ -3,7 +3,7 @@
 use super::{Bindings, Failure, Walker, matchers};
 use crate::template::formula::{CONSTRAINT, Formula, Term};
 use sched_ir::state::Entity;
-use sched_ir::{Attr, Block, Diagnostic, Op, Trait, Type, Value};
+use sched_ir::{Attr, Block, Diagnostic, Op, Trait, Type, Value, ops};
 
 /// Runs a control-flow op, and fills in what its results point to.
 pub(super) type Runner = fn(&mut Walker, Op, &mut Bindings) -> Result<(), Failure>;
@@ -11,14 +11,14 @@ pub(super) type Runner = fn(&mut Walker, Op, &mut Bindings) -> Result<(), Failur
 /// The Rust implementation of `step`, if it has one.
 pub(super) fn runner(step: Op) -> Option<Runner> {
     Some(match step.name() {
-        "transform.sequence" => sequence,
-        "transform.include" => include,
-        "transform.foreach" => foreach,
-        "transform.alternatives" => alternatives,
-        "transform.tune.alternatives" => selected_alternative,
+        ops::TRANSFORM_SEQUENCE => sequence,
+        ops::TRANSFORM_INCLUDE => include,
+        ops::TRANSFORM_FOREACH => foreach,
+        ops::TRANSFORM_ALTERNATIVES => alternatives,
+        ops::TRANSFORM_TUNE_ALTERNATIVES => selected_alternative,
         CONSTRAINT => constraint,
-        "transform.foreach_match" => matchers::foreach_match,
-        "transform.collect_matching" => matchers::collect_matching,
+        ops::TRANSFORM_FOREACH_MATCH => matchers::foreach_match,
+        ops::TRANSFORM_COLLECT_MATCHING => matchers::collect_matching,
         _ => return None,
     })
 }

@@ -3,12 +3,12 @@
 use crate::legality::{explain_vectorize, table};
 use crate::names::Names;
 use sched_ir::state::State;
-use sched_ir::{Diagnostic, Op, Severity, Value};
+use sched_ir::{Diagnostic, Op, Severity, Value, ops};
 
 pub(super) fn not_a_transform(op: Op) -> Diagnostic {
     let error = op.error(format!("`{}` is not a transform op, so it cannot stand here in a schedule", op.name()));
     match op.name() {
-        "arith.constant" => {
+        ops::ARITH_CONSTANT => {
             error.with_help("write a constant as `transform.param.constant 4 : i64 -> !transform.param<i64>`")
         }
         name if name.starts_with("transform.apply_patterns.") => {
@@ -22,11 +22,11 @@ pub(super) fn not_a_transform(op: Op) -> Diagnostic {
 pub(super) fn explain(step: Op, emitted: Vec<Diagnostic>, reason: &str, state: &State) -> Diagnostic {
     // The targets that were vectorized before the failure have left the handle.
     let unvectorized =
-        step.is("transform.structured.vectorize").then(|| state.ops(step.operand(0)).first().copied()).flatten();
+        step.is(ops::TRANSFORM_STRUCTURED_VECTORIZE).then(|| state.ops(step.operand(0)).first().copied()).flatten();
     unvectorized.and_then(|target| explain_vectorize(step, target)).unwrap_or_else(|| {
         let error = at_step(step, emitted, reason);
         match table::row(step) {
-            _ if step.is("transform.tune.knob") => {
+            _ if step.is(ops::TRANSFORM_TUNE_KNOB) => {
                 let name = step.text("name").unwrap_or_default();
                 error.with_help(format!("choose with `--set {name}=VALUE`, or let `sched tune --template` do it"))
             }

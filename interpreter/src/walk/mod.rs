@@ -12,7 +12,7 @@ use crate::legality::{self, Findings};
 use crate::names::Names;
 use crate::program::Checks;
 use sched_ir::state::{Entity, Kind, State, Status};
-use sched_ir::{Block, Diagnostic, Op, Trait, Value, capture};
+use sched_ir::{Block, Diagnostic, Op, Trait, Value, capture, ops};
 use std::ops::ControlFlow;
 
 /// Hears what a schedule does while it runs.
@@ -155,7 +155,7 @@ impl Walker<'_> {
                 }
                 outcome
             }
-            None if step.is("transform.print") && !self.observer.prints() => Ok(()),
+            None if step.is(ops::TRANSFORM_PRINT) && !self.observer.prints() => Ok(()),
             None => self.run_in_mlir(step),
         };
         consumed.iter().for_each(|handle| self.state.forget(*handle));

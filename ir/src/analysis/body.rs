@@ -1,33 +1,34 @@
 //! What the body of a structured op computes.
 
-use crate::mlir::{AffineExpr, Attr, Op, Structure, Trait, Type, Value};
+use crate::mlir::{AffineExpr, Attr, Op, OpName, Structure, Trait, Type, Value};
+use crate::ops;
 use rustc_hash::FxHashMap;
 
 /// The ops that trap, or are undefined, when their second operand is zero.
-pub const DIVISIONS: [&str; 7] = [
-    "arith.divsi",
-    "arith.divui",
-    "arith.remsi",
-    "arith.remui",
-    "arith.ceildivsi",
-    "arith.ceildivui",
-    "arith.floordivsi",
+pub const DIVISIONS: [OpName; 7] = [
+    ops::ARITH_DIVSI,
+    ops::ARITH_DIVUI,
+    ops::ARITH_REMSI,
+    ops::ARITH_REMUI,
+    ops::ARITH_CEILDIVSI,
+    ops::ARITH_CEILDIVUI,
+    ops::ARITH_FLOORDIVSI,
 ];
 
 /// The value that changes nothing under `combiner`, if that is an associative and commutative op.
-pub fn neutral(combiner: &str, element: Type) -> Option<Attr> {
+pub fn neutral(combiner: OpName, element: Type) -> Option<Attr> {
     let top_bit = 1_i64 << (element.bits()?.clamp(1, 64) - 1);
     Some(match combiner {
-        "arith.addf" => Attr::float(element, -0.0),
-        "arith.mulf" => Attr::float(element, 1.0),
-        "arith.minimumf" => Attr::float(element, f64::INFINITY),
-        "arith.maximumf" => Attr::float(element, f64::NEG_INFINITY),
-        "arith.minnumf" | "arith.maxnumf" => Attr::float(element, f64::NAN),
-        "arith.muli" => Attr::int(element, 1),
-        "arith.andi" | "arith.minui" => Attr::int(element, -1),
-        "arith.minsi" => Attr::int(element, top_bit.wrapping_sub(1)),
-        "arith.maxsi" => Attr::int(element, top_bit.wrapping_neg()),
-        "arith.addi" | "arith.ori" | "arith.xori" | "arith.maxui" => Attr::int(element, 0),
+        ops::ARITH_ADDF => Attr::float(element, -0.0),
+        ops::ARITH_MULF => Attr::float(element, 1.0),
+        ops::ARITH_MINIMUMF => Attr::float(element, f64::INFINITY),
+        ops::ARITH_MAXIMUMF => Attr::float(element, f64::NEG_INFINITY),
+        ops::ARITH_MINNUMF | ops::ARITH_MAXNUMF => Attr::float(element, f64::NAN),
+        ops::ARITH_MULI => Attr::int(element, 1),
+        ops::ARITH_ANDI | ops::ARITH_MINUI => Attr::int(element, -1),
+        ops::ARITH_MINSI => Attr::int(element, top_bit.wrapping_sub(1)),
+        ops::ARITH_MAXSI => Attr::int(element, top_bit.wrapping_neg()),
+        ops::ARITH_ADDI | ops::ARITH_ORI | ops::ARITH_XORI | ops::ARITH_MAXUI => Attr::int(element, 0),
         _ => return None,
     })
 }
@@ -51,7 +52,7 @@ pub fn reads_operand(op: Op, operand: usize) -> bool {
 
 /// The `linalg.index` ops of a body, each with the loop that it reads.
 pub fn indices(op: Op) -> Vec<(Op, usize)> {
-    op.find_all("linalg.index").into_iter().map(|index| (index, index.int("dim").unwrap_or(0) as usize)).collect()
+    op.find_all(ops::LINALG_INDEX).into_iter().map(|index| (index, index.int("dim").unwrap_or(0) as usize)).collect()
 }
 
 /// Whether `value`, in the body of `op`, is computed from a value that `wanted` accepts.
@@ -106,9 +107,11 @@ fn simplify(op: Op, operands: &[Known]) -> Option<Known> {
     let position = operands.iter().position(|operand| constant(operand).is_some())?;
     let value = constant(&operands[position])?;
     match op.name() {
-        "arith.select" if position == 0 => Some(operands[if is_zero(value) { 2 } else { 1 }]),
-        "arith.mulf" | "arith.muli" | "arith.andi" | "complex.mul" if is_zero(value) => Some(operands[position]),
-        "arith.subf" | "arith.subi" if position == 1 && is_zero(value) => Some(operands[0]),
+        ops::ARITH_SELECT if position == 0 => Some(operands[if is_zero(value) { 2 } else { 1 }]),
+        ops::ARITH_MULF | ops::ARITH_MULI | ops::ARITH_ANDI | ops::COMPLEX_MUL if is_zero(value) => {
+            Some(operands[position])
+        }
+        ops::ARITH_SUBF | ops::ARITH_SUBI if position == 1 && is_zero(value) => Some(operands[0]),
         name => (operands.len() == 2 && is_neutral(name, value)).then(|| operands[1 - position]),
     }
 }
@@ -119,11 +122,11 @@ pub fn is_zero(value: Attr) -> bool {
         || value.as_list().is_some_and(|parts| parts.into_iter().all(is_zero))
 }
 
-fn is_neutral(combiner: &str, value: Attr) -> bool {
+fn is_neutral(combiner: OpName, value: Attr) -> bool {
     match combiner {
-        "arith.addf" | "complex.add" => is_zero(value),
-        "arith.maxnumf" => value.as_float().is_some_and(|value| value.is_nan() || value == f64::NEG_INFINITY),
-        "arith.minnumf" => value.as_float().is_some_and(|value| value.is_nan() || value == f64::INFINITY),
+        ops::ARITH_ADDF | ops::COMPLEX_ADD => is_zero(value),
+        ops::ARITH_MAXNUMF => value.as_float().is_some_and(|value| value.is_nan() || value == f64::NEG_INFINITY),
+        ops::ARITH_MINNUMF => value.as_float().is_some_and(|value| value.is_nan() || value == f64::INFINITY),
         _ => neutral(combiner, value.ty()) == Some(value),
     }
 }
@@ -138,15 +141,16 @@ pub fn formulas(op: Op, leaf: &dyn Fn(usize) -> String) -> Vec<String> {
         body.args().into_iter().map(|argument| (argument, leaf(argument.position()))).collect();
     let text =
         |texts: &FxHashMap<Value, String>, value: Value| texts.get(&value).cloned().unwrap_or_else(|| outside(value));
-    for inner in body.ops_before_terminator().into_iter().filter(|inner| !inner.is("arith.constant")) {
+    for inner in body.ops_before_terminator().into_iter().filter(|inner| !inner.is(ops::ARITH_CONSTANT)) {
         let mut operands: Vec<_> = inner.operands().into_iter().map(|operand| text(&texts, operand)).collect();
-        if inner.has(Trait::Commutative) || matches!(inner.name(), "complex.add" | "complex.mul") {
+        if inner.has(Trait::Commutative) || matches!(inner.name(), ops::COMPLEX_ADD | ops::COMPLEX_MUL) {
             operands.sort();
         }
         let telling =
             inner.attrs().into_iter().filter(|(name, _)| matches!(*name, "predicate" | "dim" | "roundingmode"));
         operands.extend(telling.map(|(name, value)| format!("{name} {value}")));
-        let formula = format!("{}({})", inner.name().rsplit('.').next().unwrap_or_default(), operands.join(", "));
+        let formula =
+            format!("{}({})", inner.name().as_str().rsplit('.').next().unwrap_or_default(), operands.join(", "));
         texts.extend(inner.results().into_iter().map(|result| (result, formula.chars().take(LONGEST).collect())));
     }
     body.yielded().into_iter().map(|value| text(&texts, value)).collect()

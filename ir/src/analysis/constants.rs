@@ -1,6 +1,7 @@
 //! Which values follow from a function's weights alone: its tensor constants, but for those of one repeated element.
 
 use crate::mlir::{Block, Mixed, Op, Trait, Value};
+use crate::ops;
 use rustc_hash::FxHashMap;
 
 /// What is computed from weights is worth keeping if it is at most this many times their size, as Winograd's filters are.
@@ -46,7 +47,7 @@ impl Constants {
     /// Looks through `function` and its loops.
     pub fn of(function: Op) -> Constants {
         let mut constants = Constants::default();
-        if function.find_all("arith.constant").into_iter().any(|op| op.result(0).weights().is_some()) {
+        if function.find_all(ops::ARITH_CONSTANT).into_iter().any(|op| op.result(0).weights().is_some()) {
             function.blocks().into_iter().for_each(|block| constants.visit(block));
         }
         constants
@@ -73,7 +74,7 @@ impl Constants {
                 continue;
             }
             // What a branch guards may be undefined without it, so only loops are entered.
-            let body = op.body().filter(|_| matches!(op.name(), "scf.for" | "scf.forall"));
+            let body = op.body().filter(|_| matches!(op.name(), ops::SCF_FOR | ops::SCF_FORALL));
             let has_weights = |value: &Value| self.origins.get(value).is_some_and(|origin| !origin.weights.is_empty());
             let operands = if body.is_some() { op.operands() } else { op.captures() };
             self.used.extend(operands.into_iter().filter(has_weights));
@@ -91,8 +92,9 @@ impl Constants {
 
     fn origin_of(&self, op: Op) -> Option<Origin> {
         // These do not declare that they have no effects on tensors.
-        let is_pure =
-            || op.has(Trait::Pure) || op.is("bufferization.alloc_tensor") || op.name().starts_with("linalg.winograd");
+        let is_pure = || {
+            op.has(Trait::Pure) || op.is(ops::BUFFERIZATION_ALLOC_TENSOR) || op.name().starts_with("linalg.winograd")
+        };
         let result = *op.results().first()?;
         (op.operands().iter().all(|operand| self.origins.contains_key(operand)) && is_pure()).then_some(())?;
         let mut origin = Origin { weights: Vec::from_iter(result.weights().map(|_| result)), counters: Vec::new() };

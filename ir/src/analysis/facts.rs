@@ -4,6 +4,7 @@
 //! Presburger library answers the questions.
 
 use crate::mlir::{AffineExpr, Attr, Mixed, Op, Structure, Value, has_integer_solution};
+use crate::ops;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::{Add, Mul, Sub};
@@ -319,7 +320,7 @@ impl Facts {
         if let Some(known) = self.known.get(&key) {
             return known.clone();
         }
-        let is_argument = quantity.0.def().is_none() && owner.is_some_and(|owner| owner.is("func.func"));
+        let is_argument = quantity.0.def().is_none() && owner.is_some_and(|owner| owner.is(ops::FUNC_FUNC));
         let form = match (is_argument, self.wraps) {
             (true, true) => self.any_of(quantity.0, quantity.1.is_some()),
             (true, false) => self.unknown(),
@@ -358,28 +359,28 @@ impl Facts {
         let operands = op.operands();
         let all = |facts: &mut Facts| operands.iter().map(|operand| facts.index(*operand)).collect::<Vec<_>>();
         let combine: fn(&mut Facts, Form, Form) -> Form = match op.name() {
-            "affine.apply" => return self.mapped(op, "map", &operands).remove(0),
-            "affine.min" | "affine.max" => {
+            ops::AFFINE_APPLY => return self.mapped(op, "map", &operands).remove(0),
+            ops::AFFINE_MIN | ops::AFFINE_MAX => {
                 let results = self.mapped(op, "map", &operands);
-                return if op.is("affine.min") { self.least(results) } else { self.greatest(results) };
+                return if op.is(ops::AFFINE_MIN) { self.least(results) } else { self.greatest(results) };
             }
-            "tensor.dim" | "memref.dim" => {
+            ops::TENSOR_DIM | ops::MEMREF_DIM => {
                 let axis = operands[1].constant_int().and_then(|axis| usize::try_from(axis).ok());
                 return match axis.filter(|axis| *axis < operands[0].ty().shape().len()) {
                     Some(axis) => self.size(operands[0], axis),
                     None => self.anything(),
                 };
             }
-            "vector.vscale" => return self.vector_scale(),
-            "arith.index_cast" if op.result(0).ty().is_index() => return self.index(operands[0]),
-            "arith.addi" => |_, a, b| a + b,
-            "arith.subi" => |_, a, b| a - b,
-            "arith.muli" => Facts::product,
-            "arith.divsi" | "arith.divui" | "arith.floordivsi" => |facts, a, b| facts.floor_div(a, &b),
-            "arith.ceildivsi" | "arith.ceildivui" => |facts, a, b| facts.floor_div(a + &b - 1, &b),
-            "arith.remsi" | "arith.remui" => Facts::modulo,
-            "arith.minsi" | "arith.minui" => |facts, a, b| facts.least(vec![a, b]),
-            "arith.maxsi" | "arith.maxui" => |facts, a, b| facts.greatest(vec![a, b]),
+            ops::VECTOR_VSCALE => return self.vector_scale(),
+            ops::ARITH_INDEX_CAST if op.result(0).ty().is_index() => return self.index(operands[0]),
+            ops::ARITH_ADDI => |_, a, b| a + b,
+            ops::ARITH_SUBI => |_, a, b| a - b,
+            ops::ARITH_MULI => Facts::product,
+            ops::ARITH_DIVSI | ops::ARITH_DIVUI | ops::ARITH_FLOORDIVSI => |facts, a, b| facts.floor_div(a, &b),
+            ops::ARITH_CEILDIVSI | ops::ARITH_CEILDIVUI => |facts, a, b| facts.floor_div(a + &b - 1, &b),
+            ops::ARITH_REMSI | ops::ARITH_REMUI => Facts::modulo,
+            ops::ARITH_MINSI | ops::ARITH_MINUI => |facts, a, b| facts.least(vec![a, b]),
+            ops::ARITH_MAXSI | ops::ARITH_MAXUI => |facts, a, b| facts.greatest(vec![a, b]),
             _ => return self.anything(),
         };
         let [a, b] = all(self).try_into().expect("these ops have two operands");
@@ -388,12 +389,12 @@ impl Facts {
 
     /// The lower bound, upper bound and step of one variable of a loop.
     pub fn loop_range(&mut self, op: Op, position: usize) -> Option<[Form; 3]> {
-        if op.is("affine.for") && position == 0 {
+        if op.is(ops::AFFINE_FOR) && position == 0 {
             let lower = self.mapped(op, "lowerBoundMap", &op.operand_group(0));
             let upper = self.mapped(op, "upperBoundMap", &op.operand_group(1));
             return Some([self.greatest(lower), self.least(upper), op.int("step")?.into()]);
         }
-        if op.is("affine.parallel") {
+        if op.is(ops::AFFINE_PARALLEL) {
             let (step, operands) = (*op.ints("steps").get(position)?, op.operands());
             let (lower, upper) = operands.split_at(op.attr("lowerBoundsMap")?.as_map()?.inputs);
             let [lower, upper] = [("lowerBounds", lower), ("upperBounds", upper)].map(|(side, operands)| {

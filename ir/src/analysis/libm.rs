@@ -1,46 +1,47 @@
 //! Calls of the C math library, as front ends for C print them.
 
-use crate::mlir::{Builder, Module, Op};
+use crate::mlir::{Builder, Module, Op, OpName};
+use crate::ops;
 
 /// The functions that have an op: their names for `f64`, how many operands they take, and that op.
-const WITH_OPS: [(&str, usize, &str); 37] = [
-    ("acos", 1, "math.acos"),
-    ("acosh", 1, "math.acosh"),
-    ("asin", 1, "math.asin"),
-    ("asinh", 1, "math.asinh"),
-    ("atan", 1, "math.atan"),
-    ("atan2", 2, "math.atan2"),
-    ("atanh", 1, "math.atanh"),
-    ("cbrt", 1, "math.cbrt"),
-    ("ceil", 1, "math.ceil"),
-    ("copysign", 2, "math.copysign"),
-    ("cos", 1, "math.cos"),
-    ("cosh", 1, "math.cosh"),
-    ("erf", 1, "math.erf"),
-    ("erfc", 1, "math.erfc"),
-    ("exp", 1, "math.exp"),
-    ("exp2", 1, "math.exp2"),
-    ("expm1", 1, "math.expm1"),
-    ("fabs", 1, "math.absf"),
-    ("floor", 1, "math.floor"),
-    ("fma", 3, "math.fma"),
-    ("fmax", 2, "arith.maxnumf"),
-    ("fmin", 2, "arith.minnumf"),
-    ("fmod", 2, "arith.remf"),
-    ("log", 1, "math.log"),
-    ("log10", 1, "math.log10"),
-    ("log1p", 1, "math.log1p"),
-    ("log2", 1, "math.log2"),
-    ("nearbyint", 1, "math.roundeven"),
-    ("pow", 2, "math.powf"),
-    ("rint", 1, "math.roundeven"),
-    ("round", 1, "math.round"),
-    ("sin", 1, "math.sin"),
-    ("sinh", 1, "math.sinh"),
-    ("sqrt", 1, "math.sqrt"),
-    ("tan", 1, "math.tan"),
-    ("tanh", 1, "math.tanh"),
-    ("trunc", 1, "math.trunc"),
+const WITH_OPS: [(&str, usize, OpName); 37] = [
+    ("acos", 1, ops::MATH_ACOS),
+    ("acosh", 1, ops::MATH_ACOSH),
+    ("asin", 1, ops::MATH_ASIN),
+    ("asinh", 1, ops::MATH_ASINH),
+    ("atan", 1, ops::MATH_ATAN),
+    ("atan2", 2, ops::MATH_ATAN2),
+    ("atanh", 1, ops::MATH_ATANH),
+    ("cbrt", 1, ops::MATH_CBRT),
+    ("ceil", 1, ops::MATH_CEIL),
+    ("copysign", 2, ops::MATH_COPYSIGN),
+    ("cos", 1, ops::MATH_COS),
+    ("cosh", 1, ops::MATH_COSH),
+    ("erf", 1, ops::MATH_ERF),
+    ("erfc", 1, ops::MATH_ERFC),
+    ("exp", 1, ops::MATH_EXP),
+    ("exp2", 1, ops::MATH_EXP2),
+    ("expm1", 1, ops::MATH_EXPM1),
+    ("fabs", 1, ops::MATH_ABSF),
+    ("floor", 1, ops::MATH_FLOOR),
+    ("fma", 3, ops::MATH_FMA),
+    ("fmax", 2, ops::ARITH_MAXNUMF),
+    ("fmin", 2, ops::ARITH_MINNUMF),
+    ("fmod", 2, ops::ARITH_REMF),
+    ("log", 1, ops::MATH_LOG),
+    ("log10", 1, ops::MATH_LOG10),
+    ("log1p", 1, ops::MATH_LOG1P),
+    ("log2", 1, ops::MATH_LOG2),
+    ("nearbyint", 1, ops::MATH_ROUNDEVEN),
+    ("pow", 2, ops::MATH_POWF),
+    ("rint", 1, ops::MATH_ROUNDEVEN),
+    ("round", 1, ops::MATH_ROUND),
+    ("sin", 1, ops::MATH_SIN),
+    ("sinh", 1, ops::MATH_SINH),
+    ("sqrt", 1, ops::MATH_SQRT),
+    ("tan", 1, ops::MATH_TAN),
+    ("tanh", 1, ops::MATH_TANH),
+    ("trunc", 1, ops::MATH_TRUNC),
 ];
 
 /// The others, which stay calls. In the types of the result and the operands, `f` is the float, `i` an `int`, `l` a `long`.
@@ -82,11 +83,11 @@ fn is_call_of(call: Op, stem: &str, types: &str) -> bool {
 }
 
 fn is_call(op: Op) -> bool {
-    matches!(op.name(), "func.call" | "llvm.call")
+    matches!(op.name(), ops::FUNC_CALL | ops::LLVM_CALL)
 }
 
 /// The op that computes the same as this call.
-pub fn op_for(call: Op) -> Option<&'static str> {
+pub fn op_for(call: Op) -> Option<OpName> {
     let mut rows = WITH_OPS.into_iter().filter(|_| is_call(call));
     rows.find(|(stem, operands, _)| is_call_of(call, stem, &"ffff"[..=*operands])).map(|(.., name)| name)
 }

@@ -9,6 +9,7 @@
 
 use super::memory::buffer_of;
 use crate::mlir::{Effect, Op, Trait, Value};
+use crate::ops;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The dead ops of `function`, in their order, without those that a dead op holds. `is_pure` knows further ops that
@@ -35,7 +36,7 @@ pub fn dead_ops(function: Op, is_pure: impl Fn(Op) -> bool) -> Vec<Op> {
         pending.extend(op.operands().into_iter().filter_map(Value::def));
         pending.extend(op.results().iter().filter_map(|result| writers.remove(result)).flatten());
         // What an `scf.forall` gives is what its terminator holds.
-        if op.is("scf.forall.in_parallel") {
+        if op.is(ops::SCF_FORALL_IN_PARALLEL) {
             pending.extend(op.walk());
         }
     }
@@ -59,5 +60,5 @@ fn written_by(op: Op) -> Vec<Option<Value>> {
 
 /// Whether the function makes this buffer itself. Its writes then matter only if a live op uses it.
 fn is_private_buffer(buffer: Value) -> bool {
-    buffer.def().is_some_and(|op| matches!(op.name(), "memref.alloc" | "memref.alloca" | "ub.poison"))
+    buffer.def().is_some_and(|op| matches!(op.name(), ops::MEMREF_ALLOC | ops::MEMREF_ALLOCA | ops::UB_POISON))
 }

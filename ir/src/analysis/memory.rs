@@ -1,19 +1,20 @@
 //! Which elements of which buffers an op reads and writes.
 
 use super::facts::{Facts, Form, equal};
-use crate::mlir::{Attr, Effect, Op, Trait, Value};
+use crate::mlir::{Attr, Effect, Op, OpName, Trait, Value};
+use crate::ops;
 
-const VIEWS: [&str; 10] = [
-    "memref.assume_alignment",
-    "memref.cast",
-    "memref.collapse_shape",
-    "memref.expand_shape",
-    "memref.extract_strided_metadata",
-    "memref.memory_space_cast",
-    "memref.reinterpret_cast",
-    "memref.subview",
-    "memref.transpose",
-    "memref.view",
+const VIEWS: [OpName; 10] = [
+    ops::MEMREF_ASSUME_ALIGNMENT,
+    ops::MEMREF_CAST,
+    ops::MEMREF_COLLAPSE_SHAPE,
+    ops::MEMREF_EXPAND_SHAPE,
+    ops::MEMREF_EXTRACT_STRIDED_METADATA,
+    ops::MEMREF_MEMORY_SPACE_CAST,
+    ops::MEMREF_REINTERPRET_CAST,
+    ops::MEMREF_SUBVIEW,
+    ops::MEMREF_TRANSPOSE,
+    ops::MEMREF_VIEW,
 ];
 
 /// Whether the op's first result is a view of its first operand.
@@ -23,9 +24,11 @@ pub fn is_view(op: Op) -> bool {
 
 /// The allocation or argument that `memref` lies in, if that is certain. Two different ones never overlap.
 pub fn buffer_of(memref: Value) -> Option<Value> {
-    let Some(op) = memref.def() else { return memref.block().parent()?.is("func.func").then_some(memref) };
+    let Some(op) = memref.def() else { return memref.block().parent()?.is(ops::FUNC_FUNC).then_some(memref) };
     match op.name() {
-        "memref.alloc" | "memref.alloca" | "builtin.unrealized_conversion_cast" | "ub.poison" => Some(memref),
+        ops::MEMREF_ALLOC | ops::MEMREF_ALLOCA | ops::BUILTIN_UNREALIZED_CONVERSION_CAST | ops::UB_POISON => {
+            Some(memref)
+        }
         _ if is_view(op) => buffer_of(op.operand(0)),
         _ => None,
     }
@@ -85,7 +88,9 @@ impl Facts {
     /// Assumes that the serial loops around `op` have a trip.
     pub(super) fn assume_runs(&mut self, op: Op) {
         // Mentioning a loop's variable says that the loop runs.
-        for block in op.ancestors().filter(|op| matches!(op.name(), "scf.for" | "affine.for")).filter_map(Op::body) {
+        for block in
+            op.ancestors().filter(|op| matches!(op.name(), ops::SCF_FOR | ops::AFFINE_FOR)).filter_map(Op::body)
+        {
             self.index(block.args()[0]);
         }
     }
@@ -96,15 +101,15 @@ impl Facts {
         let after_memref =
             || op.operands().into_iter().skip_while(|operand| *operand != memref).skip(1).collect::<Vec<_>>();
         let mut element: Vec<_> = match op.name() {
-            "affine.load" | "affine.store" => self.mapped(op, "map", &after_memref()),
-            "memref.load"
-            | "memref.store"
-            | "vector.load"
-            | "vector.store"
-            | "vector.transfer_read"
-            | "vector.transfer_write" => after_memref()[..rank].iter().map(|index| self.index(*index)).collect(),
+            ops::AFFINE_LOAD | ops::AFFINE_STORE => self.mapped(op, "map", &after_memref()),
+            ops::MEMREF_LOAD
+            | ops::MEMREF_STORE
+            | ops::VECTOR_LOAD
+            | ops::VECTOR_STORE
+            | ops::VECTOR_TRANSFER_READ
+            | ops::VECTOR_TRANSFER_WRITE => after_memref()[..rank].iter().map(|index| self.index(*index)).collect(),
             _ => {
-                self.inexact |= op.structure().is_none() && !op.is("memref.copy");
+                self.inexact |= op.structure().is_none() && !op.is(ops::MEMREF_COPY);
                 (0..rank)
                     .map(|axis| {
                         let size = self.size(memref, axis);
@@ -130,8 +135,8 @@ impl Facts {
         }
         while let Some(view) = memref.def().filter(|view| is_view(*view)) {
             match view.name() {
-                "memref.cast" | "memref.assume_alignment" => {}
-                "memref.subview" => element = self.through_subview(view, element)?,
+                ops::MEMREF_CAST | ops::MEMREF_ASSUME_ALIGNMENT => {}
+                ops::MEMREF_SUBVIEW => element = self.through_subview(view, element)?,
                 _ => break,
             }
             memref = view.operand(0);
@@ -159,14 +164,14 @@ pub fn may_be_written(memref: Value) -> bool {
         if is_view(user) {
             return may_be_written(user.result(0));
         }
-        if user.is("bufferization.to_tensor") {
+        if user.is(ops::BUFFERIZATION_TO_TENSOR) {
             return user.attr("writable").is_some();
         }
         let writes =
             |(effect, on): &(Effect, Option<Value>)| *effect != Effect::Read && on.is_none_or(|on| on == memref);
         // A terminator or an op with a memref result hands the buffer on to somewhere unknown.
         let hands_on = user.results().iter().any(|result| result.ty().is_memref())
-            || (user.next().is_none() && !user.is("func.return"));
+            || (user.next().is_none() && !user.is(ops::FUNC_RETURN));
         hands_on || user.effects().is_none_or(|effects| effects.iter().any(writes))
     })
 }

@@ -2,6 +2,7 @@
 
 use super::facts::{Facts, Form, above, at_least};
 use crate::mlir::{Op, Structure, Value};
+use crate::ops;
 use rustc_hash::FxHashSet;
 
 /// Works out integers from the few that it is told: those of arguments, and the variables of the loops around them.
@@ -59,7 +60,7 @@ impl Numbers {
 
     /// Whether `op` can be shown to reach outside an array whose size is known.
     pub fn overruns(&self, op: Op) -> bool {
-        if matches!(op.name(), "tensor.extract_slice" | "tensor.insert_slice" | "memref.subview") {
+        if matches!(op.name(), ops::TENSOR_EXTRACT_SLICE | ops::TENSOR_INSERT_SLICE | ops::MEMREF_SUBVIEW) {
             let mut facts = self.0.clone();
             return facts.requirements(op).iter().any(|needed| needed.as_constant().is_some_and(|slack| slack < 0));
         }
@@ -79,7 +80,8 @@ impl Numbers {
     }
 
     fn element_touched(&self, op: Op) -> Option<(Facts, Value, Vec<Form>)> {
-        let is_access = matches!(op.name(), "affine.load" | "affine.store" | "memref.load" | "memref.store");
+        let is_access =
+            matches!(op.name(), ops::AFFINE_LOAD | ops::AFFINE_STORE | ops::MEMREF_LOAD | ops::MEMREF_STORE);
         let memref = op.operands().into_iter().find(|operand| is_access && operand.ty().is_memref())?;
         let mut facts = self.0.clone();
         facts.assume_runs(op);
@@ -93,19 +95,21 @@ impl Facts {
     pub(super) fn evaluated(&mut self, op: Op, result: Value) -> Option<Form> {
         let mut number = |position| self.index(op.operand(position)).as_constant();
         match op.name() {
-            "arith.index_cast" | "arith.index_castui" | "arith.extsi" | "arith.extui" | "arith.trunci" => {
-                Some(self.index(op.operand(0)))
-            }
-            "arith.select" => {
+            ops::ARITH_INDEX_CAST
+            | ops::ARITH_INDEX_CASTUI
+            | ops::ARITH_EXTSI
+            | ops::ARITH_EXTUI
+            | ops::ARITH_TRUNCI => Some(self.index(op.operand(0))),
+            ops::ARITH_SELECT => {
                 let chosen = if number(0)? == 0 { 2 } else { 1 };
                 Some(self.index(op.operand(chosen)))
             }
-            "scf.for" | "affine.for" => self.final_value(op, result).map(Form::from),
+            ops::SCF_FOR | ops::AFFINE_FOR => self.final_value(op, result).map(Form::from),
             // As on a CPU without scalable vectors.
-            "vector.vscale" => Some(1.into()),
-            "arith.andi" => Some((number(0)? & number(1)?).into()),
-            "arith.ori" => Some((number(0)? | number(1)?).into()),
-            "arith.cmpi" => {
+            ops::VECTOR_VSCALE => Some(1.into()),
+            ops::ARITH_ANDI => Some((number(0)? & number(1)?).into()),
+            ops::ARITH_ORI => Some((number(0)? | number(1)?).into()),
+            ops::ARITH_CMPI => {
                 let (a, b) = (number(0)?, number(1)?);
                 // MLIR numbers them eq, ne, then lt, le, gt, ge with signs, and the same four without.
                 let outcomes = [a == b, a != b, a < b, a <= b, a > b, a >= b, a < b, a <= b, a > b, a >= b];
@@ -133,13 +137,15 @@ impl Facts {
 /// The integers in `function` from which a loop bound or a size follows, and perhaps the condition of a branch.
 pub fn bounding_values(function: Op, with_conditions: bool) -> FxHashSet<Value> {
     let bounds = |op: Op| match op.name() {
-        "scf.for" => op.operands()[..3].to_vec(),
-        "affine.for" => [op.operand_group(0), op.operand_group(1)].concat(),
-        "scf.parallel" | "scf.forall" => [0, 1, 2].map(|group| op.operand_group(group)).concat(),
-        "scf.condition" | "cf.cond_br" => vec![op.operand(0)],
-        "scf.if" if with_conditions => op.operands(),
-        "tensor.extract_slice" | "memref.subview" => op.operand_group(2),
-        "affine.parallel" | "tensor.empty" | "tensor.generate" | "memref.alloc" | "memref.alloca" => op.operands(),
+        ops::SCF_FOR => op.operands()[..3].to_vec(),
+        ops::AFFINE_FOR => [op.operand_group(0), op.operand_group(1)].concat(),
+        ops::SCF_PARALLEL | ops::SCF_FORALL => [0, 1, 2].map(|group| op.operand_group(group)).concat(),
+        ops::SCF_CONDITION | ops::CF_COND_BR => vec![op.operand(0)],
+        ops::SCF_IF if with_conditions => op.operands(),
+        ops::TENSOR_EXTRACT_SLICE | ops::MEMREF_SUBVIEW => op.operand_group(2),
+        ops::AFFINE_PARALLEL | ops::TENSOR_EMPTY | ops::TENSOR_GENERATE | ops::MEMREF_ALLOC | ops::MEMREF_ALLOCA => {
+            op.operands()
+        }
         _ => Vec::new(),
     };
     let mut pending: Vec<_> = function.walk().into_iter().flat_map(bounds).collect();
@@ -148,7 +154,7 @@ pub fn bounding_values(function: Op, with_conditions: bool) -> FxHashSet<Value> 
         if (value.ty().is_int() || value.ty().is_index()) && found.insert(value) {
             let arithmetic = value.def().filter(|op| matches!(op.dialect(), "arith" | "affine" | "index"));
             pending.extend(value.initial());
-            pending.extend(arithmetic.filter(|op| !op.is("affine.load")).map_or_default(Op::operands));
+            pending.extend(arithmetic.filter(|op| !op.is(ops::AFFINE_LOAD)).map_or_default(Op::operands));
         }
     }
     found

@@ -3,6 +3,7 @@
 use super::facts::{Facts, Form, above, at_least, equal};
 use super::ranges::Dim;
 use crate::mlir::{Op, Value};
+use crate::ops;
 
 /// No array has this many elements.
 const LARGEST_SIZE: i64 = 1 << 48;
@@ -23,7 +24,7 @@ impl Prover {
         let mut inner = op;
         while let Some(outer) = inner.parent() {
             let block = inner.block().expect("it has a parent");
-            if outer.is("scf.if") {
+            if outer.is(ops::SCF_IF) {
                 facts.assume_condition(outer.operand(0), outer.body() == Some(block));
             }
             // A loop whose body runs has a trip.
@@ -96,13 +97,13 @@ impl Facts {
     fn assume_condition(&mut self, condition: Value, outcome: bool) {
         let Some(op) = condition.def() else { return };
         match (op.name(), outcome) {
-            ("arith.andi", true) | ("arith.ori", false) => {
+            (ops::ARITH_ANDI, true) | (ops::ARITH_ORI, false) => {
                 op.operands().into_iter().for_each(|part| self.assume_condition(part, outcome));
             }
-            ("arith.xori", _) if op.operand(1).constant_int().is_some_and(|bit| bit != 0) => {
+            (ops::ARITH_XORI, _) if op.operand(1).constant_int().is_some_and(|bit| bit != 0) => {
                 self.assume_condition(op.operand(0), !outcome);
             }
-            ("arith.cmpi", _) => match &self.ways(op, outcome).unwrap_or_default()[..] {
+            (ops::ARITH_CMPI, _) => match &self.ways(op, outcome).unwrap_or_default()[..] {
                 [] => {}
                 [way] => self.assume(way.clone()),
                 ways => self.assume_one_of(ways.concat()),
@@ -142,7 +143,7 @@ impl Facts {
     /// The result of an op of `arith` or a `linalg.index`, minding signs and wrap-around.
     pub(super) fn wrapping(&mut self, op: Op) -> Option<Form> {
         let bits = width(op.result(0)).filter(|_| op.results().len() == 1)?;
-        if op.is("linalg.index") {
+        if op.is(ops::LINALG_INDEX) {
             let structure = op.parent()?.structure()?;
             let extent = self.extent(&structure, op.int("dim")? as usize);
             return Some(self.below(extent));
@@ -150,7 +151,7 @@ impl Facts {
         let operands = op.operands().into_iter().map(|operand| width(operand).map(|_| self.index(operand)));
         let operands: Vec<_> = operands.collect::<Option<_>>()?;
         let (a, b) = (operands.first()?.clone(), operands.last()?.clone());
-        let name = op.name().strip_prefix("arith.")?;
+        let name = op.name().as_str().strip_prefix("arith.")?;
         let is_unsigned = name.ends_with("ui");
         let divisor = b.as_constant().filter(|divisor| *divisor > 0);
         let is_negative = (is_unsigned || matches!(name, "divsi" | "remsi"))

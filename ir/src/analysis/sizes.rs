@@ -2,6 +2,7 @@
 
 use super::facts::{Facts, Form, above, at_least, equal};
 use crate::mlir::{Attr, Mixed, Op, Value};
+use crate::ops;
 use serde::{Deserialize, Serialize};
 
 /// Sizes to try in turn: small, odd and different, so that tiles leave edges and swapped axes show.
@@ -34,30 +35,32 @@ impl Facts {
         let rank_among_dynamic = shaped.ty().shape()[..axis].iter().filter(|size| size.is_none()).count();
         let listed = |facts: &mut Facts, sizes: &[Value]| Some(facts.index(*sizes.get(rank_among_dynamic)?));
         match op.name() {
-            "tensor.empty" | "tensor.generate" | "memref.alloc" | "memref.alloca" => listed(self, &op.operands()),
-            "bufferization.alloc_tensor" => listed(self, &op.operand_group(0)),
-            "tensor.extract_slice" | "memref.subview" => listed(self, &op.operand_group(2)),
-            "tensor.expand_shape" | "memref.expand_shape" => listed(self, &op.operands()[1..]),
-            "memref.view" => listed(self, &op.operands()[2..]),
-            "tensor.cast"
-            | "memref.cast"
-            | "memref.assume_alignment"
-            | "bufferization.to_tensor"
-            | "bufferization.to_buffer" => {
+            ops::TENSOR_EMPTY | ops::TENSOR_GENERATE | ops::MEMREF_ALLOC | ops::MEMREF_ALLOCA => {
+                listed(self, &op.operands())
+            }
+            ops::BUFFERIZATION_ALLOC_TENSOR => listed(self, &op.operand_group(0)),
+            ops::TENSOR_EXTRACT_SLICE | ops::MEMREF_SUBVIEW => listed(self, &op.operand_group(2)),
+            ops::TENSOR_EXPAND_SHAPE | ops::MEMREF_EXPAND_SHAPE => listed(self, &op.operands()[1..]),
+            ops::MEMREF_VIEW => listed(self, &op.operands()[2..]),
+            ops::TENSOR_CAST
+            | ops::MEMREF_CAST
+            | ops::MEMREF_ASSUME_ALIGNMENT
+            | ops::BUFFERIZATION_TO_TENSOR
+            | ops::BUFFERIZATION_TO_BUFFER => {
                 (axis < op.operand(0).ty().shape().len()).then(|| self.size(op.operand(0), axis))
             }
-            "vector.mask" => Some(self.size(*op.body()?.yielded().get(shaped.position())?, axis)),
-            "tensor.pad" => {
+            ops::VECTOR_MASK => Some(self.size(*op.body()?.yielded().get(shaped.position())?, axis)),
+            ops::TENSOR_PAD => {
                 let [low, high] = [("static_low", 1), ("static_high", 2)]
                     .map(|(name, group)| op.mixed(name, &op.operand_group(group))[axis]);
                 Some(self.size(op.operand(0), axis) + self.mixed(low) + self.mixed(high))
             }
-            "tensor.collapse_shape" | "memref.collapse_shape" => {
+            ops::TENSOR_COLLAPSE_SHAPE | ops::MEMREF_COLLAPSE_SHAPE => {
                 let group = op.attr("reassociation").and_then(Attr::as_list)?.get(axis)?.as_ints()?;
                 let sizes: Vec<_> = group.into_iter().map(|axis| self.size(op.operand(0), axis as usize)).collect();
                 sizes.into_iter().reduce(|product, size| self.product(product, size))
             }
-            "tensor.concat" => {
+            ops::TENSOR_CONCAT => {
                 let mut sizes = op.operands().into_iter().map(|part| self.size(part, axis));
                 if op.int("dim") == Some(axis as i64) { sizes.reduce(|sum, size| sum + size) } else { sizes.next() }
             }
@@ -84,21 +87,24 @@ impl Facts {
         }
         let mut alike = Vec::new();
         match op.name() {
-            "tensor.extract_slice" | "memref.subview" => return self.within(op, op.operand(0)),
-            "tensor.insert_slice" => {
+            ops::TENSOR_EXTRACT_SLICE | ops::MEMREF_SUBVIEW => return self.within(op, op.operand(0)),
+            ops::TENSOR_INSERT_SLICE => {
                 needed = self.within(op, op.operand(1));
                 let dynamic = op.operand(0).ty().shape().into_iter().enumerate().filter(|(_, size)| size.is_none());
                 for ((axis, _), size) in dynamic.zip(op.operand_group(3)) {
                     needed.extend(equal(self.size(op.operand(0), axis), self.index(size)));
                 }
             }
-            "linalg.pack" => return self.packed(op, op.operand(0), op.operand(1), &op.operand_group(3)),
-            "linalg.unpack" => return self.packed(op, op.operand(1), op.operand(0), &op.operands()[2..]),
-            "tensor.cast" | "memref.cast" => alike = vec![op.operand(0), op.result(0)],
-            "linalg.softmax" | "memref.copy" | "bufferization.materialize_in_destination" | "tensor.concat" => {
+            ops::LINALG_PACK => return self.packed(op, op.operand(0), op.operand(1), &op.operand_group(3)),
+            ops::LINALG_UNPACK => return self.packed(op, op.operand(1), op.operand(0), &op.operands()[2..]),
+            ops::TENSOR_CAST | ops::MEMREF_CAST => alike = vec![op.operand(0), op.result(0)],
+            ops::LINALG_SOFTMAX
+            | ops::MEMREF_COPY
+            | ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION
+            | ops::TENSOR_CONCAT => {
                 alike = op.operands();
             }
-            "tensor.expand_shape" | "memref.expand_shape" => {
+            ops::TENSOR_EXPAND_SHAPE | ops::MEMREF_EXPAND_SHAPE => {
                 for (axis, group) in op.attr("reassociation").and_then(Attr::as_list).into_iter().flatten().enumerate()
                 {
                     let parts: Vec<_> = group
@@ -111,7 +117,7 @@ impl Facts {
                     needed.extend(equal(self.size(op.operand(0), axis), product));
                 }
             }
-            "tensor.pad" => {
+            ops::TENSOR_PAD => {
                 let [low, high] = [("static_low", 1), ("static_high", 2)]
                     .map(|(name, group)| op.mixed(name, &op.operand_group(group)));
                 for (axis, (low, high)) in low.into_iter().zip(high).enumerate() {
@@ -123,7 +129,7 @@ impl Facts {
             _ if matches!(op.dialect(), "arith" | "math") => alike = op.operands(),
             _ => {}
         }
-        let joined = op.int("dim").filter(|_| op.is("tensor.concat"));
+        let joined = op.int("dim").filter(|_| op.is(ops::TENSOR_CONCAT));
         for &[first, second] in alike.array_windows() {
             let rank = first.ty().shape().len().min(second.ty().shape().len());
             for axis in (0..rank).filter(|axis| Some(*axis as i64) != joined && !first.ty().is_vector()) {
@@ -191,7 +197,7 @@ impl Sizes {
     pub fn choose(function: Op, assumptions: &[Assumption]) -> Option<Sizes> {
         let (body, mut facts) = (function.body()?, Facts::default());
         let (arguments, results) =
-            (body.args(), function.find_all("func.return").first().map_or_default(|exit| exit.operands()));
+            (body.args(), function.find_all(ops::FUNC_RETURN).first().map_or_default(|exit| exit.operands()));
         let all: Vec<_> = arguments.iter().chain(&results).collect();
         let shapes: Vec<Vec<_>> = all
             .iter()

@@ -3,6 +3,7 @@
 use super::prover::Prover;
 use super::ranges::Dim;
 use crate::mlir::{Attr, Op, Value};
+use crate::ops;
 
 /// A read or a write of a vector.
 pub struct VectorAccess {
@@ -31,16 +32,18 @@ impl VectorAccess {
         let last = operands.len().checked_sub(1)?;
         let masked_indices = || operands[1..last - 1].to_vec();
         let (vector, array, indices, mask, padding) = match op.name() {
-            "vector.transfer_read" => {
+            ops::VECTOR_TRANSFER_READ => {
                 (op.result(0), operands[0], op.operand_group(1), op.operand_group(3).pop(), op.operand_group(2).pop())
             }
-            "vector.transfer_write" => (operands[0], operands[1], op.operand_group(2), op.operand_group(3).pop(), None),
-            "vector.load" => (op.result(0), operands[0], operands[1..].to_vec(), None, None),
-            "vector.store" => (operands[0], operands[1], operands[2..].to_vec(), None, None),
-            "vector.maskedload" => {
+            ops::VECTOR_TRANSFER_WRITE => {
+                (operands[0], operands[1], op.operand_group(2), op.operand_group(3).pop(), None)
+            }
+            ops::VECTOR_LOAD => (op.result(0), operands[0], operands[1..].to_vec(), None, None),
+            ops::VECTOR_STORE => (operands[0], operands[1], operands[2..].to_vec(), None, None),
+            ops::VECTOR_MASKEDLOAD => {
                 (op.result(0), operands[0], masked_indices(), Some(operands[last - 1]), Some(operands[last]))
             }
-            "vector.maskedstore" => (operands[last], operands[0], masked_indices(), Some(operands[last - 1]), None),
+            ops::VECTOR_MASKEDSTORE => (operands[last], operands[0], masked_indices(), Some(operands[last - 1]), None),
             _ => return None,
         };
         let rank = vector.ty().shape().len();
@@ -78,8 +81,8 @@ impl VectorAccess {
         let Some(maker) = mask.def() else { return true };
         let mut prover = Prover::at(self.op, ranges);
         let bounds: Vec<_> = match maker.name() {
-            "vector.create_mask" => maker.operands().into_iter().map(|bound| prover.number(bound)).collect(),
-            "vector.constant_mask" => maker.ints("mask_dim_sizes").into_iter().map(Into::into).collect(),
+            ops::VECTOR_CREATE_MASK => maker.operands().into_iter().map(|bound| prover.number(bound)).collect(),
+            ops::VECTOR_CONSTANT_MASK => maker.ints("mask_dim_sizes").into_iter().map(Into::into).collect(),
             _ => return true,
         };
         let lanes = self.vector.ty().shape();
@@ -92,5 +95,5 @@ impl VectorAccess {
 }
 
 fn masking_op(op: Op) -> Option<Op> {
-    op.parent().filter(|parent| parent.is("vector.mask"))
+    op.parent().filter(|parent| parent.is(ops::VECTOR_MASK))
 }

@@ -3,13 +3,14 @@
 use crate::analysis::libm::is_math_call;
 use crate::analysis::liveness::dead_ops;
 use crate::mlir::Op;
+use crate::ops;
 
 /// Whether `op` reads arrays or vectors to make others of them, or holds ops that do.
 pub fn is_work(op: Op) -> bool {
     let ops = op.walk();
     let has_any = |words: &[&str]| ops.iter().any(|op| words.iter().any(|word| op.name().ends_with(word)));
-    let loads = has_any(&["load", "tensor.extract", "transfer_read", "gather"]);
-    let gives = has_any(&["store", "tensor.insert", "transfer_write", "scatter"])
+    let loads = has_any(&["load", &ops::TENSOR_EXTRACT, "transfer_read", "gather"]);
+    let gives = has_any(&["store", &ops::TENSOR_INSERT, "transfer_write", "scatter"])
         || ops.iter().any(|op| op.next().is_none() && !op.operands().is_empty());
     (loads && gives) || ops.iter().copied().any(reads_whole_arrays)
 }
@@ -20,8 +21,8 @@ fn reads_whole_arrays(op: Op) -> bool {
         return elements.any(|(operand, element)| operand.ty().is_array() && !element.is_unused());
     }
     let is_whole = matches!(op.dialect(), "linalg" | "tosa" | "arith" | "math")
-        || matches!(op.name(), "tensor.pad" | "tensor.concat" | "tensor.insert_slice" | "tensor.gather");
-    let is_product = matches!(op.name(), "vector.contract" | "vector.fma" | "vector.outerproduct");
+        || matches!(op.name(), ops::TENSOR_PAD | ops::TENSOR_CONCAT | ops::TENSOR_INSERT_SLICE | ops::TENSOR_GATHER);
+    let is_product = matches!(op.name(), ops::VECTOR_CONTRACT | ops::VECTOR_FMA | ops::VECTOR_OUTERPRODUCT);
     is_product || (is_whole && op.operands().iter().any(|operand| operand.ty().is_array()))
 }
 
@@ -33,7 +34,7 @@ pub fn unneeded_ops(function: Op) -> Vec<Op> {
 /// The functions with a body that `function` calls itself, each once.
 pub fn callees(function: Op) -> Vec<Op> {
     let mut found = Vec::new();
-    for callee in function.find_all("func.call").into_iter().filter_map(Op::callee) {
+    for callee in function.find_all(ops::FUNC_CALL).into_iter().filter_map(Op::callee) {
         if callee.body().is_some() && !found.contains(&callee) {
             found.push(callee);
         }

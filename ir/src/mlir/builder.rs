@@ -1,6 +1,7 @@
 //! Making ops.
 
-use super::{Attr, Block, Op, Type, Value, context};
+use super::{Attr, Block, Op, OpName, Type, Value, context};
+use crate::ops;
 use melior::ir::operation::OperationBuilder;
 use melior::ir::{Identifier, Location, Region, RegionLike};
 use mlir_sys as sys;
@@ -62,7 +63,7 @@ impl Builder {
 
     fn build(
         self,
-        name: &str,
+        name: OpName,
         operands: &[Value],
         results: &[Type],
         attrs: &[(&str, Attr)],
@@ -72,7 +73,7 @@ impl Builder {
         let results: Vec<_> = results.iter().map(|result| result.melior()).collect();
         let attrs: Vec<_> =
             attrs.iter().map(|(name, attr)| (Identifier::new(context(), name), attr.melior())).collect();
-        let built = OperationBuilder::new(name, self.location)
+        let built = OperationBuilder::new(&name, self.location)
             .add_operands(&operands)
             .add_results(&results)
             .add_attributes(&attrs)
@@ -82,7 +83,13 @@ impl Builder {
     }
 
     /// Makes an op with one region, and returns it with that region's empty block.
-    pub fn op_with_body(self, name: &str, operands: &[Value], results: &[Type], attrs: &[(&str, Attr)]) -> (Op, Block) {
+    pub fn op_with_body(
+        self,
+        name: OpName,
+        operands: &[Value],
+        results: &[Type],
+        attrs: &[(&str, Attr)],
+    ) -> (Op, Block) {
         let op = self.build(name, operands, results, attrs, vec![region_with_block()]);
         (op, op.body().expect("it was made with a block"))
     }
@@ -95,52 +102,52 @@ impl Builder {
         body: impl FnOnce(Builder, Value, &[Value]) -> Vec<Value>,
     ) -> Op {
         let types: Vec<_> = carried.iter().map(|value| value.ty()).collect();
-        let (op, block) = self.op_with_body("scf.for", &[&range[..], carried].concat(), &types, &[]);
+        let (op, block) = self.op_with_body(ops::SCF_FOR, &[&range[..], carried].concat(), &types, &[]);
         let variable = block.add_arg(range[0].ty());
         let arguments: Vec<_> = types.iter().map(|ty| block.add_arg(*ty)).collect();
         let inside = Builder::at_end(block);
-        inside.op("scf.yield", &body(inside, variable, &arguments), &[], &[]);
+        inside.op(ops::SCF_YIELD, &body(inside, variable, &arguments), &[], &[]);
         op
     }
 
     /// Makes an `scf.if` that gives the values of `then` if `condition` holds, and else those of `otherwise`.
     pub fn if_else(self, condition: Value, otherwise: &[Value], then: impl FnOnce(Builder) -> Vec<Value>) -> Op {
         let types: Vec<_> = otherwise.iter().map(|value| value.ty()).collect();
-        let op = self.build("scf.if", &[condition], &types, &[], vec![region_with_block(), region_with_block()]);
+        let op = self.build(ops::SCF_IF, &[condition], &types, &[], vec![region_with_block(), region_with_block()]);
         let [taken, skipped] = [0, 1].map(|branch| Builder::at_end(op.blocks()[branch]));
-        taken.op("scf.yield", &then(taken), &[], &[]);
-        skipped.op("scf.yield", otherwise, &[], &[]);
+        taken.op(ops::SCF_YIELD, &then(taken), &[], &[]);
+        skipped.op(ops::SCF_YIELD, otherwise, &[], &[]);
         op
     }
 
     /// Makes an op whose one region has no block, such as a function that is defined elsewhere.
-    pub fn declaration(self, name: &str, attrs: &[(&str, Attr)]) -> Op {
+    pub fn declaration(self, name: OpName, attrs: &[(&str, Attr)]) -> Op {
         self.build(name, &[], &[], attrs, vec![Region::new()])
     }
 
     /// Makes an op without regions.
-    pub fn op(self, name: &str, operands: &[Value], results: &[Type], attrs: &[(&str, Attr)]) -> Op {
+    pub fn op(self, name: OpName, operands: &[Value], results: &[Type], attrs: &[(&str, Attr)]) -> Op {
         self.build(name, operands, results, attrs, Vec::new())
     }
 
     /// Makes an op with one result, and returns that.
-    pub fn value(self, name: &str, operands: &[Value], result: Type, attrs: &[(&str, Attr)]) -> Value {
+    pub fn value(self, name: OpName, operands: &[Value], result: Type, attrs: &[(&str, Attr)]) -> Value {
         self.op(name, operands, &[result], attrs).result(0)
     }
 
     /// Makes an op whose result has the type of its first operand.
-    pub fn apply(self, name: &str, operands: &[Value]) -> Value {
+    pub fn apply(self, name: OpName, operands: &[Value]) -> Value {
         self.value(name, operands, operands[0].ty(), &[])
     }
 
     /// Makes an op that turns `value` into another type.
-    pub fn cast(self, name: &str, value: Value, ty: Type) -> Value {
+    pub fn cast(self, name: OpName, value: Value, ty: Type) -> Value {
         self.value(name, &[value], ty, &[])
     }
 
     /// Makes an `arith.constant`.
     pub fn constant(self, value: Attr) -> Value {
-        self.value("arith.constant", &[], value.ty(), &[("value", value)])
+        self.value(ops::ARITH_CONSTANT, &[], value.ty(), &[("value", value)])
     }
 
     /// Makes a constant of a scalar or vector type, filled with `element`.
@@ -160,7 +167,7 @@ impl Builder {
 
     /// Makes a value that stands in for one which is never used.
     pub fn poison(self, ty: Type) -> Value {
-        self.value("ub.poison", &[], ty, &[("value", Attr::parse("#ub.poison"))])
+        self.value(ops::UB_POISON, &[], ty, &[("value", Attr::parse("#ub.poison"))])
     }
 
     /// Makes a constant index.

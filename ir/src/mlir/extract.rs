@@ -1,6 +1,7 @@
 //! Copies ops into a function of their own.
 
 use super::{Attr, Block, Builder, Module, Op, Type, Value};
+use crate::ops;
 use crate::source::Source;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,7 +19,7 @@ impl Op {
 
     /// The `func.return` ops of this function.
     pub fn returns(self) -> Vec<Op> {
-        self.blocks().into_iter().filter_map(Block::terminator).filter(|end| end.is("func.return")).collect()
+        self.blocks().into_iter().filter_map(Block::terminator).filter(|end| end.is(ops::FUNC_RETURN)).collect()
     }
 
     /// Makes the type of this function that of its arguments and of the values that it returns.
@@ -50,7 +51,7 @@ impl Extract {
         let module = Module::parse(&Source::new("", "module {}")).expect("it is valid");
         super::load_dialects(&["func"]);
         let attrs = [("sym_name", Attr::string(name)), ("function_type", Attr::of_type(Type::function(&[], &[])))];
-        let (function, _) = Builder::at_end(module.body()).op_with_body("func.func", &[], &[], &attrs);
+        let (function, _) = Builder::at_end(module.body()).op_with_body(ops::FUNC_FUNC, &[], &[], &attrs);
         Extract { module, function, values: FxHashMap::default() }
     }
 
@@ -77,7 +78,7 @@ impl Extract {
 
     /// The module, once the function returns these of its own values.
     pub fn finish(self, results: &[Value]) -> Module {
-        Builder::at_end(self.body()).op("func.return", results, &[], &[]);
+        Builder::at_end(self.body()).op(ops::FUNC_RETURN, results, &[], &[]);
         self.function.update_function_type();
         self.module
     }

@@ -2,6 +2,7 @@
 
 use super::types::DYNAMIC;
 use super::{AffineExpr, Attr, Builder, Op, Type, Value};
+use crate::ops;
 
 /// An index that is either spelled out or computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,15 +49,15 @@ impl Builder {
             ("operandSegmentSizes", Attr::i32s(&groups)),
         ];
         let (name, ty) = match tensors {
-            [_, destination] => ("tensor.insert_slice", destination.ty()),
-            _ => ("tensor.extract_slice", tensors[0].ty().element().tensor(&shape)),
+            [_, destination] => (ops::TENSOR_INSERT_SLICE, destination.ty()),
+            _ => (ops::TENSOR_EXTRACT_SLICE, tensors[0].ty().element().tensor(&shape)),
         };
         self.value(name, &[tensors, &moving, &varying].concat(), ty, &attrs)
     }
 
     /// The size of a tensor or memref on one axis.
     pub fn size(self, shaped: Value, axis: usize) -> Mixed {
-        let name = if shaped.ty().is_tensor() { "tensor.dim" } else { "memref.dim" };
+        let name = if shaped.ty().is_tensor() { ops::TENSOR_DIM } else { ops::MEMREF_DIM };
         let ask = || Mixed::Dynamic(self.value(name, &[shaped, self.index(axis as i64)], Type::index(), &[]));
         shaped.ty().shape()[axis].map_or_else(ask, Mixed::Static)
     }
@@ -86,11 +87,11 @@ impl Op {
     pub fn loop_ranges(self) -> Vec<[Mixed; 3]> {
         let dynamic = |values: &[Value]| values.iter().copied().map(Mixed::Dynamic).collect();
         let [lower, upper, step]: [Vec<Mixed>; 3] = match self.name() {
-            "scf.for" => [0, 1, 2].map(|position| dynamic(&[self.operand(position)])),
-            "scf.parallel" => [0, 1, 2].map(|group| dynamic(&self.operand_group(group))),
-            "scf.forall" => [("staticLowerBound", 0), ("staticUpperBound", 1), ("staticStep", 2)]
+            ops::SCF_FOR => [0, 1, 2].map(|position| dynamic(&[self.operand(position)])),
+            ops::SCF_PARALLEL => [0, 1, 2].map(|group| dynamic(&self.operand_group(group))),
+            ops::SCF_FORALL => [("staticLowerBound", 0), ("staticUpperBound", 1), ("staticStep", 2)]
                 .map(|(name, group)| self.mixed(name, &self.operand_group(group))),
-            "affine.for" => {
+            ops::AFFINE_FOR => {
                 let bound =
                     |name, group| match self.attr(name).and_then(Attr::as_map).as_ref().map(|map| &map.results[..]) {
                         Some([AffineExpr::Constant(number)]) => vec![Mixed::Static(*number)],

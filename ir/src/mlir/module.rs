@@ -2,6 +2,7 @@
 
 use super::{Block, Op, capture, context, queries};
 use crate::diagnostic::{Diagnostic, Place};
+use crate::ops;
 use crate::source::Source;
 use melior::pass::PassManager;
 use melior::utility::parse_pass_pipeline;
@@ -36,15 +37,15 @@ impl Module {
     /// A copy of the module that holds `op` directly, without the modules in it.
     pub fn around(op: Op) -> Module {
         let module = Module(
-            op.parent().filter(|parent| parent.is("builtin.module")).expect("a module holds it").detached_copy(),
+            op.parent().filter(|parent| parent.is(ops::BUILTIN_MODULE)).expect("a module holds it").detached_copy(),
         );
-        module.body().ops().into_iter().filter(|op| op.is("builtin.module")).for_each(Op::erase);
+        module.body().ops().into_iter().filter(|op| op.is(ops::BUILTIN_MODULE)).for_each(Op::erase);
         module
     }
 
     /// Runs `work` on a `builtin.module` that something else owns.
     pub fn borrow<T>(op: Op, work: impl FnOnce(&Module) -> T) -> Option<T> {
-        op.is("builtin.module").then(|| work(&std::mem::ManuallyDrop::new(Module(op))))
+        op.is(ops::BUILTIN_MODULE).then(|| work(&std::mem::ManuallyDrop::new(Module(op))))
     }
 
     /// A module with nothing in it.
@@ -54,7 +55,7 @@ impl Module {
 
     /// The functions that have a body. Those of nested modules count only if there is none at the top.
     pub fn functions(&self) -> Vec<Op> {
-        let is_defined = |op: &Op| op.is("func.func") && op.body().is_some();
+        let is_defined = |op: &Op| op.is(ops::FUNC_FUNC) && op.body().is_some();
         let top: Vec<_> = self.body().ops().into_iter().filter(is_defined).collect();
         if top.is_empty() { self.0.walk().into_iter().filter(is_defined).collect() } else { top }
     }

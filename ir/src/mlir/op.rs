@@ -1,6 +1,6 @@
 //! Ops and blocks.
 
-use super::{Attr, Type, Value, context, handle, interned, string_ref};
+use super::{Attr, OpName, Type, Value, context, handle, interned, string_ref};
 use crate::diagnostic::{Diagnostic, Place};
 use melior::ir::operation::OperationLike;
 use melior::ir::{BlockLike, BlockRef, Location, OperationRef, RegionLike, ValueLike};
@@ -19,18 +19,18 @@ handle! {
 
 impl Op {
     /// The full name, as in `linalg.matmul`.
-    pub fn name(self) -> &'static str {
-        interned(self.0.name().as_string_ref().to_raw())
+    pub fn name(self) -> OpName {
+        OpName::new(interned(self.0.name().as_string_ref().to_raw()))
     }
 
     /// Whether the op has this full name.
-    pub fn is(self, name: &str) -> bool {
+    pub fn is(self, name: OpName) -> bool {
         self.name() == name
     }
 
     /// The part of the name before the first dot.
     pub fn dialect(self) -> &'static str {
-        self.name().split('.').next().unwrap_or_default()
+        self.name().as_str().split('.').next().unwrap_or_default()
     }
 
     /// Where the op stands in its source file.
@@ -202,7 +202,7 @@ impl Op {
     }
 
     /// The ops of one name among [`Op::walk`].
-    pub fn find_all(self, name: &str) -> Vec<Op> {
+    pub fn find_all(self, name: OpName) -> Vec<Op> {
         self.walk().into_iter().filter(|op| op.is(name)).collect()
     }
 

@@ -2,6 +2,7 @@
 
 use super::{AffineMap, Attr, List, Module, Op, Size, Value, capture, context, listed, string_ref};
 use crate::diagnostic::Diagnostic;
+use crate::ops;
 use mlir_sys::{MlirAttribute, MlirContext, MlirOperation, MlirStringRef, MlirValue};
 
 unsafe extern "C" {
@@ -169,7 +170,7 @@ impl Op {
 
     /// The function that this op calls by its name.
     pub fn callee(self) -> Option<Op> {
-        matches!(self.name(), "func.call" | "llvm.call").then(|| self.lookup(self.attr("callee")?))?
+        matches!(self.name(), ops::FUNC_CALL | ops::LLVM_CALL).then(|| self.lookup(self.attr("callee")?))?
     }
 
     /// Moves the symbols of `library` into this module, where they define what it only declares.
@@ -189,7 +190,7 @@ impl Value {
     pub fn initial(self) -> Option<Value> {
         let (op, position) = (self.def().or_else(|| self.block().parent())?, self.position());
         let carried = op.results().len();
-        let is_loop = matches!(op.name(), "scf.for" | "scf.forall" | "affine.for");
+        let is_loop = matches!(op.name(), ops::SCF_FOR | ops::SCF_FORALL | ops::AFFINE_FOR);
         // A loop's initial values end its operands, as the values that it carries end its arguments.
         let from_end = if self.def().is_some() { carried - position } else { self.block().args().len() - position };
         match self.def() {

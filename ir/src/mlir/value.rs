@@ -1,7 +1,8 @@
 //! SSA values.
 
-use super::{Attr, Block, Op, Type, context, handle};
+use super::{Attr, Block, Op, OpName, Type, context, handle};
 use crate::diagnostic::Place;
+use crate::ops;
 use melior::ir::{TypeLike, ValueLike};
 use mlir_sys as sys;
 
@@ -38,7 +39,7 @@ impl Value {
     }
 
     /// The op whose result this is, if it has this name.
-    pub fn def_named(self, name: &str) -> Option<Op> {
+    pub fn def_named(self, name: OpName) -> Option<Op> {
         self.def().filter(|op| op.is(name))
     }
 
@@ -100,7 +101,7 @@ impl Value {
 
     /// The attribute of the `arith.constant` that defines the value.
     pub fn constant(self) -> Option<Attr> {
-        self.def_named("arith.constant")?.attr("value")
+        self.def_named(ops::ARITH_CONSTANT)?.attr("value")
     }
 
     /// The value, if it is a constant integer or index.

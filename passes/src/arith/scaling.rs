@@ -2,24 +2,24 @@
 
 use crate::compare::{Predicate, compare};
 use crate::math::like;
-use sched_ir::{Builder, Op, Type, Value};
+use sched_ir::{Builder, Op, Type, Value, ops};
 
 /// Where the exponent of an `f32` starts.
 const EXPONENT: i64 = 23;
 
 pub(super) fn expand(op: Op) {
     let (builder, ty) = (Builder::before(op), op.result(0).ty());
-    if !matches!(op.name(), "arith.scaling_extf" | "arith.scaling_truncf") {
+    if !matches!(op.name(), ops::ARITH_SCALING_EXTF | ops::ARITH_SCALING_TRUNCF) {
         return;
     }
     let Some(scale) = power_of_two(builder, op.operand(1)) else { return };
     let (x, attrs) = (op.operand(0), op.attrs());
     let flags = Vec::from_iter(op.attr("fastmath").map(|flags| ("fastmath", flags)));
-    let result = if op.is("arith.scaling_extf") {
-        builder.value("arith.mulf", &[resize(builder, x, ty), resize(builder, scale, ty)], ty, &flags)
+    let result = if op.is(ops::ARITH_SCALING_EXTF) {
+        builder.value(ops::ARITH_MULF, &[resize(builder, x, ty), resize(builder, scale, ty)], ty, &flags)
     } else {
-        let quotient = builder.value("arith.divf", &[x, resize(builder, scale, x.ty())], x.ty(), &flags);
-        builder.value("arith.truncf", &[quotient], ty, &attrs)
+        let quotient = builder.value(ops::ARITH_DIVF, &[x, resize(builder, scale, x.ty())], x.ty(), &flags);
+        builder.value(ops::ARITH_TRUNCF, &[quotient], ty, &attrs)
     };
     op.replace_with(&[result]);
 }
@@ -29,21 +29,21 @@ fn power_of_two(builder: Builder, scale: Value) -> Option<Value> {
     let (single, word) = (like(scale.ty(), Type::parse("f32")), like(scale.ty(), Type::int(32)));
     let with = |name, left, right| builder.apply(name, &[left, builder.int(word, right)]);
     let bits = if scale.ty().element() == Type::parse("f8E8M0FNU") {
-        let byte = builder.cast("arith.bitcast", scale, like(word, Type::int(8)));
-        with("arith.shli", builder.cast("arith.extui", byte, word), EXPONENT)
+        let byte = builder.cast(ops::ARITH_BITCAST, scale, like(word, Type::int(8)));
+        with(ops::ARITH_SHLI, builder.cast(ops::ARITH_EXTUI, byte, word), EXPONENT)
     } else if scale.ty().element().bits() >= Some(16) {
-        with("arith.andi", builder.cast("arith.bitcast", resize(builder, scale, single), word), 0xff << EXPONENT)
+        with(ops::ARITH_ANDI, builder.cast(ops::ARITH_BITCAST, resize(builder, scale, single), word), 0xff << EXPONENT)
     } else {
         return None;
     };
     // One more bit turns zero into 2^-127, and infinity into NaN.
     let ends = [0, 0xff << EXPONENT].map(|end| compare(builder, bits, Predicate::Equal, builder.int(word, end)));
-    let extra = builder.cast("arith.extui", builder.apply("arith.ori", &ends), word);
-    let bits = builder.apply("arith.ori", &[bits, with("arith.shli", extra, EXPONENT - 1)]);
-    Some(builder.cast("arith.bitcast", bits, single))
+    let extra = builder.cast(ops::ARITH_EXTUI, builder.apply(ops::ARITH_ORI, &ends), word);
+    let bits = builder.apply(ops::ARITH_ORI, &[bits, with(ops::ARITH_SHLI, extra, EXPONENT - 1)]);
+    Some(builder.cast(ops::ARITH_BITCAST, bits, single))
 }
 
 fn resize(builder: Builder, x: Value, ty: Type) -> Value {
     let widens = x.ty().element().bits() < ty.element().bits();
-    if x.ty() == ty { x } else { builder.cast(if widens { "arith.extf" } else { "arith.truncf" }, x, ty) }
+    if x.ty() == ty { x } else { builder.cast(if widens { ops::ARITH_EXTF } else { ops::ARITH_TRUNCF }, x, ty) }
 }

@@ -2,7 +2,7 @@
 
 use super::functions::{call, define};
 use crate::compare::{Predicate, compare};
-use sched_ir::{Builder, Module, Type, Value};
+use sched_ir::{Builder, Module, Type, Value, ops};
 use sched_machine::Cpu;
 
 /// Features, with their bits in one word that the system reports.
@@ -97,6 +97,6 @@ pub(super) fn define_test(module: &Module, cpu: &Cpu) {
 fn has_bits(builder: Builder, reader: &str, arguments: &[u32], mask: u32) -> Value {
     let word = |number: u32| builder.int(Type::int(32), number.cast_signed().into());
     let arguments: Vec<_> = arguments.iter().copied().map(word).collect();
-    let found = builder.apply("arith.andi", &[call(builder, reader, &arguments, Type::int(32)), word(mask)]);
+    let found = builder.apply(ops::ARITH_ANDI, &[call(builder, reader, &arguments, Type::int(32)), word(mask)]);
     compare(builder, found, Predicate::Equal, word(mask))
 }

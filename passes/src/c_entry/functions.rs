@@ -1,6 +1,6 @@
 //! Short ways to define and call functions.
 
-use sched_ir::{Attr, Builder, Module, Type, Value};
+use sched_ir::{Attr, Builder, Module, Type, Value, ops};
 
 fn attributes(name: &str, arguments: &[Type], results: &[Type]) -> [(&'static str, Attr); 3] {
     let ty = Attr::of_type(Type::function(arguments, results));
@@ -17,21 +17,21 @@ pub(super) fn define(
 ) {
     module.op().lookup(Attr::symbol(name)).into_iter().for_each(|declaration| declaration.erase());
     let attrs = attributes(name, arguments, &[result]);
-    let (_, block) = Builder::at_end(module.body()).op_with_body("func.func", &[], &[], &attrs);
+    let (_, block) = Builder::at_end(module.body()).op_with_body(ops::FUNC_FUNC, &[], &[], &attrs);
     let arguments: Vec<_> = arguments.iter().map(|ty| block.add_arg(*ty)).collect();
     let builder = Builder::at_end(block);
-    builder.op("func.return", &[body(builder, &arguments)], &[], &[]);
+    builder.op(ops::FUNC_RETURN, &[body(builder, &arguments)], &[], &[]);
 }
 
 pub(super) fn declare(module: &Module, name: &str, arguments: &[Type], results: &[Type]) {
-    Builder::at_end(module.body()).declaration("func.func", &attributes(name, arguments, results));
+    Builder::at_end(module.body()).declaration(ops::FUNC_FUNC, &attributes(name, arguments, results));
 }
 
 pub(super) fn call(builder: Builder, name: &str, arguments: &[Value], result: Type) -> Value {
-    builder.value("func.call", arguments, result, &[("callee", Attr::symbol(name))])
+    builder.value(ops::FUNC_CALL, arguments, result, &[("callee", Attr::symbol(name))])
 }
 
 /// Calls a function that has no result.
 pub(super) fn perform(builder: Builder, name: &str, arguments: &[Value]) {
-    builder.op("func.call", arguments, &[], &[("callee", Attr::symbol(name))]);
+    builder.op(ops::FUNC_CALL, arguments, &[], &[("callee", Attr::symbol(name))]);
 }

@@ -21,7 +21,7 @@ use crate::memory::Scratch;
 use crate::status::Status;
 use arguments::Arguments;
 use functions::{call, declare, define, perform};
-use sched_ir::{Attr, Builder, Diagnostic, Module, Signature, Source, Type, Value};
+use sched_ir::{Attr, Builder, Diagnostic, Module, Signature, Source, Type, Value, ops};
 use sched_machine::Cpu;
 
 const TO_LLVM: &str = "convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts";
@@ -76,10 +76,12 @@ impl EntryPoints<'_> {
                 let load = |(slot, ty): (i64, &Type)| {
                     let address = llvm::advance_by(builder, packed[0], Type::int(64), slot);
                     match ty.is_index() {
-                        true => {
-                            builder.cast("arith.index_cast", builder.cast("llvm.load", address, Type::int(64)), *ty)
-                        }
-                        false => builder.cast("llvm.load", address, *ty),
+                        true => builder.cast(
+                            ops::ARITH_INDEX_CAST,
+                            builder.cast(ops::LLVM_LOAD, address, Type::int(64)),
+                            *ty,
+                        ),
+                        false => builder.cast(ops::LLVM_LOAD, address, *ty),
                     }
                 };
                 call(builder, self.name, &Vec::from_iter((0..).zip(&types).map(load)), status)
@@ -104,7 +106,7 @@ impl EntryPoints<'_> {
         let arguments = Arguments { signature: self.signature, pointers, sizes };
         let slots = builder.int(Type::int(64), 2 * pointers.len() as i64);
         let of_pointers = [("elem_type", Attr::of_type(llvm::pointer_type()))];
-        let table = builder.value("llvm.alloca", &[slots], llvm::pointer_type(), &of_pointers);
+        let table = builder.value(ops::LLVM_ALLOCA, &[slots], llvm::pointer_type(), &of_pointers);
         let is_supported = call(builder, "sched.is_supported", &[], Type::int(1));
         only_if(builder, is_supported, Status::UnsupportedCpu, |builder| {
             only_if(builder, arguments.have_right_sizes(builder), Status::SizeOutOfRange, |builder| {
@@ -117,13 +119,13 @@ impl EntryPoints<'_> {
 
     fn call_for_size(&self, builder: Builder, values: &[Value], sizes: &[Value]) -> Value {
         let product =
-            sizes.iter().fold(builder.index(1), |product, size| builder.apply("arith.muli", &[product, *size]));
+            sizes.iter().fold(builder.index(1), |product, size| builder.apply(ops::ARITH_MULI, &[product, *size]));
         let (mut status, mut above) = (builder.int(Type::int(32), 0), i64::MIN);
         for (position, callee) in self.callees.iter().enumerate() {
             let up_to = if position + 1 == self.callees.len() { i64::MAX } else { callee.up_to };
             let is_large_enough = compare(builder, builder.index(above), Predicate::Less, product);
             let is_small_enough = compare(builder, builder.index(up_to), Predicate::AtLeast, product);
-            let is_served = builder.apply("arith.andi", &[is_large_enough, is_small_enough]);
+            let is_served = builder.apply(ops::ARITH_ANDI, &[is_large_enough, is_small_enough]);
             status = builder.if_else(is_served, &[status], |builder| vec![callee.call(builder, values)]).result(0);
             above = up_to;
         }
@@ -143,17 +145,18 @@ impl Callee<'_> {
             builder.int(Type::int(32), 0)
         };
         if self.scratch.is_empty() {
-            return call_with(builder, builder.value("llvm.mlir.zero", &[], pointer, &[]));
+            return call_with(builder, builder.value(ops::LLVM_MLIR_ZERO, &[], pointer, &[]));
         }
         let mut bytes = builder.int(long, self.scratch.shared);
         if self.scratch.per_thread > 0 {
-            let threads = builder.cast("arith.extui", call(builder, "omp_get_max_threads", &[], Type::int(32)), long);
-            let private = builder.apply("arith.muli", &[threads, builder.int(long, self.scratch.per_thread)]);
-            bytes = builder.apply("arith.addi", &[bytes, private]);
+            let threads =
+                builder.cast(ops::ARITH_EXTUI, call(builder, "omp_get_max_threads", &[], Type::int(32)), long);
+            let private = builder.apply(ops::ARITH_MULI, &[threads, builder.int(long, self.scratch.per_thread)]);
+            bytes = builder.apply(ops::ARITH_ADDI, &[bytes, private]);
         }
         let scratch = call(builder, "sched.acquire", &[bytes], pointer);
         let has_scratch =
-            compare(builder, builder.cast("llvm.ptrtoint", scratch, long), Predicate::Unequal, builder.int(long, 0));
+            compare(builder, builder.cast(ops::LLVM_PTRTOINT, scratch, long), Predicate::Unequal, builder.int(long, 0));
         only_if(builder, has_scratch, Status::NoScratch, |builder| {
             let status = call_with(builder, scratch);
             perform(builder, "sched.release", &[scratch]);
@@ -172,7 +175,7 @@ fn only_if(builder: Builder, condition: Value, failure: Status, go_on: impl FnOn
 fn mark_functions(module: &Module, public: &[&str], attributes: &[(&str, &str)]) {
     let pair = |(name, value): &(&str, &str)| Attr::array(&[Attr::string(name), Attr::string(value)]);
     let attributes = Attr::array(&Vec::from_iter(attributes.iter().map(pair)));
-    for function in module.op().find_all("llvm.func").into_iter().filter(|function| function.body().is_some()) {
+    for function in module.op().find_all(ops::LLVM_FUNC).into_iter().filter(|function| function.body().is_some()) {
         function.set_attr("passthrough", attributes);
         if function.text("sym_name").is_some_and(|name| public.contains(&name)) {
             function.remove_attr("sym_visibility");

@@ -3,7 +3,7 @@
 use super::like;
 use crate::compare::{FloatPredicate, compare_floats, has_nan};
 use crate::llvm;
-use sched_ir::{Builder, Type, Value};
+use sched_ir::{Builder, OpName, Type, Value, ops};
 use sched_machine::Target;
 
 /// Builds arithmetic on `ty`, which is a float or a vector of them.
@@ -47,35 +47,35 @@ impl Math<'_> {
     }
 
     /// An integer op with a constant right operand.
-    pub fn int_op(self, name: &str, left: Value, right: i64) -> Value {
+    pub fn int_op(self, name: OpName, left: Value, right: i64) -> Value {
         self.builder.apply(name, &[left, self.builder.int(self.int_type(), right)])
     }
 
     pub fn bits(self, x: Value) -> Value {
-        self.builder.cast("arith.bitcast", x, self.int_type())
+        self.builder.cast(ops::ARITH_BITCAST, x, self.int_type())
     }
 
     pub fn with_bits(self, bits: Value) -> Value {
-        self.builder.cast("arith.bitcast", bits, self.ty)
+        self.builder.cast(ops::ARITH_BITCAST, bits, self.ty)
     }
 
     pub fn mul(self, a: Value, b: Value) -> Value {
-        self.builder.apply("arith.mulf", &[a, b])
+        self.builder.apply(ops::ARITH_MULF, &[a, b])
     }
 
     pub fn add(self, a: Value, b: f64) -> Value {
-        self.builder.apply("arith.addf", &[a, self.number(b)])
+        self.builder.apply(ops::ARITH_ADDF, &[a, self.number(b)])
     }
 
     /// `a * b + c`, fused where the CPU can.
     pub fn mul_add(self, a: Value, b: Value, c: Value) -> Value {
-        self.builder.apply("llvm.intr.fmuladd", &[a, b, c])
+        self.builder.apply(ops::LLVM_INTR_FMULADD, &[a, b, c])
     }
 
     /// `then` where the comparison of `x` with `limit` holds, and `otherwise` elsewhere and at NaN.
     pub fn when(self, x: Value, comparison: FloatPredicate, limit: f64, then: Value, otherwise: Value) -> Value {
         let holds = compare_floats(self.builder, x, comparison, self.number(limit));
-        self.builder.value("arith.select", &[holds, then, otherwise], then.ty(), &[])
+        self.builder.value(ops::ARITH_SELECT, &[holds, then, otherwise], then.ty(), &[])
     }
 
     /// `x`, with `otherwise` wherever that is NaN.
@@ -84,7 +84,7 @@ impl Math<'_> {
         const TABLE: i64 = 0x1111_1100;
         let builder = self.builder;
         let Some(name) = self.avx512("mask.fixupimm") else {
-            return builder.value("arith.select", &[has_nan(builder, x, x), otherwise, x], self.ty, &[]);
+            return builder.value(ops::ARITH_SELECT, &[has_nan(builder, x, x), otherwise, x], self.ty, &[]);
         };
         let (table, no_exceptions) = (builder.int(self.int_type(), TABLE), builder.int(Type::int(32), 0));
         let operands = [otherwise, x, table, no_exceptions, self.all_lanes(), self.usual_rounding()];
@@ -108,6 +108,6 @@ impl Math<'_> {
         let x = self.clamp(x, -flat_from, flat_from);
         let square = self.mul(x, x);
         let above = self.mul(x, self.polynomial(square, numerator));
-        self.clamp(self.builder.apply("arith.divf", &[above, self.polynomial(square, denominator)]), -1.0, 1.0)
+        self.clamp(self.builder.apply(ops::ARITH_DIVF, &[above, self.polynomial(square, denominator)]), -1.0, 1.0)
     }
 }

@@ -6,7 +6,7 @@
 use super::arithmetic::Math;
 use crate::compare::FloatPredicate;
 use crate::llvm;
-use sched_ir::Value;
+use sched_ir::{Value, ops};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 pub(super) fn approximation(function: &str, bits: u32) -> Option<fn(Math, Value) -> Value> {
@@ -80,11 +80,11 @@ fn scale(math: Math, x: Value, [shifted, n, _]: [Value; 3]) -> Value {
     }
     // In two steps, since 2^n itself may be out of range when the result is not.
     let format = Format::of(math);
-    let n = math.builder.apply("arith.subi", &[math.bits(shifted), math.bits(math.number(format.rounder()))]);
-    let half = math.int_op("arith.shrsi", n, 1);
-    [half, math.builder.apply("arith.subi", &[n, half])].into_iter().fold(x, |product, exponent| {
-        let biased = math.int_op("arith.addi", exponent, format.exponent_bias);
-        math.mul(product, math.with_bits(math.int_op("arith.shli", biased, format.mantissa_bits)))
+    let n = math.builder.apply(ops::ARITH_SUBI, &[math.bits(shifted), math.bits(math.number(format.rounder()))]);
+    let half = math.int_op(ops::ARITH_SHRSI, n, 1);
+    [half, math.builder.apply(ops::ARITH_SUBI, &[n, half])].into_iter().fold(x, |product, exponent| {
+        let biased = math.int_op(ops::ARITH_ADDI, exponent, format.exponent_bias);
+        math.mul(product, math.with_bits(math.int_op(ops::ARITH_SHLI, biased, format.mantissa_bits)))
     })
 }
 
@@ -106,17 +106,19 @@ fn log(math: Math, x: Value) -> Value {
     let normal = math.when(x, FloatPredicate::Less, smallest_normal, math.mul(x, lift), x);
     let scaled_by =
         math.when(x, FloatPredicate::Less, smallest_normal, math.number(mantissa_bits as f64), math.number(0.0));
-    let above_low_end = math.builder.apply("arith.subi", &[math.bits(normal), math.bits(math.number(FRAC_1_SQRT_2))]);
-    let exponent = math.int_op("arith.shrsi", above_low_end, mantissa_bits);
-    let mantissa =
-        math.builder.apply("arith.subi", &[math.bits(normal), math.int_op("arith.shli", exponent, mantissa_bits)]);
+    let above_low_end =
+        math.builder.apply(ops::ARITH_SUBI, &[math.bits(normal), math.bits(math.number(FRAC_1_SQRT_2))]);
+    let exponent = math.int_op(ops::ARITH_SHRSI, above_low_end, mantissa_bits);
+    let mantissa = math
+        .builder
+        .apply(ops::ARITH_SUBI, &[math.bits(normal), math.int_op(ops::ARITH_SHLI, exponent, mantissa_bits)]);
     let r = math.add(math.with_bits(mantissa), -1.0);
-    let e = math.builder.apply("arith.subf", &[math.builder.cast("arith.sitofp", exponent, math.ty), scaled_by]);
+    let e = math.builder.apply(ops::ARITH_SUBF, &[math.builder.cast(ops::ARITH_SITOFP, exponent, math.ty), scaled_by]);
     let small = if math.is_double() {
         // ln(1 + r) = 2 atanh(s) = r - s (r - 2 s²/3 - 2 s⁴/5 - ...), where s = r / (2 + r).
-        let s = math.builder.apply("arith.divf", &[r, math.add(r, 2.0)]);
+        let s = math.builder.apply(ops::ARITH_DIVF, &[r, math.add(r, 2.0)]);
         let (square, series) = (math.mul(s, s), (1..=10).map(|k| 2.0 / f64::from(2 * k + 1)).collect::<Vec<_>>());
-        let tail = math.builder.apply("arith.subf", &[math.mul(square, math.polynomial(square, &series)), r]);
+        let tail = math.builder.apply(ops::ARITH_SUBF, &[math.mul(square, math.polynomial(square, &series)), r]);
         math.mul_add(s, tail, r)
     } else {
         let coefficients = [
@@ -142,7 +144,7 @@ fn log(math: Math, x: Value) -> Value {
 fn rsqrt(math: Math, x: Value) -> Value {
     let builder = math.builder;
     let Some(name) = math.avx512("rsqrt14") else {
-        return builder.apply("arith.divf", &[math.number(1.0), builder.apply("math.sqrt", &[x])]);
+        return builder.apply(ops::ARITH_DIVF, &[math.number(1.0), builder.apply(ops::MATH_SQRT, &[x])]);
     };
     let estimate = llvm::intrinsic(builder, &name, &[x, x, math.all_lanes()], math.ty);
     let minus_half = math.mul(estimate, math.number(-0.5));
@@ -153,12 +155,12 @@ fn rsqrt(math: Math, x: Value) -> Value {
 
 /// `t / (t + 2)`, where `t = e^(2|x|) - 1`.
 fn double_tanh(math: Math, x: Value) -> Value {
-    let (builder, size) = (math.builder, math.builder.apply("math.absf", &[x]));
+    let (builder, size) = (math.builder, math.builder.apply(ops::MATH_ABSF, &[x]));
     let parts = split_by_ln_2(math, math.clamp(math.mul(size, math.number(2.0)), 0.0, 40.0));
     let (small, power) =
         (math.mul(parts[2], math.polynomial(parts[2], &exp_series())), scale(math, math.number(1.0), parts));
     let t = math.mul_add(power, small, math.add(power, -1.0));
-    builder.apply("math.copysign", &[builder.apply("arith.divf", &[t, math.add(t, 2.0)]), x])
+    builder.apply(ops::MATH_COPYSIGN, &[builder.apply(ops::ARITH_DIVF, &[t, math.add(t, 2.0)]), x])
 }
 
 fn erf(math: Math, x: Value) -> Value {

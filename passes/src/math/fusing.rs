@@ -7,17 +7,17 @@
 
 use rustc_hash::FxHashSet;
 use sched_ir::memory::{accesses, buffer_of};
-use sched_ir::{Attr, Module, Op, Value};
+use sched_ir::{Attr, Module, Op, Value, ops};
 
 /// Marks a product that must not be fused.
 pub(super) const ROUNDED: &str = "sched.rounded";
 
 /// Runs before bufferization, which would mix up the values that share a buffer.
 pub(crate) fn mark_rounded_products(module: &Module) {
-    for sum in module.op().walk().into_iter().filter(|op| matches!(op.name(), "arith.addf" | "arith.subf")) {
+    for sum in module.op().walk().into_iter().filter(|op| matches!(op.name(), ops::ARITH_ADDF | ops::ARITH_SUBF)) {
         for (own, other) in [(0, 1), (1, 0)] {
             let products =
-                producers(sum.operand(own), false).into_iter().filter_map(|value| value.def_named("arith.mulf"));
+                producers(sum.operand(own), false).into_iter().filter_map(|value| value.def_named(ops::ARITH_MULF));
             let products: Vec<_> = products.collect();
             if !products.is_empty() && !may_fuse(sum, other) {
                 products.into_iter().for_each(|product| product.set_attr(ROUNDED, Attr::unit()));
@@ -29,18 +29,21 @@ pub(crate) fn mark_rounded_products(module: &Module) {
 /// Whether a product may fuse with `sum`, whose operand at `position` is the other term.
 fn may_fuse(sum: Op, position: usize) -> bool {
     let others = producers(sum.operand(position), true);
-    if sum.is("arith.subf") {
+    if sum.is(ops::ARITH_SUBF) {
         // As in `c -= a * b`.
-        return position == 0 && others.iter().any(|other| other.def_named("arith.subf").is_some());
+        return position == 0 && others.iter().any(|other| other.def_named(ops::ARITH_SUBF).is_some());
     }
-    let is_computed = |op: Op| matches!(op.dialect(), "arith" | "math") && !op.is("arith.constant");
+    let is_computed = |op: Op| matches!(op.dialect(), "arith" | "math") && !op.is(ops::ARITH_CONSTANT);
     others.into_iter().any(|other| {
-        other.def().is_none_or(|op| op.is("arith.addf") || is_sum(op) || !is_computed(op) && !is_reduction(op))
+        other.def().is_none_or(|op| op.is(ops::ARITH_ADDF) || is_sum(op) || !is_computed(op) && !is_reduction(op))
     })
 }
 
 fn is_reduction(op: Op) -> bool {
-    matches!(op.name(), "vector.reduction" | "vector.multi_reduction" | "vector.contract" | "vector.outerproduct")
+    matches!(
+        op.name(),
+        ops::VECTOR_REDUCTION | ops::VECTOR_MULTI_REDUCTION | ops::VECTOR_CONTRACT | ops::VECTOR_OUTERPRODUCT
+    )
 }
 
 fn is_sum(op: Op) -> bool {
@@ -56,7 +59,7 @@ fn producers(value: Value, through_arrays: bool) -> Vec<Value> {
             continue;
         }
         let sources = match value.def() {
-            Some(op) if !through_arrays && (op.is("arith.negf") || only_moves(op)) => float_operands(op),
+            Some(op) if !through_arrays && (op.is(ops::ARITH_NEGF) || only_moves(op)) => float_operands(op),
             _ if through_arrays => copied_from(value),
             _ => Vec::new(),
         };
@@ -71,9 +74,9 @@ fn float_operands(op: Op) -> Vec<Value> {
 }
 
 fn only_moves(op: Op) -> bool {
-    let is_lookup = matches!(op.name(), "affine.load" | "linalg.pack" | "linalg.unpack" | "arith.select");
+    let is_lookup = matches!(op.name(), ops::AFFINE_LOAD | ops::LINALG_PACK | ops::LINALG_UNPACK | ops::ARITH_SELECT);
     let moves = matches!(op.dialect(), "vector" | "tensor" | "memref" | "bufferization");
-    is_lookup || moves && !is_reduction(op) && !op.is("vector.fma")
+    is_lookup || moves && !is_reduction(op) && !op.is(ops::VECTOR_FMA)
 }
 
 /// The values that one step of copying leads back to.
@@ -93,11 +96,12 @@ fn copied_from(value: Value) -> Vec<Value> {
             let running = position.checked_sub(structure.input_count).map_or_default(yielded);
             [running, vec![structure.operands[position]]].concat()
         }
-        _ if owner.is("scf.forall") => {
-            let inserted = owner.find_all("tensor.parallel_insert_slice").into_iter().map(|insert| insert.operand(0));
+        _ if owner.is(ops::SCF_FORALL) => {
+            let inserted =
+                owner.find_all(ops::TENSOR_PARALLEL_INSERT_SLICE).into_iter().map(|insert| insert.operand(0));
             inserted.filter(|_| value.def().is_some()).chain(value.initial()).collect()
         }
-        _ if owner.is("func.func") => Vec::new(),
+        _ if owner.is(ops::FUNC_FUNC) => Vec::new(),
         (None, Some(_)) if owner.blocks().is_empty() => {
             if only_moves(owner) {
                 float_operands(owner)

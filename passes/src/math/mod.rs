@@ -10,7 +10,7 @@ use crate::{compare, freedoms, llvm};
 use arithmetic::Math;
 use compare::FloatPredicate;
 use functions::approximation;
-use sched_ir::{Attr, Builder, Module, Op, Type, Value};
+use sched_ir::{Attr, Builder, Module, Op, Type, Value, ops};
 use sched_machine::{Numerics, Target};
 use std::collections::BTreeSet;
 
@@ -26,21 +26,21 @@ pub(super) fn select(module: &Module, target: &Target) -> BTreeSet<&'static str>
     for op in module.op().walk() {
         let math = |x: Value| Math { builder: Builder::before(op), ty: x.ty(), target };
         match op.name() {
-            "arith.addf" | "arith.subf" | "arith.mulf"
+            ops::ARITH_ADDF | ops::ARITH_SUBF | ops::ARITH_MULF
                 if !exact
                     && op.attr(fusing::ROUNDED).is_none()
                     && op.attr("fastmath").is_none_or(|flags| flags == none) =>
             {
                 op.set_attr("fastmath", contract);
-                let mut products = op.operands().into_iter().filter_map(|term| term.def_named("arith.mulf"));
+                let mut products = op.operands().into_iter().filter_map(|term| term.def_named(ops::ARITH_MULF));
                 let adds_product =
-                    !op.is("arith.mulf") && products.any(|product| product.attr(fusing::ROUNDED).is_none());
+                    !op.is(ops::ARITH_MULF) && products.any(|product| product.attr(fusing::ROUNDED).is_none());
                 taken.extend((can_fuse && adds_product).then_some(freedoms::FUSED));
             }
-            "arith.divf" if !exact && can_fuse => {
+            ops::ARITH_DIVF if !exact && can_fuse => {
                 by_reciprocal(op, target).into_iter().for_each(|quotient| op.replace_with(&[quotient]));
             }
-            "arith.maximumf" | "arith.minimumf" | "arith.maxnumf" | "arith.minnumf" => {
+            ops::ARITH_MAXIMUMF | ops::ARITH_MINIMUMF | ops::ARITH_MAXNUMF | ops::ARITH_MINNUMF => {
                 extremum(math(op.result(0)), op).into_iter().for_each(|result| op.replace_with(&[result]));
             }
             name => {
@@ -64,7 +64,7 @@ pub(super) fn select(module: &Module, target: &Target) -> BTreeSet<&'static str>
 
 /// Whether default numerics compute `op` by a formula of sched's own.
 pub(super) fn is_approximated(op: Op) -> bool {
-    let function = op.name().strip_prefix("math.");
+    let function = op.name().as_str().strip_prefix("math.");
     function.is_some_and(|function| approximation(function, 32).is_some())
 }
 
@@ -105,7 +105,7 @@ fn by_reciprocal(op: Op, target: &Target) -> Option<Value> {
     let (scalar, lanes) = (Math { builder, ty: ty.element(), target }, Math { builder, ty, target });
     let divisor = match op.operand(1).constant() {
         Some(constant) => builder.constant(constant.as_splat()?),
-        None => op.operand(1).def_named("vector.broadcast")?.operand(0),
+        None => op.operand(1).def_named(ops::VECTOR_BROADCAST)?.operand(0),
     };
     // LLVM multiplies by the reciprocal of a power of two, which is exact.
     let is_power_of_two =
@@ -115,20 +115,20 @@ fn by_reciprocal(op: Op, target: &Target) -> Option<Value> {
     }
     // Both sides are scaled so that the divisor is positive, and its reciprocal far from overflow and underflow.
     let far = 2_f64.powi(if scalar.is_double() { 512 } else { 64 });
-    let size = builder.apply("math.absf", &[divisor]);
+    let size = builder.apply(ops::MATH_ABSF, &[divisor]);
     let scale = scalar.when(size, FloatPredicate::Less, far.recip(), scalar.number(far), scalar.number(1.0));
     let scale = scalar.when(size, FloatPredicate::Greater, far, scalar.number(far.recip()), scale);
     let scaled_size = scalar.mul(size, scale);
-    let reciprocal = builder.apply("arith.divf", &[scalar.number(1.0), scaled_size]);
-    let signed_scale = builder.apply("math.copysign", &[scale, divisor]);
+    let reciprocal = builder.apply(ops::ARITH_DIVF, &[scalar.number(1.0), scaled_size]);
+    let signed_scale = builder.apply(ops::MATH_COPYSIGN, &[scale, divisor]);
     let [scale, divisor, reciprocal] =
-        [signed_scale, scaled_size, reciprocal].map(|number| builder.cast("vector.broadcast", number, ty));
+        [signed_scale, scaled_size, reciprocal].map(|number| builder.cast(ops::VECTOR_BROADCAST, number, ty));
 
-    let negated = |value| builder.apply("arith.negf", &[value]);
+    let negated = |value| builder.apply(ops::ARITH_NEGF, &[value]);
     let dividend = lanes.mul(op.operand(0), scale);
     let estimate = lanes.mul(dividend, reciprocal);
-    let excess = builder.apply("math.fma", &[estimate, divisor, negated(dividend)]);
-    let corrected = builder.apply("math.fma", &[negated(excess), reciprocal, estimate]);
+    let excess = builder.apply(ops::MATH_FMA, &[estimate, divisor, negated(dividend)]);
+    let corrected = builder.apply(ops::MATH_FMA, &[negated(excess), reciprocal, estimate]);
     // At the infinities the estimate is exact, and the correction is NaN.
     Some(lanes.replace_nan(corrected, estimate))
 }
@@ -136,7 +136,7 @@ fn by_reciprocal(op: Op, target: &Target) -> Option<Value> {
 /// The greater or lesser of two registers, in fewer instructions than LLVM takes.
 fn extremum(math: Math, op: Op) -> Option<Value> {
     let (builder, [a, b]) = (math.builder, [op.operand(0), op.operand(1)]);
-    if op.is("arith.maximumf")
+    if op.is(ops::ARITH_MAXIMUMF)
         && b.constant().and_then(Attr::as_splat).and_then(Attr::as_float).map(f64::to_bits) == Some(0)
     {
         // The addition makes a negative zero positive.
@@ -152,7 +152,7 @@ fn extremum(math: Math, op: Op) -> Option<Value> {
         return Some(number);
     }
     let has_nan = compare::has_nan(builder, a, b);
-    Some(builder.value("arith.select", &[has_nan, math.number(f64::NAN), number], math.ty, &[]))
+    Some(builder.value(ops::ARITH_SELECT, &[has_nan, math.number(f64::NAN), number], math.ty, &[]))
 }
 
 /// `ty` with another element type.
@@ -167,8 +167,8 @@ fn in_f32_or_wider(op: Op, compute: impl FnOnce(Builder, Value) -> Value) {
         return;
     }
     let result = if x.ty().element().bits() < Some(32) {
-        let wide = builder.cast("arith.extf", x, like(x.ty(), Type::parse("f32")));
-        builder.cast("arith.truncf", compute(builder, wide), x.ty())
+        let wide = builder.cast(ops::ARITH_EXTF, x, like(x.ty(), Type::parse("f32")));
+        builder.cast(ops::ARITH_TRUNCF, compute(builder, wide), x.ty())
     } else {
         compute(builder, x)
     };
@@ -183,6 +183,6 @@ fn libm(module: Op, builder: Builder, function: &str, x: Value) -> Value {
         return call(x);
     }
     let count: i64 = x.ty().shape().into_iter().flatten().product();
-    let lanes = builder.op("vector.to_elements", &[x], &vec![element; count as usize], &[]).results();
-    builder.value("vector.from_elements", &lanes.into_iter().map(call).collect::<Vec<_>>(), x.ty(), &[])
+    let lanes = builder.op(ops::VECTOR_TO_ELEMENTS, &[x], &vec![element; count as usize], &[]).results();
+    builder.value(ops::VECTOR_FROM_ELEMENTS, &lanes.into_iter().map(call).collect::<Vec<_>>(), x.ty(), &[])
 }

@@ -3,7 +3,7 @@
 use super::lanes::{Lanes, register_type};
 use super::{Origin, Selector, views};
 use crate::llvm;
-use sched_ir::{Attr, Block, Type, Value};
+use sched_ir::{Attr, Block, Type, Value, ops};
 use sched_machine::{Cpu, Numerics};
 
 /// What a factor was before it was widened.
@@ -69,7 +69,7 @@ impl Selector<'_> {
     pub(super) fn factors_of(&self, product: Value, lanes: Lanes) -> Option<[(Value, Lanes); 2]> {
         let (product, lanes) = self.behind_views(product, lanes);
         let Some(Origin::Deferred(op)) = self.origins.get(&product) else { return None };
-        matches!(op.name(), "arith.muli" | "arith.mulf").then(|| [0, 1].map(|at| (op.operand(at), lanes.clone())))
+        matches!(op.name(), ops::ARITH_MULI | ops::ARITH_MULF).then(|| [0, 1].map(|at| (op.operand(at), lanes.clone())))
     }
 
     fn behind_views(&self, value: Value, lanes: Lanes) -> (Value, Lanes) {
@@ -88,12 +88,12 @@ impl Selector<'_> {
         let (source, widening) = match self.origins.get(&factor) {
             Some(Origin::Deferred(op)) if op.name().starts_with("arith.ext") => (op.operand(0), op.name()),
             // A contraction widens its operands by itself.
-            _ => (factor, "arith.extsi"),
+            _ => (factor, ops::ARITH_EXTSI),
         };
         let kind = match (&*source.ty().element().to_string(), widening) {
-            ("i8", "arith.extsi") => Kind::Signed8,
+            ("i8", ops::ARITH_EXTSI) => Kind::Signed8,
             ("i8", _) => Kind::Unsigned8,
-            ("i16", "arith.extsi") => Kind::Signed16,
+            ("i16", ops::ARITH_EXTSI) => Kind::Signed16,
             ("bf16", _) if self.target.numerics != Numerics::Strict => Kind::Bf16,
             _ => return None,
         };
@@ -123,15 +123,14 @@ impl Selector<'_> {
                 return self.constant_lanes(block, &[Attr::int(dot.factor, crate::offsets::OFFSET)], lanes.len());
             };
             let (piece, widen) =
-                (self.piece(source, &lanes), if kind == Kind::Unsigned8 { "arith.extui" } else { "arith.extsi" });
+                (self.piece(source, &lanes), if kind == Kind::Unsigned8 { ops::ARITH_EXTUI } else { ops::ARITH_EXTSI });
             if piece.ty() == ty { piece } else { self.make(block, widen, &[piece], ty, &[]) }
         });
         let builder = self.builder(block);
         let sum = match dot.accumulates {
             true => llvm::intrinsic(builder, &dot.intrinsic, &[sum, left, right], sum.ty()),
-            false => {
-                builder.apply("arith.addi", &[sum, llvm::intrinsic(builder, &dot.intrinsic, &[left, right], sum.ty())])
-            }
+            false => builder
+                .apply(ops::ARITH_ADDI, &[sum, llvm::intrinsic(builder, &dot.intrinsic, &[left, right], sum.ty())]),
         };
         Some((sum, dot.terms as i64))
     }

@@ -5,7 +5,7 @@
 use super::lanes::{self, Lanes, coordinates, count_of, register_type, shape_of};
 use super::{Origin, Selector, views};
 use crate::compare::signed_less;
-use sched_ir::{Attr, Block, Mixed, Type, Value};
+use sched_ir::{Attr, Block, Mixed, Type, Value, ops};
 
 impl Selector<'_> {
     /// The conditions under which the elements `lanes` of `mask` are true.
@@ -14,8 +14,8 @@ impl Selector<'_> {
             return vec![if mask.ty().is_vector() { self.piece(mask, lanes) } else { mask }];
         };
         let bounds: Vec<_> = match op.name() {
-            "vector.create_mask" => op.operands().into_iter().map(Mixed::Dynamic).collect(),
-            "vector.constant_mask" => op.mixed("mask_dim_sizes", &[]),
+            ops::VECTOR_CREATE_MASK => op.operands().into_iter().map(Mixed::Dynamic).collect(),
+            ops::VECTOR_CONSTANT_MASK => op.mixed("mask_dim_sizes", &[]),
             _ => {
                 return match views::is_view(op).then(|| views::single_source(&views::sources(op, lanes))).flatten() {
                     Some((operand, lanes)) => self.conditions(operand, &lanes),
@@ -45,12 +45,12 @@ impl Selector<'_> {
         let (index, narrow) = (Type::index(), Type::int(32));
         // Coordinates are small, so 32-bit lanes do once the bound is clamped.
         let [low, high] = [0, i32::MAX.into()].map(|end| self.constant(block, Attr::int(index, end)));
-        let bound = self.make(block, "arith.maxsi", &[bound, low], index, &[]);
-        let bound = self.make(block, "arith.minsi", &[bound, high], index, &[]);
-        let bound = self.make(block, "arith.index_cast", &[bound], narrow, &[]);
+        let bound = self.make(block, ops::ARITH_MAXSI, &[bound, low], index, &[]);
+        let bound = self.make(block, ops::ARITH_MINSI, &[bound, high], index, &[]);
+        let bound = self.make(block, ops::ARITH_INDEX_CAST, &[bound], narrow, &[]);
         let numbers: Vec<_> = coordinates.iter().map(|at| Attr::int(narrow, at.unwrap_or(0))).collect();
         let operands = [self.constant_lanes(block, &numbers, count), self.splat(bound, count)];
-        Some(self.make(block, "arith.cmpi", &operands, register_type(Type::int(1), count), &signed_less()))
+        Some(self.make(block, ops::ARITH_CMPI, &operands, register_type(Type::int(1), count), &signed_less()))
     }
 
     /// A constant condition, unless it holds in all lanes.
@@ -64,7 +64,7 @@ impl Selector<'_> {
         let mut all = None;
         for condition in conditions {
             let mask = if condition.ty().is_vector() { *condition } else { self.splat(*condition, count) };
-            all = Some(all.map_or(mask, |all| self.make(block, "arith.andi", &[all, mask], mask.ty(), &[])));
+            all = Some(all.map_or(mask, |all| self.make(block, ops::ARITH_ANDI, &[all, mask], mask.ty(), &[])));
         }
         all.unwrap_or_else(|| self.constant_lanes(block, &[Attr::int(Type::int(1), 1)], count))
     }
@@ -78,6 +78,6 @@ impl Selector<'_> {
             return chosen;
         }
         let mask = self.all_of(block, &needed, count_of(chosen));
-        self.make(block, "arith.select", &[mask, chosen, otherwise], chosen.ty(), &[])
+        self.make(block, ops::ARITH_SELECT, &[mask, chosen, otherwise], chosen.ty(), &[])
     }
 }

@@ -22,7 +22,7 @@ pub(super) use dots::has_mixed_bytes;
 use lanes::{Lanes, Layout};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sched_ir::memory::{Access, accesses, buffer_of};
-use sched_ir::{Attr, Block, Builder, Diagnostic, Module, Op, Type, Value};
+use sched_ir::{Attr, Block, Builder, Diagnostic, Module, Op, OpName, Type, Value, ops};
 use sched_machine::Target;
 use std::rc::Rc;
 use transfer::Transfer;
@@ -33,11 +33,11 @@ const LARGEST_VECTOR: i64 = 1 << 16;
 /// Returns whether there were any vectors that it could cut.
 pub(crate) fn select(module: &Module, target: &Target) -> Result<bool, Diagnostic> {
     let mut has_vectors = false;
-    for function in module.op().find_all("func.func") {
+    for function in module.op().find_all(ops::FUNC_FUNC) {
         let ops = function.walk();
         let vectors: Vec<_> = ops.iter().flat_map(|op| op.results()).filter(|value| value.ty().is_vector()).collect();
         vectors.iter().try_for_each(|vector| refuse_giant(*vector))?;
-        let branches = ops.iter().any(|op| op.dialect() == "cf" && !op.is("cf.assert"));
+        let branches = ops.iter().any(|op| op.dialect() == "cf" && !op.is(ops::CF_ASSERT));
         let is_left_to_mlir = branches || vectors.iter().any(|vector| vector.ty().is_scalable());
         if let Some(body) = function.body()
             && !is_left_to_mlir
@@ -77,7 +77,7 @@ enum Origin {
 }
 
 /// The block, name, operands, result type and attributes of an op.
-type MadeOp = (Block, &'static str, Vec<Value>, Type, Vec<(&'static str, Attr)>);
+type MadeOp = (Block, OpName, Vec<Value>, Type, Vec<(&'static str, Attr)>);
 
 struct Selector<'a> {
     module: Op,
@@ -141,7 +141,7 @@ impl<'a> Selector<'a> {
                 Some(result) => drop(self.origins.insert(*result, Origin::Read(Rc::new(transfer)))),
                 None => self.write(
                     &transfer,
-                    op.operand(if op.is("vector.maskedstore") { op.operands().len() - 1 } else { 0 }),
+                    op.operand(if op.is(ops::VECTOR_MASKEDSTORE) { op.operands().len() - 1 } else { 0 }),
                 ),
             }
             return true;
@@ -151,10 +151,10 @@ impl<'a> Selector<'a> {
         } else if let Some(reduction) = reduce::Reduction::of(op) {
             self.reduce(op, &reduction);
             return true;
-        } else if op.is("scf.for") {
+        } else if op.is(ops::SCF_FOR) {
             self.carry_registers(op);
             return true;
-        } else if !(op.is("scf.yield") && op.parent().is_some_and(|parent| parent.is("scf.for"))) {
+        } else if !(op.is(ops::SCF_YIELD) && op.parent().is_some_and(|parent| parent.is(ops::SCF_FOR))) {
             self.leave_to_mlir(op);
         }
         false
@@ -247,7 +247,7 @@ impl<'a> Selector<'a> {
         }
         let layout = self.layout_of(old);
         let registers = next.take(layout.pieces.len()).collect();
-        let placeholder = builder.op("builtin.unrealized_conversion_cast", &[], &[old.ty()], &[]);
+        let placeholder = builder.op(ops::BUILTIN_UNREALIZED_CONVERSION_CAST, &[], &[old.ty()], &[]);
         old.replace_uses(placeholder.result(0));
         self.origins.insert(placeholder.result(0), Origin::Held(Rc::new(Held { layout, registers })));
         self.replaced.push(placeholder);
@@ -257,12 +257,12 @@ impl<'a> Selector<'a> {
     fn carry_registers(&mut self, old: Op) {
         let operands: Vec<_> = old.operands().into_iter().flat_map(|operand| self.registers_of(operand)).collect();
         let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
-        let (new, body) = Builder::before(old).op_with_body("scf.for", &operands, &types[3..], &old.attrs());
+        let (new, body) = Builder::before(old).op_with_body(ops::SCF_FOR, &operands, &types[3..], &old.attrs());
         self.cursors.insert(new.block().expect("it was inserted"), new);
         self.visited.insert(old);
         let old_body = old.body().expect("a loop has a body");
         let mut arguments = types[2..].iter().map(|ty| body.add_arg(*ty)).collect::<Vec<_>>().into_iter();
-        let end = Builder::at_end(body).op("scf.yield", &old_body.yielded(), &[], &[]);
+        let end = Builder::at_end(body).op(ops::SCF_YIELD, &old_body.yielded(), &[], &[]);
         old_body.terminator().expect("a loop yields").erase();
         old_body.ops().into_iter().for_each(|op| op.move_before(end));
         let first = body.first().expect("it holds a terminator");
@@ -287,7 +287,7 @@ impl<'a> Selector<'a> {
             }
         }
         // The region of `vector.mask` must keep its single op.
-        match op.body().filter(|_| op.is("vector.mask")) {
+        match op.body().filter(|_| op.is(ops::VECTOR_MASK)) {
             Some(body) => body.ops().into_iter().for_each(|masked| self.leave_to_mlir(masked)),
             None => op.blocks().into_iter().for_each(|block| self.block(block)),
         }

@@ -4,10 +4,10 @@ use super::lanes::{self, Lanes, register_type};
 use super::{Origin, Selector, views};
 use crate::arith::divisions::OF_LANES;
 use sched_ir::body::DIVISIONS;
-use sched_ir::{Attr, Block, Builder, Op, Type, Value};
+use sched_ir::{Attr, Block, Builder, Op, OpName, Type, Value, ops};
 
 pub(super) fn is_elementwise(op: Op) -> bool {
-    (matches!(op.dialect(), "arith" | "math") || op.is("vector.fma"))
+    (matches!(op.dialect(), "arith" | "math") || op.is(ops::VECTOR_FMA))
         && op.results().len() == 1
         && !op.operands().is_empty()
 }
@@ -15,10 +15,10 @@ pub(super) fn is_elementwise(op: Op) -> bool {
 /// Whether [`Selector::evaluate`] understands `op`.
 pub(super) fn is_deferred(op: Op) -> bool {
     match op.name() {
-        "arith.constant" => {
+        ops::ARITH_CONSTANT => {
             op.attr("value").is_some_and(|value| value.as_splat().is_some() || value.as_list().is_some())
         }
-        "ub.poison" | "vector.step" | "vector.create_mask" | "vector.constant_mask" => true,
+        ops::UB_POISON | ops::VECTOR_STEP | ops::VECTOR_CREATE_MASK | ops::VECTOR_CONSTANT_MASK => true,
         _ => is_elementwise(op) || views::is_view(op),
     }
 }
@@ -33,7 +33,7 @@ impl Selector<'_> {
     pub(super) fn make(
         &mut self,
         block: Block,
-        name: &'static str,
+        name: OpName,
         operands: &[Value],
         ty: Type,
         attrs: &[(&'static str, Attr)],
@@ -44,7 +44,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn constant(&mut self, block: Block, value: Attr) -> Value {
-        self.make(block, "arith.constant", &[], value.ty(), &[("value", value)])
+        self.make(block, ops::ARITH_CONSTANT, &[], value.ty(), &[("value", value)])
     }
 
     /// A constant register with these elements. A single one fills it.
@@ -58,7 +58,7 @@ impl Selector<'_> {
         if count == 1 {
             return scalar;
         }
-        let splat = self.make(scalar.block(), "vector.broadcast", &[scalar], register_type(scalar.ty(), count), &[]);
+        let splat = self.make(scalar.block(), ops::VECTOR_BROADCAST, &[scalar], register_type(scalar.ty(), count), &[]);
         self.inherit_guards(splat, &[scalar]);
         splat
     }
@@ -66,7 +66,7 @@ impl Selector<'_> {
     /// The bits of `register` as lanes of another type of the same width.
     pub(super) fn bitcast(&mut self, block: Block, register: Value, element: Type) -> Value {
         let ty = register_type(element, lanes::count_of(register));
-        if ty == register.ty() { register } else { self.make(block, "arith.bitcast", &[register], ty, &[]) }
+        if ty == register.ty() { register } else { self.make(block, ops::ARITH_BITCAST, &[register], ty, &[]) }
     }
 
     fn inherit_guards(&mut self, piece: Value, operands: &[Value]) {
@@ -106,8 +106,13 @@ impl Selector<'_> {
             (None, Some(Origin::Deferred(op))) => self.evaluate(op, lanes),
             (None, None) => {
                 let count = lanes::shape_of(value).iter().product();
-                let flat =
-                    self.make(value.block(), "vector.shape_cast", &[value], value.ty().element().vector(&[count]), &[]);
+                let flat = self.make(
+                    value.block(),
+                    ops::VECTOR_SHAPE_CAST,
+                    &[value],
+                    value.ty().element().vector(&[count]),
+                    &[],
+                );
                 let sources: Vec<_> = lanes.iter().map(|lane| lane.map(|element| (flat, element as usize))).collect();
                 self.gather(value.block(), &sources)
             }
@@ -155,8 +160,8 @@ impl Selector<'_> {
         let ty = register_type(result.ty().element(), lanes.len());
         let elements = lanes.iter().map(|lane| lane.unwrap_or(0));
         match op.name() {
-            "ub.poison" => self.make(block, "ub.poison", &[], ty, &[]),
-            "arith.constant" => {
+            ops::UB_POISON => self.make(block, ops::UB_POISON, &[], ty, &[]),
+            ops::ARITH_CONSTANT => {
                 let value = op.attr("value").expect("a constant has a value");
                 let elements = value.as_splat().map(|element| vec![element]).unwrap_or_else(|| {
                     let all = value.as_list().expect("`is_deferred` checked this");
@@ -164,15 +169,15 @@ impl Selector<'_> {
                 });
                 self.constant_lanes(block, &elements, lanes.len())
             }
-            "vector.step" => {
+            ops::VECTOR_STEP => {
                 let steps: Vec<_> = elements.map(|element| Attr::int(Type::index(), element)).collect();
                 self.constant_lanes(block, &steps, lanes.len())
             }
-            "vector.create_mask" | "vector.constant_mask" => {
+            ops::VECTOR_CREATE_MASK | ops::VECTOR_CONSTANT_MASK => {
                 let conditions = self.conditions(result, lanes);
                 self.all_of(block, &conditions, lanes.len())
             }
-            "arith.select" => {
+            ops::ARITH_SELECT => {
                 let conditions = self.conditions(op.operand(0), lanes);
                 let [chosen, otherwise] = [1, 2].map(|position| self.piece(op.operand(position), lanes));
                 self.choose(block, &conditions, chosen, otherwise)
@@ -181,7 +186,7 @@ impl Selector<'_> {
                 let operands: Vec<_> = op.operands().into_iter().map(|operand| self.piece(operand, lanes)).collect();
                 let mut attrs = op.attrs();
                 attrs.extend(DIVISIONS.contains(&op.name()).then(|| (OF_LANES, Attr::unit())));
-                let name = if op.is("vector.fma") { "math.fma" } else { op.name() };
+                let name = if op.is(ops::VECTOR_FMA) { ops::MATH_FMA } else { op.name() };
                 let piece = self.builder(block).located_at(op).value(name, &operands, ty, &attrs);
                 self.inherit_guards(piece, &operands);
                 piece
@@ -194,16 +199,16 @@ impl Selector<'_> {
     pub(super) fn reassemble(&mut self, vector: Value) -> Value {
         let (block, ty) = (vector.block(), vector.ty());
         let flat_type = ty.element().vector(&[lanes::shape_of(vector).iter().product()]);
-        let mut flat = self.make(block, "ub.poison", &[], flat_type, &[]);
+        let mut flat = self.make(block, ops::UB_POISON, &[], flat_type, &[]);
         for lanes in &self.layout_of(vector).pieces {
             let (register, used) = (self.piece(vector, lanes), lanes.iter().flatten().count());
             let sources: Vec<_> = (0..used).map(|lane| Some((register, lane))).collect();
             let exact = self.gather(block, &sources);
-            let exact = self.make(block, "vector.broadcast", &[exact], ty.element().vector(&[used as i64]), &[]);
+            let exact = self.make(block, ops::VECTOR_BROADCAST, &[exact], ty.element().vector(&[used as i64]), &[]);
             let list = |number| Attr::array(&[Attr::int(Type::int(64), number)]);
             let attrs = [("offsets", list(lanes[0].expect("a piece starts with an element"))), ("strides", list(1))];
-            flat = self.make(block, "vector.insert_strided_slice", &[exact, flat], flat_type, &attrs);
+            flat = self.make(block, ops::VECTOR_INSERT_STRIDED_SLICE, &[exact, flat], flat_type, &attrs);
         }
-        self.make(block, "vector.shape_cast", &[flat], ty, &[])
+        self.make(block, ops::VECTOR_SHAPE_CAST, &[flat], ty, &[])
     }
 }

@@ -3,7 +3,7 @@
 use super::lanes::{self, Lanes, Layout, coordinates, number, register_type, shape_of};
 use super::{Held, Origin, Selector};
 use sched_ir::body::neutral;
-use sched_ir::{Attr, Block, Op, Type, Value};
+use sched_ir::{Attr, Block, Op, OpName, Type, Value, ops};
 use sched_machine::Numerics;
 use std::rc::Rc;
 
@@ -33,23 +33,23 @@ impl Reduction {
         let rank = operands.first().map_or(0, |operand| shape_of(*operand).len());
         let whole = || vec![(operands[0], (0..rank).collect())];
         let (factors, kept, initial): (Vec<Access>, _, _) = match op.name() {
-            "vector.mask" => {
+            ops::VECTOR_MASK => {
                 let [masked, _] = op.body()?.ops()[..] else { return None };
-                let plain = operands.len() == 1 && !masked.is("vector.outerproduct");
+                let plain = operands.len() == 1 && !masked.is(ops::VECTOR_OUTERPRODUCT);
                 return Reduction::of(masked)
                     .filter(|_| plain)
                     .map(|inner| Reduction { mask: Some(operands[0]), ..inner });
             }
-            "vector.reduction" => (whole(), Vec::new(), operands.get(1)),
-            "vector.multi_reduction" => {
+            ops::VECTOR_REDUCTION => (whole(), Vec::new(), operands.get(1)),
+            ops::VECTOR_MULTI_REDUCTION => {
                 let reduced = op.ints("reduction_dims");
                 (whole(), (0..rank).filter(|axis| !reduced.contains(&(*axis as i64))).collect(), operands.get(1))
             }
-            "vector.outerproduct" => {
+            ops::VECTOR_OUTERPRODUCT => {
                 let right = if operands[1].ty().is_vector() { vec![1] } else { Vec::new() };
                 (vec![(operands[0], vec![0]), (operands[1], right.clone())], [vec![0], right].concat(), operands.get(2))
             }
-            "vector.contract" => {
+            ops::VECTOR_CONTRACT => {
                 let loops = |map: Attr| {
                     map.as_map()?.results.iter().map(|result| result.as_input()).collect::<Option<Vec<_>>>()
                 };
@@ -104,24 +104,24 @@ impl Reduction {
     }
 
     /// The op that combines two values of type `element`.
-    fn combiner(&self, element: Type) -> &'static str {
+    fn combiner(&self, element: Type) -> OpName {
         let kind = self.kind.to_string();
         match (kind.trim_start_matches("#vector.kind<").trim_end_matches('>'), element.is_float()) {
-            ("add", true) => "arith.addf",
-            ("add", false) => "arith.addi",
-            ("mul", true) => "arith.mulf",
-            ("mul", false) => "arith.muli",
-            ("minui", _) => "arith.minui",
-            ("minsi", _) => "arith.minsi",
-            ("maxui", _) => "arith.maxui",
-            ("maxsi", _) => "arith.maxsi",
-            ("minnumf", _) => "arith.minnumf",
-            ("maxnumf", _) => "arith.maxnumf",
-            ("minimumf", _) => "arith.minimumf",
-            ("maximumf", _) => "arith.maximumf",
-            ("and", _) => "arith.andi",
-            ("or", _) => "arith.ori",
-            ("xor", _) => "arith.xori",
+            ("add", true) => ops::ARITH_ADDF,
+            ("add", false) => ops::ARITH_ADDI,
+            ("mul", true) => ops::ARITH_MULF,
+            ("mul", false) => ops::ARITH_MULI,
+            ("minui", _) => ops::ARITH_MINUI,
+            ("minsi", _) => ops::ARITH_MINSI,
+            ("maxui", _) => ops::ARITH_MAXUI,
+            ("maxsi", _) => ops::ARITH_MAXSI,
+            ("minnumf", _) => ops::ARITH_MINNUMF,
+            ("maxnumf", _) => ops::ARITH_MAXNUMF,
+            ("minimumf", _) => ops::ARITH_MINIMUMF,
+            ("maximumf", _) => ops::ARITH_MAXIMUMF,
+            ("and", _) => ops::ARITH_ANDI,
+            ("or", _) => ops::ARITH_ORI,
+            ("xor", _) => ops::ARITH_XORI,
             (other, _) => unreachable!("MLIR 22 has no combining kind {other}"),
         }
     }
@@ -132,7 +132,7 @@ struct Fold<'r> {
     reduction: &'r Reduction,
     block: Block,
     element: Type,
-    combiner: &'static str,
+    combiner: OpName,
     neutral: Attr,
     terms: i64,
 }
@@ -195,7 +195,7 @@ impl Selector<'_> {
         let conditions = reduction.mask.map(|mask| [self.conditions(mask, &this), self.conditions(mask, &last)]);
         let [conditions, at_end] = conditions.unwrap_or_default();
         let is_box = reduction.mask.is_none_or(|mask| mask.def().is_some_and(|op| op.name().ends_with("_mask")));
-        if !matches!(fold.combiner, "arith.addi" | "arith.addf") || conditions != at_end || !is_box {
+        if !matches!(fold.combiner, ops::ARITH_ADDI | ops::ARITH_ADDF) || conditions != at_end || !is_box {
             return None;
         }
         let (total, count) = self.dot(fold.block, sum, fold.terms - first, |selector, count| {
@@ -288,8 +288,11 @@ impl Selector<'_> {
     /// The terms at these points of the iteration space.
     fn term(&mut self, fold: &Fold, points: &Lanes) -> Value {
         let (reduction, ty) = (fold.reduction, register_type(fold.element, points.len()));
-        let (widen, multiply) =
-            if fold.element.is_float() { ("arith.extf", "arith.mulf") } else { ("arith.extsi", "arith.muli") };
+        let (widen, multiply) = if fold.element.is_float() {
+            (ops::ARITH_EXTF, ops::ARITH_MULF)
+        } else {
+            (ops::ARITH_EXTSI, ops::ARITH_MULI)
+        };
         let mut product = None;
         for (factor, loops) in &reduction.factors {
             let piece = self.piece(*factor, &reduction.elements(loops, points));

@@ -2,7 +2,7 @@
 
 use super::Selector;
 use super::lanes::{self, count_of, register_type};
-use sched_ir::{Attr, Block, Type, Value};
+use sched_ir::{Attr, Block, Type, Value, ops};
 
 /// A lane of a register or, with lane 0, a scalar. `None` if any value will do.
 pub(super) type Source = Option<(Value, usize)>;
@@ -26,7 +26,7 @@ impl Selector<'_> {
         if let Some((register, lane)) = lanes::uniform(sources) {
             let position = [("static_position", Attr::i64s(&[lane as i64]))];
             let scalar = if register.ty().is_vector() {
-                self.make(block, "vector.extract", &[register], element, &position)
+                self.make(block, ops::VECTOR_EXTRACT, &[register], element, &position)
             } else {
                 register
             };
@@ -34,7 +34,7 @@ impl Selector<'_> {
         }
         if registers.iter().all(|register| !register.ty().is_vector()) {
             let scalars: Vec<_> = sources.iter().map(|source| source.map_or(first, |(scalar, _)| scalar)).collect();
-            return self.make(block, "vector.from_elements", &scalars, register_type(element, sources.len()), &[]);
+            return self.make(block, ops::VECTOR_FROM_ELEMENTS, &scalars, register_type(element, sources.len()), &[]);
         }
         match registers[..] {
             [only] => self.shuffle(block, [only, only], sources),
@@ -70,7 +70,7 @@ impl Selector<'_> {
         let pair = pair.map(|register| self.bitcast(block, register, moved));
         let picked = self.make(
             block,
-            "vector.shuffle",
+            ops::VECTOR_SHUFFLE,
             &pair,
             moved.vector(&[mask.len() as i64]),
             &[("mask", Attr::i64s(&mask))],

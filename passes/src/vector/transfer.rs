@@ -7,7 +7,7 @@ use super::Selector;
 use super::lanes::{self, Lanes, Layout, coordinates, number, register_type, shape_of};
 use crate::compare::{Predicate, compare};
 use crate::llvm;
-use sched_ir::{Attr, Block, Mixed, Op, Size, Type, Value, VectorAccess};
+use sched_ir::{Attr, Block, Mixed, Op, Size, Type, Value, VectorAccess, ops};
 use std::cell::{OnceCell, RefCell};
 
 /// What computing a `math` function takes, with a share of its constants.
@@ -176,9 +176,9 @@ impl Selector<'_> {
         if bits > 64 || transfer.element() == Type::int(1) {
             return Some(self.gather(block, &(0..count).map(|lane| Some((run, lane % period))).collect::<Vec<_>>()));
         }
-        let word = self.make(block, "llvm.bitcast", &[run], Type::int(bits), &[]);
+        let word = self.make(block, ops::LLVM_BITCAST, &[run], Type::int(bits), &[]);
         let words = self.splat(word, count / period);
-        let repeated = self.make(block, "llvm.bitcast", &[words], register_type(transfer.element(), count), &[]);
+        let repeated = self.make(block, ops::LLVM_BITCAST, &[words], register_type(transfer.element(), count), &[]);
         Some(repeated)
     }
 
@@ -191,20 +191,20 @@ impl Selector<'_> {
         let (address, conditions) = (self.address(transfer, lanes), self.access_conditions(transfer, lanes));
         let builder = self.builder(block);
         let mut value = match self.lane_mask(block, &conditions, lanes) {
-            None => builder.value("llvm.load", &[address], ty, &[transfer.alignment(64)]),
+            None => builder.value(ops::LLVM_LOAD, &[address], ty, &[transfer.alignment(64)]),
             Some(valid) if lanes.len() == 1 => {
                 let blank = llvm::blank_address(self.module, builder);
-                let address = builder.value("llvm.select", &[valid, address, blank], address.ty(), &[]);
-                builder.value("llvm.load", &[address], ty, &[transfer.alignment(64)])
+                let address = builder.value(ops::LLVM_SELECT, &[valid, address, blank], address.ty(), &[]);
+                builder.value(ops::LLVM_LOAD, &[address], ty, &[transfer.alignment(64)])
             }
             Some(mask) => {
-                let zeros = self.make(block, "llvm.mlir.zero", &[], ty, &[]);
-                builder.value("llvm.intr.masked.load", &[address, mask, zeros], ty, &[transfer.alignment(32)])
+                let zeros = self.make(block, ops::LLVM_MLIR_ZERO, &[], ty, &[]);
+                builder.value(ops::LLVM_INTR_MASKED_LOAD, &[address, mask, zeros], ty, &[transfer.alignment(32)])
             }
         };
         value = self.convert(block, value, transfer.element());
         match transfer.padding.filter(|_| !conditions.is_empty()) {
-            Some(padding) if padding.def_named("ub.poison").is_some() => drop(self.guards.insert(value, conditions)),
+            Some(padding) if padding.def_named(ops::UB_POISON).is_some() => drop(self.guards.insert(value, conditions)),
             Some(padding) => {
                 let padding = self.piece(padding, lanes);
                 value = self.choose(block, &conditions, value, padding);
@@ -232,14 +232,19 @@ impl Selector<'_> {
             let value = self.convert(block, value, transfer.moved_as());
             let (address, conditions) = (self.address(transfer, lanes), self.access_conditions(transfer, lanes));
             let Some(mask) = self.lane_mask(block, &conditions, lanes) else {
-                self.builder(block).op("llvm.store", &[value, address], &[], &[transfer.alignment(64)]);
+                self.builder(block).op(ops::LLVM_STORE, &[value, address], &[], &[transfer.alignment(64)]);
                 continue;
             };
             let [value, mask] = [value, mask].map(|operand| match lanes.len() {
-                1 => self.make(block, "vector.broadcast", &[operand], operand.ty().vector(&[1]), &[]),
+                1 => self.make(block, ops::VECTOR_BROADCAST, &[operand], operand.ty().vector(&[1]), &[]),
                 _ => operand,
             });
-            self.builder(block).op("llvm.intr.masked.store", &[value, address, mask], &[], &[transfer.alignment(32)]);
+            self.builder(block).op(
+                ops::LLVM_INTR_MASKED_STORE,
+                &[value, address, mask],
+                &[],
+                &[transfer.alignment(32)],
+            );
         }
     }
 
@@ -251,8 +256,8 @@ impl Selector<'_> {
                 let builder = self.builder(block);
                 return compare(builder, register, Predicate::Unequal, builder.int(register.ty(), 0));
             }
-            from if from.is_index() || element.is_index() => "arith.index_cast",
-            from if from.bits() < element.bits() => "arith.extui",
+            from if from.is_index() || element.is_index() => ops::ARITH_INDEX_CAST,
+            from if from.bits() < element.bits() => ops::ARITH_EXTUI,
             _ => return self.bitcast(block, register, element),
         };
         self.make(block, cast, &[register], register_type(element, lanes::count_of(register)), &[])
@@ -270,7 +275,8 @@ impl Selector<'_> {
         let mut conditions = transfer.mask.map_or_default(|mask| self.conditions(mask, lanes));
         for (position, axis) in transfer.axes.iter().enumerate().filter(|(_, axis)| !axis.in_bounds) {
             let size = self.addressing(transfer).0[2 + axis.dim];
-            let room = self.make(transfer.block, "arith.subi", &[size, transfer.indices[axis.dim]], Type::index(), &[]);
+            let room =
+                self.make(transfer.block, ops::ARITH_SUBI, &[size, transfer.indices[axis.dim]], Type::index(), &[]);
             let along = lanes::map(lanes, |element| coordinates(element, &transfer.box_shape)[position]);
             conditions.extend(self.below(transfer.block, &along, Mixed::Dynamic(room)));
         }
@@ -284,7 +290,7 @@ impl Selector<'_> {
             let moved =
                 transfer.indices.iter().zip(&metadata[2 + rank..]).filter(|(index, _)| index.constant_int() != Some(0));
             let offset = moved.fold(metadata[1], |offset, (index, stride)| {
-                builder.apply("arith.addi", &[offset, builder.apply("arith.muli", &[*index, *stride])])
+                builder.apply(ops::ARITH_ADDI, &[offset, builder.apply(ops::ARITH_MULI, &[*index, *stride])])
             });
             let start = llvm::advance(builder, llvm::pointer_of(builder, metadata[0]), transfer.moved_as(), offset);
             (metadata, start)
@@ -305,7 +311,7 @@ impl Selector<'_> {
                 builder,
                 address,
                 transfer.moved_as(),
-                builder.apply("arith.muli", &[stride, builder.index(row)]),
+                builder.apply(ops::ARITH_MULI, &[stride, builder.index(row)]),
             )
         });
         llvm::advance_by(builder, row, transfer.moved_as(), offset)

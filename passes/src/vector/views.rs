@@ -2,24 +2,24 @@
 
 use super::Selector;
 use super::lanes::{self, Lanes, coordinates, number, shape_of};
-use sched_ir::{Op, Value};
+use sched_ir::{Op, Value, ops};
 
 /// Whether [`source`] understands `op`.
 pub(super) fn is_view(op: Op) -> bool {
     // A dynamic or poison position is negative.
     let fixed = |name| op.ints(name).iter().all(|position| *position >= 0);
     match op.name() {
-        "vector.extract" | "vector.insert" => fixed("static_position"),
-        "vector.shuffle" => fixed("mask"),
+        ops::VECTOR_EXTRACT | ops::VECTOR_INSERT => fixed("static_position"),
+        ops::VECTOR_SHUFFLE => fixed("mask"),
         name => matches!(
             name,
-            "vector.shape_cast"
-                | "vector.broadcast"
-                | "vector.transpose"
-                | "vector.extract_strided_slice"
-                | "vector.insert_strided_slice"
-                | "vector.from_elements"
-                | "vector.interleave"
+            ops::VECTOR_SHAPE_CAST
+                | ops::VECTOR_BROADCAST
+                | ops::VECTOR_TRANSPOSE
+                | ops::VECTOR_EXTRACT_STRIDED_SLICE
+                | ops::VECTOR_INSERT_STRIDED_SLICE
+                | ops::VECTOR_FROM_ELEMENTS
+                | ops::VECTOR_INTERLEAVE
         ),
     }
 }
@@ -34,25 +34,25 @@ pub(super) fn sources(op: Op, lanes: &Lanes) -> Vec<Option<(Value, i64)>> {
     let source = |element: i64| {
         let at = coordinates(element, &shape);
         match op.name() {
-            "vector.shape_cast" => (first, element),
-            "vector.from_elements" => (operands[element as usize], 0),
-            "vector.interleave" => (operands[element as usize % 2], element / 2),
-            "vector.broadcast" => {
+            ops::VECTOR_SHAPE_CAST => (first, element),
+            ops::VECTOR_FROM_ELEMENTS => (operands[element as usize], 0),
+            ops::VECTOR_INTERLEAVE => (operands[element as usize % 2], element / 2),
+            ops::VECTOR_BROADCAST => {
                 let kept = at[shape.len() - from.len()..].iter().zip(&from).map(|(coordinate, size)| coordinate % size);
                 (first, number(kept, &from))
             }
-            "vector.transpose" => {
+            ops::VECTOR_TRANSPOSE => {
                 let mut original = at.clone();
                 numbers.iter().zip(&at).for_each(|(axis, coordinate)| original[*axis as usize] = *coordinate);
                 (first, number(original, &from))
             }
-            "vector.extract" => (first, number(numbers.iter().copied().chain(at), &from)),
-            "vector.extract_strided_slice" => {
+            ops::VECTOR_EXTRACT => (first, number(numbers.iter().copied().chain(at), &from)),
+            ops::VECTOR_EXTRACT_STRIDED_SLICE => {
                 let moved =
                     at.iter().enumerate().map(|(axis, coordinate)| coordinate + numbers.get(axis).unwrap_or(&0));
                 (first, number(moved, &from))
             }
-            "vector.shuffle" => {
+            ops::VECTOR_SHUFFLE => {
                 let row: i64 = shape[1..].iter().product();
                 let picked = numbers[at[0] as usize] * row + element % row;
                 if picked < count { (first, picked) } else { (operands[1], picked - count) }

@@ -4,7 +4,7 @@
 //! else that is no structured op lie between layers. Constants, fills and slices are copied into each that uses them.
 
 use super::{Graph, NodeId, Support, node_ops};
-use sched_ir::{Attr, Block, Builder, Constants, Element, Extract, Op, Source, Value};
+use sched_ir::{Attr, Block, Builder, Constants, Element, Extract, Op, Source, Value, ops};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -86,7 +86,8 @@ impl Model {
             let work = |op: &&Op| graph.nodes[cutter.ids[*op]].work() as u64;
             let main = *members.iter().rev().max_by_key(work)?;
             let place = || main.place().map(|place| format!("line {}", place.line));
-            let label = main.label().map(str::to_owned).or_else(place).unwrap_or_else(|| main.name().to_owned());
+            let label =
+                main.label().map(str::to_owned).or_else(place).unwrap_or_else(|| main.name().as_str().to_owned());
             let nodes = copied.iter().filter_map(|op| cutter.ids.get(op).copied()).collect();
             let is_result = |op: &&Op| op.results().into_iter().any(|result| leaves(result, &copied, body));
             let results = members.iter().filter(is_result).map(|op| cutter.ids[op]).collect();
@@ -117,9 +118,9 @@ impl Cutter<'_> {
     /// Whether an op costs nothing at run time, or so little that each user may have its own.
     fn is_free(&self, op: Op) -> bool {
         let is_small = |value: Value| !value.ty().is_tensor() && value.constant().is_some();
-        let is_broadcast = |value: Value| value.def().is_some_and(|def| def.is("tensor.empty")) || is_small(value);
-        matches!(op.name(), "arith.constant" | "tensor.empty")
-            || (op.is("linalg.fill") && op.operands().into_iter().all(is_broadcast))
+        let is_broadcast = |value: Value| value.def().is_some_and(|def| def.is(ops::TENSOR_EMPTY)) || is_small(value);
+        matches!(op.name(), ops::ARITH_CONSTANT | ops::TENSOR_EMPTY)
+            || (op.is(ops::LINALG_FILL) && op.operands().into_iter().all(is_broadcast))
             || op.results().first().is_some_and(|result| self.constants.origin(*result).is_some())
     }
 
@@ -145,7 +146,8 @@ impl Cutter<'_> {
     /// The members whose results an op reads as they are, or in slices.
     fn producers(&self, op: Op) -> impl Iterator<Item = Op> {
         let whole = |value: Value| {
-            std::iter::successors(value.def(), |op| op.is("tensor.extract_slice").then(|| op.operand(0).def())?).last()
+            std::iter::successors(value.def(), |op| op.is(ops::TENSOR_EXTRACT_SLICE).then(|| op.operand(0).def())?)
+                .last()
         };
         op.operands().into_iter().filter_map(whole).filter(|producer| self.home.contains_key(producer))
     }
@@ -233,7 +235,7 @@ impl Cutter<'_> {
             let is_table = |value: &Value| value.ty().is_tensor() && !op.operands().contains(value);
             let feeders = op.captures().into_iter().filter(|value| !is_table(value)).filter_map(Value::def);
             let is_copied = |feeder: &Op| {
-                !self.home.contains_key(feeder) && (self.is_free(*feeder) || feeder.is("tensor.extract_slice"))
+                !self.home.contains_key(feeder) && (self.is_free(*feeder) || feeder.is(ops::TENSOR_EXTRACT_SLICE))
             };
             pending.extend(feeders.filter(|feeder| is_copied(feeder) && wanted.insert(*feeder)));
         }
@@ -256,7 +258,7 @@ impl Cutter<'_> {
 fn leaves(value: Value, inside: &HashSet<Op>, block: Block) -> bool {
     let mut users = value.users().into_iter().filter_map(|user| user.ancestor_in(block));
     users.any(|user| {
-        !inside.contains(&user) || (user.is("tensor.extract_slice") && leaves(user.result(0), inside, block))
+        !inside.contains(&user) || (user.is(ops::TENSOR_EXTRACT_SLICE) && leaves(user.result(0), inside, block))
     })
 }
 

@@ -6,8 +6,8 @@ use super::{Access, Composite, Graph, Length, Node, Source, Support};
 use sched_ir::body::combiner;
 use sched_ir::memory::buffer_of;
 use sched_ir::{
-    ARGUMENTS_OVERLAP, AffineMap, Constants, Dimensions, Element, Linear, Op, Structure, Value, is_lanewise, is_work,
-    unneeded_ops,
+    ARGUMENTS_OVERLAP, AffineMap, Constants, Dimensions, Element, Linear, Op, OpName, Structure, Value, is_lanewise,
+    is_work, ops, unneeded_ops,
 };
 use std::collections::{HashMap, HashSet};
 
@@ -15,13 +15,13 @@ use std::collections::{HashMap, HashSet};
 const FUNCTION_COST: usize = 10;
 /// Those that round a result to `bf16` and widen it again.
 const ROUNDING_COST: usize = 5;
-const BUFFER_RESHAPES: [&str; 2] = ["memref.expand_shape", "memref.collapse_shape"];
+const BUFFER_RESHAPES: [OpName; 2] = [ops::MEMREF_EXPAND_SHAPE, ops::MEMREF_COLLAPSE_SHAPE];
 
 /// How many reshapes stand between two structured ops of `function`.
 pub fn inner_reshapes(function: Op) -> usize {
     let is_structured = |op: Op| op.structure().is_some();
     let is_inner = |op: &Op| {
-        matches!(op.name(), "tensor.expand_shape" | "tensor.collapse_shape")
+        matches!(op.name(), ops::TENSOR_EXPAND_SHAPE | ops::TENSOR_COLLAPSE_SHAPE)
             && op.operand(0).def().is_some_and(is_structured)
             && op.result(0).users().into_iter().any(is_structured)
     };
@@ -30,7 +30,7 @@ pub fn inner_reshapes(function: Op) -> usize {
 
 /// The op of each node of a function's graph.
 pub fn node_ops(function: Op) -> Vec<Op> {
-    function.walk_inside_out().into_iter().filter(|op| op.is("tensor.pad") || op.structure().is_some()).collect()
+    function.walk_inside_out().into_iter().filter(|op| op.is(ops::TENSOR_PAD) || op.structure().is_some()).collect()
 }
 
 impl Graph {
@@ -56,7 +56,7 @@ impl Graph {
             for (input, value) in described.iter_mut().flat_map(|node| &mut node.inputs).zip(op.operands()) {
                 input.is_constant = constants.is_worth_keeping(value);
             }
-            let unknown = || Node { padding: op.is("tensor.pad").then(Vec::new), ..Node::default() };
+            let unknown = || Node { padding: op.is(ops::TENSOR_PAD).then(Vec::new), ..Node::default() };
             let arguments = arguments.get(op).copied().unwrap_or(0);
             nodes.push(Node { name, arguments, ..described.unwrap_or_else(unknown) });
         }
@@ -67,9 +67,9 @@ impl Graph {
             // MLIR takes a call to have effects, so it would not erase an op with one after fusing a copy.
             node.escapes = op.results().is_empty() || !others.is_empty() || has_calls(*op);
             node.is_returned = !others.is_empty()
-                && others
-                    .iter()
-                    .all(|user| user.is("func.return") && user.operands().iter().any(|value| value.def() == Some(*op)))
+                && others.iter().all(|user| {
+                    user.is(ops::FUNC_RETURN) && user.operands().iter().any(|value| value.def() == Some(*op))
+                })
                 && node.support > Support::None
                 && node.padding.is_none();
         }
@@ -106,7 +106,9 @@ fn why_unscheduled(op: Op) -> Option<String> {
             "sched does not schedule inside loops or branches"
         }
         None if op.walk().iter().any(is_loop) => "sched schedules linalg ops, not plain loops",
-        None if matches!(op.name(), "tensor.generate" | "tensor.gather" | "cf.cond_br") => "it is no structured op",
+        None if matches!(op.name(), ops::TENSOR_GENERATE | ops::TENSOR_GATHER | ops::CF_COND_BR) => {
+            "it is no structured op"
+        }
         None => return None,
     };
     Some(format!("`{}`: {why}", op.name()))
@@ -129,7 +131,7 @@ fn arguments_behind(function: Op) -> HashMap<Op, u64> {
 /// Where a slice starts, if it is static, keeps every axis and skips nothing.
 fn box_start(op: Op) -> Option<Vec<i64>> {
     let same_rank =
-        op.is("tensor.extract_slice") && op.operand(0).ty().shape().len() == op.result(0).ty().shape().len();
+        op.is(ops::TENSOR_EXTRACT_SLICE) && op.operand(0).ty().shape().len() == op.result(0).ty().shape().len();
     let ranges = same_rank.then(|| op.slice_ranges())?.into_iter();
     ranges.map(|[start, _, step]| start.constant().filter(|_| step.constant() == Some(1))).collect()
 }
@@ -150,13 +152,13 @@ fn other_users(value: Value, nodes: &HashSet<Op>) -> Vec<Op> {
 /// Whether this is the fill of a pad. The backend fills only the border.
 fn is_background(op: Op) -> bool {
     let uses = op.results().first().map_or_default(|result| result.uses());
-    op.is("linalg.fill") && matches!(uses[..], [(user, 1)] if user.is("tensor.insert_slice"))
+    op.is(ops::LINALG_FILL) && matches!(uses[..], [(user, 1)] if user.is(ops::TENSOR_INSERT_SLICE))
 }
 
 /// Names a generic op after the last thing that it computes.
 fn stem(op: Op) -> &'static str {
-    let last = op.body().and_then(|body| body.yielded().first()?.def()).filter(|_| op.is("linalg.generic"));
-    last.unwrap_or(op).name().rsplit('.').next().unwrap_or_default()
+    let last = op.body().and_then(|body| body.yielded().first()?.def()).filter(|_| op.is(ops::LINALG_GENERIC));
+    last.unwrap_or(op).name().as_str().rsplit('.').next().unwrap_or_default()
 }
 
 fn describe(
@@ -285,7 +287,7 @@ fn adds_products(op: Op) -> bool {
 fn cost(op: Op) -> usize {
     let body = op.body().map_or_default(|body| body.ops_before_terminator());
     let each = |inner: &Op| match inner.name() {
-        "math.absf" | "math.absi" | "math.fma" => 1,
+        ops::MATH_ABSF | ops::MATH_ABSI | ops::MATH_FMA => 1,
         name if name.starts_with("math.")
             || name.contains("div")
             || name.contains("rem")
@@ -304,7 +306,7 @@ fn cost(op: Op) -> usize {
 /// Whether no input of an op on buffers can overlap an output.
 fn is_apart(structure: &Structure) -> bool {
     let is_constant = |value: &Value| {
-        let global = value.def_named("memref.get_global").and_then(|read| read.lookup(read.attr("name")?));
+        let global = value.def_named(ops::MEMREF_GET_GLOBAL).and_then(|read| read.lookup(read.attr("name")?));
         global.is_some_and(|global| global.attr("constant").is_some())
     };
     let is_shared = |buffer: Value| {

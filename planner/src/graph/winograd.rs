@@ -1,11 +1,11 @@
 //! The convolutions that MLIR can compute by Winograd's algorithm: three transforms around a batch of products.
 
-use sched_ir::{Attr, Constants, Op};
+use sched_ir::{Attr, Constants, Op, OpName, ops};
 use serde::{Deserialize, Serialize};
 
 /// The only op that MLIR's rewrite takes.
-pub const CONVOLUTION: &str = "linalg.conv_2d_nhwc_fhwc";
-pub const OUTPUT_TRANSFORM: &str = "linalg.winograd_output_transform";
+pub const CONVOLUTION: OpName = ops::LINALG_CONV_2D_NHWC_FHWC;
+pub const OUTPUT_TRANSFORM: OpName = ops::LINALG_WINOGRAD_OUTPUT_TRANSFORM;
 /// With fewer channels, the transforms cost more than they save.
 const FEWEST_CHANNELS: i64 = 8;
 /// The instructions that a transform takes for one point of one channel, with its way through memory.
@@ -52,7 +52,7 @@ impl Convolution {
     }
 
     /// For each transform that can be cut into equal parts for the threads: its name, and the size of a part.
-    pub fn shares(&self) -> Vec<(&'static str, Vec<i64>)> {
+    pub fn shares(&self) -> Vec<(OpName, Vec<i64>)> {
         let share = |loops: &[(usize, i64)]| {
             let (position, length) = loops.iter().find(|(_, length)| self.threads > 1 && length % self.threads == 0)?;
             Some([vec![0; *position], vec![length / self.threads]].concat())
@@ -60,8 +60,8 @@ impl Convolution {
         let [batch, rows, columns] = self.tiles;
         let image = |channels| share(&[(4, batch), (2, rows), (3, columns), (5, channels)]);
         let all = [
-            ("linalg.winograd_filter_transform", share(&[(3, self.channels)]).filter(|_| !self.is_constant)),
-            ("linalg.winograd_input_transform", image(self.channels)),
+            (ops::LINALG_WINOGRAD_FILTER_TRANSFORM, share(&[(3, self.channels)]).filter(|_| !self.is_constant)),
+            (ops::LINALG_WINOGRAD_INPUT_TRANSFORM, image(self.channels)),
             (OUTPUT_TRANSFORM, image(self.filters)),
         ];
         all.into_iter().filter_map(|(name, sizes)| Some((name, sizes?))).collect()

@@ -27,15 +27,15 @@ impl Kind {
             Kind::Any => ("!op", "!transform.any_op"),
             Kind::Param => ("!param", "!transform.any_param"),
             Kind::Value => ("!value", "!transform.any_value"),
-            Kind::For => ("!for", r#"!transform.op<"scf.for">"#),
-            Kind::Pack => ("!pack", r#"!transform.op<"linalg.pack">"#),
-            Kind::Unpack => ("!unpack", r#"!transform.op<"linalg.unpack">"#),
-            Kind::Empty => ("!empty", r#"!transform.op<"tensor.empty">"#),
-            Kind::Collapse => ("!collapse", r#"!transform.op<"tensor.collapse_shape">"#),
-            Kind::Slice => ("!slice", r#"!transform.op<"tensor.extract_slice">"#),
-            Kind::Pad => ("!pad", r#"!transform.op<"tensor.pad">"#),
-            Kind::Expand => ("!expand", r#"!transform.op<"tensor.expand_shape">"#),
-            Kind::Transpose => ("!transpose", r#"!transform.op<"linalg.transpose">"#),
+            Kind::For => ("!for", r#"!transform.op<ops::SCF_FOR>"#),
+            Kind::Pack => ("!pack", r#"!transform.op<ops::LINALG_PACK>"#),
+            Kind::Unpack => ("!unpack", r#"!transform.op<ops::LINALG_UNPACK>"#),
+            Kind::Empty => ("!empty", r#"!transform.op<ops::TENSOR_EMPTY>"#),
+            Kind::Collapse => ("!collapse", r#"!transform.op<ops::TENSOR_COLLAPSE_SHAPE>"#),
+            Kind::Slice => ("!slice", r#"!transform.op<ops::TENSOR_EXTRACT_SLICE>"#),
+            Kind::Pad => ("!pad", r#"!transform.op<ops::TENSOR_PAD>"#),
+            Kind::Expand => ("!expand", r#"!transform.op<ops::TENSOR_EXPAND_SHAPE>"#),
+            Kind::Transpose => ("!transpose", r#"!transform.op<ops::LINALG_TRANSPOSE>"#),
         }
     }
 }
@@ -299,7 +299,7 @@ impl Step<'_> {
         match self.transform {
             Transform::MatchFunction(name) => {
                 format!(
-                    r#"structured.match ops{{["func.func"]}} attributes{{sym_name = {}}} in {target}"#,
+                    r#"structured.match ops{{[ops::FUNC_FUNC]}} attributes{{sym_name = {}}} in {target}"#,
                     Quoted(name)
                 )
             }

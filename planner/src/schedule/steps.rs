@@ -7,7 +7,7 @@ use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
 use super::script::{self, Handle, Kind, Patterns, Script, Sequence, Transform};
 use crate::graph::Composite;
 use crate::graph::winograd::{CONVOLUTION, Convolution, OUTPUT_TRANSFORM};
-use sched_ir::{MadeInput, PREFETCH, TOSA_PASSES, VECTOR_SIZES};
+use sched_ir::{MadeInput, OpName, PREFETCH, TOSA_PASSES, VECTOR_SIZES, ops};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The tag of loops whose accumulators are kept in registers.
@@ -28,14 +28,17 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
     let named = [("function", Kind::Any)];
     let [mut function] = script.push(Transform::MatchFunction(name.to_owned()), &[Script::ROOT], named);
     for composite in composites {
-        let mut lower = |name: &str, kind, transform, parts: &[Kind]| {
-            let [whole] = script.push(Transform::MatchName(name.to_owned()), &[function], [("composite", kind)]);
+        let mut lower = |name: OpName, kind, transform, parts: &[Kind]| {
+            let [whole] = script.push(Transform::MatchName(name.to_string()), &[function], [("composite", kind)]);
             script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
         };
         match composite {
             Composite::Calls | Composite::CallsBesides(_) => {
-                let [module] =
-                    script.push(Transform::Enclosing("builtin.module"), &[function], [("module", Kind::Any)]);
+                let [module] = script.push(
+                    Transform::Enclosing(ops::BUILTIN_MODULE.as_str()),
+                    &[function],
+                    [("module", Kind::Any)],
+                );
                 let mut option = None;
                 if let Composite::CallsBesides(harness) = composite {
                     harness.iter().for_each(|caller| keep_calls(script, module, caller));
@@ -57,13 +60,13 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
                 script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[function], []);
                 winograd(script, function, convolutions);
             }
-            Composite::Softmax => lower("linalg.softmax", Kind::Any, Transform::Decompose, &[Kind::Any]),
+            Composite::Softmax => lower(ops::LINALG_SOFTMAX, Kind::Any, Transform::Decompose, &[Kind::Any]),
             Composite::Pack => {
-                lower("linalg.pack", Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose]);
+                lower(ops::LINALG_PACK, Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose]);
             }
             Composite::Unpack => {
                 let parts = [Kind::Empty, Kind::Transpose, Kind::Collapse, Kind::Slice];
-                lower("linalg.unpack", Kind::Unpack, Transform::LowerUnpack, &parts);
+                lower(ops::LINALG_UNPACK, Kind::Unpack, Transform::LowerUnpack, &parts);
             }
             Composite::Arithmetic => {
                 [function] = script.push(Transform::Pass("convert-elementwise-to-linalg", None), &[function], named);
@@ -80,7 +83,7 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
 /// Keeps the calls in a function of the harness from being inlined.
 fn keep_calls(script: &mut Script, module: Handle, caller: &str) {
     let [caller] = script.push(Transform::MatchFunction(caller.to_owned()), &[module], [("harness", Kind::Any)]);
-    let [calls] = script.push(Transform::MatchName("func.call".to_owned()), &[caller], [("calls", Kind::Any)]);
+    let [calls] = script.push(Transform::MatchName(ops::FUNC_CALL.to_string()), &[caller], [("calls", Kind::Any)]);
     script.push(Transform::Flag("no_inline"), &[calls], []);
 }
 
@@ -98,8 +101,8 @@ fn keep_inputs(script: &mut Script, function: Handle, inputs: &[MadeInput]) {
 
 fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convolution>]) {
     script.comment("Compute convolutions by Winograd's algorithm.".to_owned());
-    let each = |script: &mut Script, name: &'static str, stem: &str, count: usize| {
-        let [all] = script.push(Transform::MatchName(name.to_owned()), &[function], [("all", Kind::Any)]);
+    let each = |script: &mut Script, name: OpName, stem: &str, count: usize| {
+        let [all] = script.push(Transform::MatchName(name.to_string()), &[function], [("all", Kind::Any)]);
         script.push_many(Transform::SplitHandle, &[all], &vec![(stem, Kind::Any); count])
     };
     let handles = each(script, CONVOLUTION, "convolution", convolutions.len());
@@ -109,7 +112,7 @@ fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convol
         script.push(Transform::Winograd(convolution.tile), &[*handle], [("winograd", Kind::Any)]);
     }
     let [outputs] =
-        script.push(Transform::MatchName(OUTPUT_TRANSFORM.to_owned()), &[function], [("outputs", Kind::Any)]);
+        script.push(Transform::MatchName(OUTPUT_TRANSFORM.to_string()), &[function], [("outputs", Kind::Any)]);
     isolate(script, outputs, 0);
     let mut transforms = BTreeMap::new();
     for (position, (convolution, _)) in chosen.iter().enumerate() {
@@ -158,7 +161,7 @@ fn script_of(plan: &Plan) -> Script {
     let mut handles = Handles::new();
     let (pads, structured): (Vec<_>, Vec<_>) = (0..plan.node_count).partition(|op| plan.pads.contains(op));
     for (ops, matcher) in
-        [(structured, Transform::MatchStructured), (pads, Transform::MatchName("tensor.pad".to_owned()))]
+        [(structured, Transform::MatchStructured), (pads, Transform::MatchName(ops::TENSOR_PAD.to_string()))]
     {
         if !ops.is_empty() {
             let [all] = script.push(matcher, &[function], [("ops", Kind::Any)]);
@@ -167,7 +170,7 @@ fn script_of(plan: &Plan) -> Script {
         }
     }
     if !plan.layers.is_empty() {
-        let [pads] = script.push(Transform::MatchName("tensor.pad".to_owned()), &[function], [("pads", Kind::Any)]);
+        let [pads] = script.push(Transform::MatchName(ops::TENSOR_PAD.to_string()), &[function], [("pads", Kind::Any)]);
         script.push(Transform::ToDestinationStyle, &[pads], [("padded", Kind::Any)]);
     }
     let mut writer = Writer {
@@ -341,7 +344,8 @@ impl<'a> Writer<'a> {
             self.script.comment("No tile of a pad lies wholly in its border.".to_owned());
             let pads = tiling.fused.ops.iter().copied().filter(|op| self.plan.pads.contains(op));
             for pad in self.find(pads, apart, outer).into_values() {
-                let [guard] = self.script.push(Transform::Enclosing("scf.if"), &[pad], [("guard", Kind::Any)]);
+                let [guard] =
+                    self.script.push(Transform::Enclosing(ops::SCF_IF.as_str()), &[pad], [("guard", Kind::Any)]);
                 self.script.push(Transform::TakeElseBranch, &[guard], []);
             }
             self.script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[outer], []);

@@ -2,7 +2,7 @@
 
 use sched_backend::Payload;
 use sched_interpreter::DIMS;
-use sched_ir::{Dim, Module, Source};
+use sched_ir::{Dim, Module, Source, ops};
 use sched_machine::{Cpu, Numerics, Target};
 use sched_planner::generate::Choices;
 use serde::{Deserialize, Serialize};
@@ -84,7 +84,7 @@ impl TunedFor {
     /// Reads the attributes. Call it in a child process.
     pub fn of(schedule: &Source) -> TunedFor {
         let module = Module::parse(schedule).ok();
-        let modules = module.as_ref().map_or_default(|module| module.op().find_all("builtin.module"));
+        let modules = module.as_ref().map_or_default(|module| module.op().find_all(ops::BUILTIN_MODULE));
         let text = |name| modules.iter().find_map(|module| module.text(name)).unwrap_or_default();
         let [numerics, cpu, threads, choices] = ATTRIBUTES.map(text);
         let symbols = text(SYMBOLS).split("; ").filter_map(|symbol| symbol.rsplit_once('='));

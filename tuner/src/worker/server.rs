@@ -6,7 +6,7 @@ use crate::records::{Digest, Outcome, Shape, digest};
 use crate::space::{Blueprint, origins};
 use sched_backend::{Evidence, Kernel, Mismatch, Object, Payload, Reference, pin_threads, set_threads, warm_up};
 use sched_interpreter::{Program, Template};
-use sched_ir::{Diagnostic, Source};
+use sched_ir::{Diagnostic, Source, ops};
 use sched_machine::{Cpu, Target, allowed_cores};
 use sched_planner::graph::layers::Model;
 use sched_system::{Death, isolate, isolate_each, watch};
@@ -124,7 +124,7 @@ impl Session {
         let loaded = Loaded {
             function: payload.signature.name.clone(),
             has_neighbours: payload.function_in_file().parent().is_some_and(|module| {
-                module.find_all("func.func").iter().filter(|function| function.body().is_some()).count() > 1
+                module.find_all(ops::FUNC_FUNC).iter().filter(|function| function.body().is_some()).count() > 1
             }),
             notes: payload.notes.clone(),
             workload: payload.workload.clone(),
