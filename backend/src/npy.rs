@@ -5,7 +5,7 @@ use npyz::{DType, NpyHeader, Order, WriterBuilder};
 use sched_ir::{ArrayType, Diagnostic, Element, InputFile, Layout, Parameter, Place, Signature};
 use std::path::Path;
 
-/// NumPy's codes for an element type: the one that is written, then the others that are read.
+/// NumPy's codes for an element type: the usual one, then for integers the unsigned one. Both are read.
 /// MLIR's integers have no sign, and NumPy stores the `bfloat16` of `ml_dtypes` as two raw bytes.
 fn codes(element: Element) -> &'static [&'static str] {
     match element {
@@ -131,7 +131,7 @@ pub fn check_file_count<'a>(
 /// The contents of a `.npy` file with the elements that the function sees in `array`.
 pub fn npy_file(parameter: &Parameter, array: &Array) -> Result<Vec<u8>, Diagnostic> {
     let gathered = parameter.layout.as_ref().map(|layout| gather(layout, array)).transpose()?;
-    Ok(to_npy(gathered.as_ref().unwrap_or(array)))
+    Ok(to_npy(gathered.as_ref().unwrap_or(array), parameter.is_unsigned))
 }
 
 /// The flat array of type `flat` that holds the elements of `dense`. The gaps are zero.
@@ -153,9 +153,9 @@ fn gather(layout: &Layout, flat: &Array) -> Result<Array, Diagnostic> {
     Ok(dense)
 }
 
-fn to_npy(array: &Array) -> Vec<u8> {
+fn to_npy(array: &Array, is_unsigned: bool) -> Vec<u8> {
     let ty = array.ty();
-    let code = codes(ty.element)[0];
+    let code = codes(ty.element)[usize::from(is_unsigned)];
     let type_str = format!("{}{code}", if ty.element.bytes() == 1 || code == "V2" { '|' } else { '<' });
     let shape: Vec<_> = ty.shape.iter().map(|size| *size as u64).collect();
     let options =

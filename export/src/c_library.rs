@@ -100,7 +100,8 @@ fn header(signature: &Signature, name: &str, object: &Object) -> String {
         let fixed = signature.integers.iter().find(|(at, _)| *at == position);
         let fixed = fixed.map_or_default(|(_, value)| format!(", which must be {value}"));
         let _ = writeln!(table, " *   {parameter}: {}{fixed}", whole.describe());
-        declarations.push(format!("{qualifier}{} *{parameter}", c_type(ty.element)));
+        let sign = if whole.is_unsigned { "u" } else { "" };
+        declarations.push(format!("{qualifier}{sign}{} *{parameter}", c_type(ty.element)));
     }
     for (position, dim) in signature.sizes.iter().enumerate() {
         let multiple = if dim.multiple > 1 { format!(", a multiple of {}", dim.multiple) } else { String::new() };

@@ -1,42 +1,38 @@
 //! Turns an ONNX model into a payload: linalg on tensors, as text.
 //!
-//! - `load` has tract read the file, infer every shape and fold what is constant. A few kinds of ops are left.
-//!   `ops.txt` lists those that it may meet, and `attention` spells out one that tract lacks.
-//! - `nodes` translates each, with `movement` and `reductions`. They have `scalars` write the arithmetic, `indexing` the
-//!   ops that move elements, and `windows` the convolutions and pools.
-//! - `views` makes transpositions, broadcasts and axes of size one free, so that a layout carries from op to op.
-//! - `writer` prints the ops and the weights.
+//! Each module uses only those below it.
+//!
+//! - `translate` walks the graph, and collects what it cannot import into one error.
+//! - `ops` says what each ONNX op means, in the operations of `tensor`. A new op is a function and a row of its table.
+//! - `onnx` reads the file.
+//! - `tensor` has those operations. Each works out its result's shape, and computes the result at once if its operands
+//!   are constants. So an op is defined once, for weights, shape arithmetic and inputs alike.
+//! - `linalg` writes the operations that are left as MLIR.
+//! - `scalar` has the types of elements, and formulas on single elements.
 //!
 //! This crate knows nothing of schedules.
 
-mod attention;
 mod harness;
-mod indexing;
-mod load;
-mod movement;
-mod nodes;
-mod reductions;
-mod scalars;
-mod views;
-mod windows;
-mod writer;
+mod linalg;
+mod onnx;
+mod ops;
+mod scalar;
+mod tensor;
+mod translate;
 
 pub use harness::{Call, Harness, choose_function, computing_functions, finish, largest_call, stage};
 
 use sched_ir::{Diagnostic, Place};
 use std::path::Path;
 
+/// An error says what is wrong with a node, in words that follow the name of its op: "whose shape is not constant".
+type Outcome<T> = Result<T, String>;
+
 /// The payload for the model in a file. `sizes` gives the model's symbolic sizes their values, by name.
 ///
-/// A malformed model may make tract panic or exhaust memory. Call this in a child process, whose panics it silences.
+/// A model may ask for more memory than there is, so call this in a child process.
 pub fn import(path: &Path, sizes: &[(String, i64)]) -> Result<String, Diagnostic> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    std::panic::set_hook(Box::new(|_| {}));
-    let payload =
-        std::panic::catch_unwind(|| load::load(path, sizes).and_then(|model| nodes::translate(&model, &name)));
-    let payload = payload.unwrap_or_else(|panic| {
-        let why = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Diagnostic::error(None, format!("the model is inconsistent: {}", why.unwrap_or("its shapes do not fit"))))
-    });
+    let payload = onnx::Model::read(path, sizes).and_then(|model| translate::translate(&model, &name));
     payload.map_err(|error| error.or_at(Place::start_of(path.display())))
 }

@@ -14,7 +14,10 @@ pub const PREFETCH: [&str; 2] = ["sched.prefetch_reads", "sched.prefetch_writes"
 /// Marks a staged function to which a call passes one buffer twice, once to be written.
 pub const ARGUMENTS_OVERLAP: &str = "sched.arguments_overlap";
 
-/// Those passes, each with the flag that it is given. They run on a function, in a schedule or here.
+/// Marks an argument or a result whose integers have no sign, for `.npy` files and C headers.
+pub const UNSIGNED: &str = "sched.unsigned";
+
+/// The passes that convert TOSA to linalg, each with the flag that it is given. They run on a function.
 pub const TOSA_PASSES: [(&str, Option<&str>); 7] = [
     ("tosa-to-scf", None),
     ("tosa-optional-decompositions", None),

@@ -5,6 +5,7 @@ use crate::analysis::memory::may_be_written;
 use crate::analysis::numbers::Numbers;
 use crate::analysis::ranges::{Dim, SizeRule};
 use crate::analysis::sizes::Sizes;
+use crate::annotations::UNSIGNED;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::element::{ArrayType, Element};
 use crate::layout::Layout;
@@ -34,6 +35,8 @@ pub struct Parameter {
     pub rules: Vec<SizeRule>,
     /// For a strided memref: where its elements lie in the array, which then has one axis.
     pub layout: Option<Layout>,
+    /// Whether callers take its integers to have no sign. MLIR's integer types do not say.
+    pub is_unsigned: bool,
 }
 
 /// The interface of a payload's function.
@@ -80,7 +83,8 @@ impl Parameter {
         if shape.iter().any(|size| *size < 0) {
             return Err("one of its sizes would be negative".to_owned());
         }
-        let dense = Parameter { ty: ArrayType { shape, element }, role, rules: Vec::new(), layout: None };
+        let dense =
+            Parameter { ty: ArrayType { shape, element }, role, rules: Vec::new(), layout: None, is_unsigned: false };
         // A result is copied out, whatever its layout.
         if !ty.is_memref() || role == Role::Output || ty == element.ty().memref(&ty.shape()) {
             return Ok(dense);
@@ -150,7 +154,16 @@ impl Signature {
                 .map_err(|why| Diagnostic::error(place, format!("cannot pass a `{ty}` to or from a kernel: {why}")))
         });
         let (name, place) = (function.text("sym_name").unwrap_or_default().to_owned(), function.place());
-        let parameters = parameters.collect::<Result<_, _>>()?;
+        let mut parameters: Vec<Parameter> = parameters.collect::<Result<_, _>>()?;
+        let first_result = parameters.len() - result_types(function).len();
+        for (first, list) in [(0, "arg_attrs"), (first_result, "res_attrs")] {
+            let dictionaries = function.attr(list).and_then(Attr::as_list).unwrap_or_default();
+            for (parameter, dictionary) in parameters[first..].iter_mut().zip(dictionaries) {
+                let is_marked = dictionary.entries().iter().any(|(name, _)| *name == UNSIGNED);
+                let has_sign = matches!(parameter.ty.element, Element::I8 | Element::I16 | Element::I32 | Element::I64);
+                parameter.is_unsigned = is_marked && has_sign;
+            }
+        }
         Ok(Signature { name, place, parameters, sizes: Vec::new(), integers: Vec::new() })
     }
 

@@ -9,6 +9,8 @@ use std::collections::BTreeSet;
 
 /// What an integer is held to if its use is not understood, as that of a loop bound is.
 const HARMLESS: Range = Range::integers(1.0, 3.0);
+/// An `i1` that is set, read with a sign.
+const TRUE: Range = Range::integers(-1.0, -1.0);
 /// A number is made a multiple of all divisors up to this one at most.
 const LARGEST_DIVISOR: f64 = 8.0;
 
@@ -66,6 +68,8 @@ fn needs(flow: &Flow, op: Op) -> Vec<(Need, Value)> {
     } else if op.is(ops::TENSOR_GATHER) {
         let sizes = op.ints("gather_dims").into_iter().filter_map(|axis| flow.size(op.operand(0), axis as usize));
         return Vec::from_iter(sizes.min().map(|size| (Need::Index(size), op.operand(1))));
+    } else if op.is(ops::CF_ASSERT) {
+        return vec![(Need::Within(TRUE), op.operand(0))];
     } else if op.dialect() != "arith" {
         return Vec::new();
     }

@@ -11,12 +11,13 @@ use tract_onnx::prelude::{Framework, InferenceModelExt, IntoRunnable, Tensor};
 
 pub struct Net {
     pub graph: GraphProto,
+    pub opset: i64,
     pub random: SmallRng,
 }
 
 impl Net {
     pub fn new(seed: u64) -> Net {
-        Net { graph: GraphProto::default(), random: SmallRng::seed_from_u64(seed) }
+        Net { graph: GraphProto::default(), opset: 17, random: SmallRng::seed_from_u64(seed) }
     }
 
     /// A size that is no number is symbolic.
@@ -34,7 +35,7 @@ impl Net {
         name.to_owned()
     }
 
-    fn constant(&mut self, ty: DataType, dims: &[i64], raw_data: Vec<u8>) -> String {
+    pub fn constant(&mut self, ty: DataType, dims: &[i64], raw_data: Vec<u8>) -> String {
         let name = format!("constant{}", self.graph.initializer.len());
         let tensor = TensorProto {
             name: name.clone(),
@@ -92,11 +93,14 @@ impl Net {
         self.node(op, inputs, &[])
     }
 
-    /// The file, whose result is that of the last node.
+    /// The file, whose result is that of the last node unless the graph names its own.
     pub fn bytes(&self) -> Vec<u8> {
-        let name = self.graph.node.last().unwrap().output[0].clone();
-        let graph = GraphProto { output: vec![ValueInfoProto { name, ..Default::default() }], ..self.graph.clone() };
-        let opset_import = vec![OperatorSetIdProto { domain: String::new(), version: 17 }];
+        let mut graph = self.graph.clone();
+        if graph.output.is_empty() {
+            let name = graph.node.last().unwrap().output[0].clone();
+            graph.output.push(ValueInfoProto { name, ..Default::default() });
+        }
+        let opset_import = vec![OperatorSetIdProto { domain: String::new(), version: self.opset }];
         ModelProto { ir_version: 8, opset_import, graph: Some(graph), ..Default::default() }.encode_to_vec()
     }
 

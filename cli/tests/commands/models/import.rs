@@ -46,6 +46,34 @@ fn all_that_is_unsupported_is_listed_at_once() {
 }
 
 #[test]
+fn a_node_that_breaks_its_op_s_rules_is_named_with_the_reason() {
+    let refuses = |op: &str, other: fn(&mut Net) -> String, reason: &str| {
+        let mut net = product();
+        let other = other(&mut net);
+        net.op(op, &["/MatMul_0_result", &other]);
+        import(&net, "").refuses(&["m.onnx:1:1", &format!("{op} {reason}"), &format!("in \"/{op}_1\"")]);
+    };
+    refuses("Add", |net| net.floats(&[3], &[1.0; 3]), "on the shapes [2, 40] and [3], which do not broadcast");
+    refuses("Add", |net| net.ints(&[1]), "that mixes float32 and int64");
+    refuses("Gather", |net| net.ints(&[0, -3]), "with the index -3 on an axis of size 2");
+    refuses("Reshape", |net| net.ints(&[3, 9]), "that cannot reshape [2, 40] to [3, 9]");
+    refuses("Reshape", |net| net.input("sizes", DataType::Int64, &["2"]), "whose input 1 is not constant");
+    refuses("Tile", |net| net.ints(&[1 << 40, 1 << 40]), "with the impossible shape");
+}
+
+#[test]
+fn nodes_may_come_in_any_order_but_not_in_a_circle() {
+    let mut net = product();
+    net.op("Relu", &["later"]);
+    net.op("Neg", &["/MatMul_0_result"]);
+    net.graph.node[2].output[0] = "later".to_owned();
+    net.op("Abs", &["/Relu_1_result"]);
+    assert!(import(&net, "").succeeds().contains("arith.negf"));
+    net.graph.node[2].input[0] = "/Relu_1_result".to_owned();
+    import(&net, "").refuses(&["m.onnx:1:1", "from itself"]);
+}
+
+#[test]
 fn symbolic_sizes_need_values() {
     let net = Net::encoder();
     import(&net, "").refuses(&["--dim length=SIZE"]);
@@ -83,7 +111,7 @@ fn external_data_is_read_only_from_the_folder_of_the_model() {
     run("data").succeeds();
     net.assert_gives(vec![Tensor::from_shape(&[2, 3], &x).unwrap()], &sandbox, "y.npy");
     for outside in ["../data", "link", sandbox.path("data").to_str().unwrap()] {
-        run(outside).refuses(&["m.onnx:1:1", "model directory"]);
+        run(outside).refuses(&["m.onnx:1:1", "no file in the model's folder"]);
     }
     run("missing").refuses(&["m.onnx:1:1", "missing"]);
 }

@@ -1,7 +1,9 @@
 //! Whole models, from ONNX or from MLIR with calls.
 
 pub mod build;
+mod case;
 mod import;
+mod values;
 
 use crate::generics::seeds;
 use crate::graphs::graph;
@@ -72,8 +74,7 @@ fn equal_layers_of_an_encoder_are_tuned_once_and_the_schedule_knows_its_sizes() 
     assert!(sandbox.read("encoder.h").contains("encoder(const int64_t *in0, const int64_t *in1, float *out0)"));
 
     sandbox.save("tokens.npy", &[1, 7], &[1_i64 << 40, 0, 0, 0, 0, 0, 0]);
-    sandbox.line(run).succeeds();
-    assert!(sandbox.load::<f32>("y.npy").1[0].is_nan());
+    assert_eq!(sandbox.line(run).code, Some(1));
 }
 
 /// As torch-mlir prints a model: calls, weights that are transposed first, and one fill for all products.

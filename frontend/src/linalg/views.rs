@@ -1,7 +1,8 @@
 //! A model's tensors as views of MLIR's. Only an op that needs a certain layout makes a copy.
 
-use crate::scalars::{Body, Element};
-use crate::writer::{Indices, Loops, Writer, dim, tensor_type};
+use super::body::{Body, Leaves};
+use super::writer::{Indices, Loops, Writer, dim, tensor_type};
+use crate::scalar::{Element, Formula};
 
 /// A tensor of the model.
 #[derive(Clone)]
@@ -61,27 +62,27 @@ pub fn pick(shape: &[i64], axes: &[usize]) -> Vec<i64> {
     axes.iter().map(|axis| shape[*axis]).collect()
 }
 
+/// The axes whose size is not one.
+pub fn long_axes(shape: &[i64]) -> Vec<usize> {
+    (0..shape.len()).filter(|axis| shape[*axis] != 1).collect()
+}
+
 /// The index on each of `rank` axes, under loops that run over those in `order`.
 pub fn along(order: &[usize], rank: usize) -> Indices {
     (0..rank).map(|axis| order.iter().position(|other| *other == axis).map_or("0".to_owned(), dim)).collect()
 }
 
 impl Writer {
-    /// Computes each element of a result from those of `inputs`. It is stored like the largest of them.
-    pub fn map(
-        &mut self,
-        inputs: &[View],
-        shape: &[i64],
-        element: Element,
-        compute: impl FnOnce(&mut Body, &[String]) -> String,
-    ) -> View {
-        let inputs: Vec<_> = inputs.iter().map(|input| input.broadcast(shape)).collect();
+    /// Computes each element of a result from those of `inputs`, which have its shape. It is stored like the largest.
+    pub fn map(&mut self, inputs: &[View], shape: &[i64], formula: &Formula) -> View {
         let count = |view: &&View| view.sizes.as_ref().map(|sizes| sizes.iter().product::<i64>());
         let order = inputs.iter().rev().max_by_key(count).map_or_else(|| (0..shape.len()).collect(), View::order);
-        self.map_in_order(&inputs, (shape, &order), element, compute)
+        self.map_in_order(inputs, (shape, &order), formula.element, |body, operands| {
+            body.formula(formula, &Leaves { operands, order: &order })
+        })
     }
 
-    pub fn map_in_order(
+    pub(super) fn map_in_order(
         &mut self,
         inputs: &[View],
         (shape, order): (&[i64], &[usize]),
@@ -91,29 +92,6 @@ impl Writer {
         let inputs: Vec<_> = inputs.iter().map(|input| (input, along(order, shape.len()))).collect();
         let loops = Loops { extents: pick(shape, order), parallel: order.len() };
         View::new(self.generic(&loops, &inputs, (element, None), compute), element, shape, order)
-    }
-
-    /// Combines the elements along `axes`, which keep a size of one.
-    pub fn reduce(
-        &mut self,
-        input: &View,
-        axes: &[usize],
-        initial: &str,
-        combine: impl FnOnce(&mut Body, &[String]) -> String,
-    ) -> View {
-        let input = if input.order().iter().all(|axis| input.axes[*axis].is_some()) {
-            input
-        } else {
-            &self.dense(input, &input.order())
-        };
-        let (terms, kept): (Vec<_>, Vec<_>) = input.order().into_iter().partition(|axis| axes.contains(axis));
-        let order = [&kept[..], &terms].concat();
-        let loops = Loops { extents: pick(&input.shape, &order), parallel: kept.len() };
-        let name =
-            self.generic(&loops, &[(input, along(&order, input.shape.len()))], (input.element, Some(initial)), combine);
-        let shape: Vec<_> =
-            input.shape.iter().enumerate().map(|(axis, size)| if axes.contains(&axis) { 1 } else { *size }).collect();
-        View::new(name, input.element, &shape, &kept)
     }
 
     /// The same tensor in a value that has just these axes, in this order. They must include all that are longer than one.
@@ -134,7 +112,7 @@ impl Writer {
     }
 
     /// The same elements with other sizes: first joins axes, and then splits them.
-    pub fn reshape(&mut self, name: &str, element: Element, from: &[i64], to: &[i64]) -> String {
+    pub(super) fn reshape(&mut self, name: &str, element: Element, from: &[i64], to: &[i64]) -> String {
         if from == to {
             return name.to_owned();
         }

@@ -1,11 +1,11 @@
 //! Prints a function: its ops, each with its node's name as the location, and its weights as resources.
 
-use crate::scalars::{Body, Element};
-use crate::views::View;
+use super::body::{Body, constant};
+use super::views::View;
+use crate::scalar::{Element, Number};
 use sched_ir::{Quoted, unused_name};
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
-use tract_onnx::prelude::Tensor;
 
 /// A blob begins with its alignment: 64, as four bytes.
 const BLOB_START: &str = "0x40000000";
@@ -24,6 +24,12 @@ pub struct Writer {
 
 pub fn tensor_type(sizes: &[i64], element: Element) -> String {
     sizes.iter().fold("tensor<".to_owned(), |text, size| format!("{text}{size}x")) + &format!("{element}>")
+}
+
+/// The type of an argument or a result. MLIR's integers have no sign, so an attribute marks the unsigned ones.
+fn declaration(view: &View) -> String {
+    let ty = tensor_type(&view.shape, view.element);
+    if matches!(view.element, Element::Unsigned(8..)) { ty + " {sched.unsigned}" } else { ty }
 }
 
 /// The index on each of an operand's own axes, in terms of the loops `d0`, `d1` and so on.
@@ -59,8 +65,8 @@ impl Writer {
         name
     }
 
-    pub fn scalar(&mut self, literal: &str, element: Element) -> String {
-        let text = element.constant(literal);
+    pub fn scalar(&mut self, number: Number, element: Element) -> String {
+        let text = constant(number, element);
         if !self.scalars.contains_key(&text) {
             let name = self.fresh("constant");
             let _ = writeln!(self.constants, "  {name} = {text}");
@@ -69,21 +75,30 @@ impl Writer {
         self.scalars[&text].clone()
     }
 
-    /// A constant of these sizes, which has the elements of `tensor`.
-    pub fn weight(&mut self, tensor: &Tensor, sizes: &[i64], element: Element) -> String {
+    /// A constant of these sizes, with its elements in `bytes`.
+    pub fn weight(&mut self, bytes: &[u8], sizes: &[i64], element: Element) -> String {
         let (name, ty) = (self.fresh(&format!("{} weight", self.node)), tensor_type(sizes, element));
         let key = format!("weight{}", self.resources.len());
         let _ = writeln!(self.constants, "  {name} = arith.constant dense_resource<{key}> : {ty}");
-        self.resources.push(format!("      {key}: \"{BLOB_START}{}\"", const_hex::encode_upper(tensor.as_bytes())));
+        self.resources.push(format!("      {key}: \"{BLOB_START}{}\"", const_hex::encode_upper(bytes)));
         name
     }
 
-    /// A tensor that holds `literal` everywhere, or else nothing yet.
-    pub fn blank(&mut self, sizes: &[i64], element: Element, literal: Option<&str>) -> String {
+    /// A tensor that holds `number` everywhere, or else nothing yet.
+    pub fn blank(&mut self, sizes: &[i64], element: Element, number: Option<Number>) -> String {
         let (ty, empty) = (tensor_type(sizes, element), self.fresh("empty"));
         let _ = writeln!(self.ops, "  {empty} = tensor.empty() : {ty}");
-        let Some(value) = literal.map(|literal| self.scalar(literal, element)) else { return empty };
+        let Some(value) = number.map(|number| self.scalar(number, element)) else { return empty };
         self.op(&format!("linalg.fill ins({value} : {element}) outs({empty} : {ty}) -> {ty}"))
+    }
+
+    /// Makes the function fail unless the one element of `value`, an unsigned integer, is below `limit`.
+    pub fn assert_below(&mut self, value: &View, limit: Number, message: &str) {
+        let (single, element) = (self.dense(value, &[]), value.element);
+        let number = self.op(&format!("tensor.extract {}[] : {}", single.name, tensor_type(&[], element)));
+        let limit = self.scalar(limit, element);
+        let holds = self.op(&format!("arith.cmpi ult, {number}, {limit} : {element}"));
+        let _ = writeln!(self.ops, "  cf.assert {holds}, {} loc({})", Quoted(message), Quoted(&self.node));
     }
 
     /// A `linalg.generic`. `compute` gets an element of each input, then the result's, which starts as `initial`.
@@ -91,7 +106,7 @@ impl Writer {
         &mut self,
         Loops { extents, parallel }: &Loops,
         inputs: &[(&View, Indices)],
-        (element, initial): (Element, Option<&str>),
+        (element, initial): (Element, Option<Number>),
         compute: impl FnOnce(&mut Body, &[String]) -> String,
     ) -> String {
         let dims: Vec<_> = (0..extents.len()).map(dim).collect();
@@ -131,15 +146,15 @@ impl Writer {
         ))
     }
 
-    /// The file. Arguments and results are given by their names and types.
-    pub fn finish(self, name: &str, arguments: &[(String, String)], results: &[(String, String)]) -> String {
-        let arguments: Vec<_> = arguments.iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
-        let (values, types): (Vec<_>, Vec<_>) = results.iter().cloned().unzip();
-        let (types, Writer { constants, ops, resources, .. }) = (types.join(", "), self);
+    /// The file. Arguments and results are stored in the order of their axes.
+    pub fn finish(self, name: &str, arguments: &[View], results: &[View]) -> String {
+        let list = |views: &[View], text: fn(&View) -> String| Vec::from_iter(views.iter().map(text)).join(", ");
+        let arguments = list(arguments, |argument| format!("{}: {}", argument.name, declaration(argument)));
+        let (declared, values) = (list(results, declaration), list(results, |result| result.name.clone()));
+        let types = list(results, |result| tensor_type(&result.shape, result.element));
+        let Writer { constants, ops, resources, .. } = self;
         let mut text = format!(
-            "func.func @{name}({}) -> ({types}) {{\n{constants}\n{ops}  return {} : {types}\n}}\n",
-            arguments.join(", "),
-            values.join(", ")
+            "func.func @{name}({arguments}) -> ({declared}) {{\n{constants}\n{ops}  return {values} : {types}\n}}\n"
         );
         for (position, resource) in resources.iter().enumerate() {
             text += if position == 0 { "\n{-#\n  dialect_resources: {\n    builtin: {\n" } else { ",\n" };

@@ -1,56 +1,32 @@
 //! Convolutions and pools. Their channels come last, where the lanes of a vector can run along them.
 
-use crate::views::{View, pick};
-use crate::writer::{Indices, Loops, Writer, dim, tensor_type};
-use tract_onnx::tract_core::ops::cnn::{PaddingSpec, PoolSpec};
+use super::views::{View, pick};
+use super::writer::{Indices, Loops, Writer, dim, tensor_type};
+use crate::scalar::{Binary, Number};
 
 /// How a window slides along one axis.
 pub struct Slide {
-    length: i64,
-    window: i64,
-    stride: i64,
-    dilation: i64,
-    before: i64,
+    pub length: i64,
+    pub window: i64,
+    pub stride: i64,
+    pub dilation: i64,
+    pub before: i64,
     /// The border after the end that the model asks for. The last window may reach further.
-    after: i64,
-    positions: i64,
+    pub after: i64,
+    pub positions: i64,
 }
 
 impl Slide {
-    /// One for each axis after the batch and the channels.
-    pub fn all(spec: &PoolSpec, input: &[i64]) -> Vec<Slide> {
-        let lengths: Vec<_> = input[2..].iter().map(|length| *length as usize).collect();
-        let padded = spec.computed_padding(&lengths).into_iter().enumerate();
-        padded
-            .map(|(axis, padded)| Slide {
-                length: input[2 + axis],
-                window: spec.kernel_shape[axis] as i64,
-                stride: spec.stride(axis) as i64,
-                dilation: spec.dilation(axis) as i64,
-                before: padded.pad_before as i64,
-                after: if let PaddingSpec::ExplicitOnnxPool(_, after, _) = &spec.padding {
-                    after[axis]
-                } else {
-                    padded.pad_after
-                } as i64,
-                positions: padded.convoluted as i64,
-            })
-            .collect()
-    }
-
     fn borders(&self) -> [i64; 2] {
         let reach = (self.positions - 1) * self.stride + (self.window - 1) * self.dilation + 1;
         [self.before, (reach - self.before - self.length).max(0)]
     }
 
-    /// For each position, how many elements of its window count towards a mean.
-    pub fn counts(&self, with_borders: bool) -> Vec<f64> {
+    /// How many elements of the window at a position count towards a mean.
+    pub fn count(&self, position: i64, with_borders: bool) -> i64 {
         let counted = if with_borders { -self.before..self.length + self.after } else { 0..self.length };
-        let elements =
-            |position| (0..self.window).map(move |at| position * self.stride + at * self.dilation - self.before);
-        (0..self.positions)
-            .map(|position| elements(position).filter(|at| counted.contains(at)).count() as f64)
-            .collect()
+        let start = position * self.stride - self.before;
+        (0..self.window).filter(|at| counted.contains(&(start + at * self.dilation))).count() as i64
     }
 }
 
@@ -73,36 +49,36 @@ fn sliding(slides: &[Slide], first: usize) -> Indices {
 }
 
 impl Writer {
-    fn with_borders(&mut self, input: &View, slides: &[Slide], literal: &str) -> View {
+    fn with_borders(&mut self, input: &View, slides: &[Slide], value: Number) -> View {
         let borders: Vec<_> = [[0, 0]; 2].into_iter().chain(slides.iter().map(Slide::borders)).collect();
         let input = self.dense(input, &channels_last(input.shape.len()));
-        self.pad(&input, &borders, literal)
+        self.pad(&input, &borders, value)
     }
 
-    /// Combines the elements of each window by one of tract's ops of two operands, which `neutral` does not change.
-    pub fn pool(&mut self, input: &View, slides: &[Slide], shape: &[i64], (name, neutral): (&str, f64)) -> View {
+    /// Combines the elements of each window by `op`, whose result `neutral` does not change.
+    pub fn pool(&mut self, input: &View, slides: &[Slide], shape: &[i64], op: Binary, neutral: Number) -> View {
         let (element, rank, order) = (input.element, shape.len(), channels_last(shape.len()));
-        let (neutral, sizes) = (element.literal(neutral), Vec::from_iter(slides.iter().map(|slide| slide.window)));
-        let padded = self.with_borders(input, slides, &neutral);
+        let sizes: Vec<_> = slides.iter().map(|slide| slide.window).collect();
+        let padded = self.with_borders(input, slides, neutral);
         // Only its sizes matter: they end the loops.
         let window = View::new(self.blank(&sizes, element, None), element, &sizes, &Vec::from_iter(0..sizes.len()));
         let loops = Loops { extents: [pick(shape, &order), sizes].concat(), parallel: rank };
         let read = [vec![dim(0), dim(rank - 1)], sliding(slides, rank)].concat();
         let inputs = [(&padded, read), (&window, (rank..loops.extents.len()).map(dim).collect())];
-        let name = self
-            .generic(&loops, &inputs, (element, Some(&neutral)), |body, x| body.binary(name, &[&x[2], &x[0]], element));
+        let name =
+            self.generic(&loops, &inputs, (element, Some(neutral)), |body, x| body.binary(op, [&x[2], &x[0]], element));
         View::new(name, element, shape, &order)
     }
 
     /// The axes of `filter` are its results' channels, a group's input channels, and the window.
     pub fn convolve(&mut self, [input, filter]: [&View; 2], slides: &[Slide], groups: i64, shape: &[i64]) -> View {
         let (element, order) = (input.element, channels_last(shape.len()));
-        let zero = element.literal(0.0);
-        let (padded, filter) = (self.with_borders(input, slides, &zero), self.dense(filter, &order));
+        let zero = Number::Integer(0);
+        let (padded, filter) = (self.with_borders(input, slides, zero), self.dense(filter, &order));
         if let (1, [rows, columns]) = (groups, slides) {
             let [image, weights, ty] =
                 [&padded.shape[..], &filter.shape, shape].map(|shape| tensor_type(&pick(shape, &order), element));
-            let start = self.blank(&pick(shape, &order), element, Some(&zero));
+            let start = self.blank(&pick(shape, &order), element, Some(zero));
             let text = format!(
                 "linalg.conv_2d_nhwc_fhwc {{strides = dense<{:?}> : tensor<2xi64>, dilations = dense<{:?}> : tensor<2xi64>}}\n      \
                  ins({}, {} : {image}, {weights}) outs({start} : {ty}) -> {ty}",
@@ -134,10 +110,10 @@ impl Writer {
         let name = self.generic(
             &Loops { extents, parallel },
             &[(&padded, read), (&filter, weights)],
-            (element, Some(&zero)),
+            (element, Some(zero)),
             |body, x| {
-                let term = body.binary("Mul", &[&x[0], &x[1]], element);
-                body.binary("Add", &[&x[2], &term], element)
+                let term = body.binary(Binary::Mul, [&x[0], &x[1]], element);
+                body.binary(Binary::Add, [&x[2], &term], element)
             },
         );
         View::new(self.reshape(&name, element, &sizes, &pick(shape, &order)), element, shape, &order)
