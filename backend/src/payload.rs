@@ -67,7 +67,7 @@ pub fn chosen_function(module: &Module, program: &Program) -> Result<Op, Diagnos
 pub fn function_names(program: &Program) -> Result<Vec<String>, Diagnostic> {
     let module = parse(program)?;
     let functions = computing_functions(&module)?;
-    Ok(functions.into_iter().filter_map(|function| function.text("sym_name")).map(str::to_owned).collect())
+    Ok(functions.into_iter().filter_map(|function| function.symbol_name()).map(str::to_owned).collect())
 }
 
 /// The function of a file that is to be run.
@@ -111,7 +111,7 @@ struct Cut {
 impl Cut {
     fn of(program: &Program) -> Result<Cut, Diagnostic> {
         let file = parse(program)?;
-        let name = chosen_function(&file, program)?.text("sym_name").unwrap_or_default();
+        let name = chosen_function(&file, program)?.symbol_name().unwrap_or_default();
         let staged = file.clone();
         let harness = stage(&staged, name)?;
         let (kernel, dead_work) = finish(staged.function(name).expect("staging keeps the function"))?;

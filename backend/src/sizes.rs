@@ -78,7 +78,7 @@ impl Settled {
     fn take_from_call(&mut self, kernel: Op, file: &Module, bounds: &[usize]) -> Result<(), Diagnostic> {
         let mut open = Dimensions::open_axes(kernel, &self.dims)?;
         open.extend(bounds.iter().filter(|position| !self.has(**position, 0)).map(|position| (*position, 0)));
-        let name = kernel.text("sym_name").unwrap_or_default();
+        let name = kernel.symbol_name().unwrap_or_default();
         let Some(mut call) = (!open.is_empty()).then(|| largest_call(file, name)).flatten() else { return Ok(()) };
         call.dims.retain(|dim| open.contains(&(dim.argument, dim.axis)));
         if !call.dims.is_empty() {

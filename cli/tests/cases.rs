@@ -8,6 +8,8 @@
 //! - `// check: clean` and `flagged`: `check` exits 0, or 1.
 //! - `// check: same results`: the scheduled payload compiles, and agrees with the unscheduled one.
 //! - `// check: not compiled`: `export` exits 1.
+//! - `// check: passes PIPELINE`: stock `mlir-opt` runs these passes with sched's plugin. Its output must hold the TEXT of
+//!   each `// expect: TEXT`, in their order, and of no `// absent: TEXT`.
 //!
 //! A test that passes prints nothing but what it expects.
 //! A comment `// ^ error: TEXT` expects a message that holds TEXT at the last line above that is not such a
@@ -39,6 +41,10 @@ fn check(text: &str) {
     let (file, sandbox) = ("case.mlir", Sandbox::with(&[("case.mlir", text)]));
     let header =
         text.lines().next().and_then(|line| line.strip_prefix("// check: ")).expect("the first line names a check");
+    if let Some(pipeline) = header.strip_prefix("passes ") {
+        let option = format!("--pass-pipeline=builtin.module({pipeline})");
+        return check_output(text, &sandbox.mlir_opt_with_plugin(&[file, &option]).succeeds());
+    }
     let (kind, extra) = header.split_at(header.find(" --").unwrap_or(header.len()));
     let sched =
         |arguments: &[&str]| sandbox.sched(&[arguments, &extra.split_whitespace().collect::<Vec<_>>()].concat());
@@ -64,6 +70,18 @@ fn check(text: &str) {
         }
         "legal" => assert_eq!(sched(&["apply", "--checks", "static", file]).succeeds(), printed),
         _ => {}
+    }
+}
+
+fn check_output(text: &str, output: &str) {
+    assert!(text.contains("// expect: "), "say what the passes leave");
+    let mut rest = output;
+    for line in text.lines().map(str::trim) {
+        if let Some(wanted) = line.strip_prefix("// expect: ") {
+            rest = rest.split_once(wanted).unwrap_or_else(|| panic!("no {wanted:?}, in its order, in:\n{output}")).1;
+        } else if let Some(unwanted) = line.strip_prefix("// absent: ") {
+            assert!(!output.contains(unwanted), "{unwanted:?} is in:\n{output}");
+        }
     }
 }
 

@@ -76,7 +76,7 @@ fn skip(step: Op) {
 
 /// Replaces a `structured.fuse` by the tiling that it starts with.
 fn tile_only(step: Op) {
-    let (sizes, parameters) = (step.ints("static_tile_sizes"), step.operand_group(1));
+    let (sizes, parameters) = (step.ints("static_tile_sizes").unwrap_or_default(), step.operand_group(1));
     let (name, attrs) = match step.attr("use_forall") {
         Some(_) => {
             let groups = Attr::i32s(&[1, 0, parameters.len() as i32, 0, 0]);
@@ -87,7 +87,7 @@ fn tile_only(step: Op) {
         }
         None => {
             let fixed = Attr::parse(&format!("array<i1: {}>", vec!["false"; sizes.len().max(1)].join(", ")));
-            let order = Attr::i64s(&step.ints("static_tile_interchange"));
+            let order = Attr::i64s(&step.ints("static_tile_interchange").unwrap_or_default());
             (
                 ops::TRANSFORM_STRUCTURED_TILE_USING_FOR,
                 vec![("static_sizes", Attr::i64s(&sizes)), ("scalable_sizes", fixed), ("interchange", order)],

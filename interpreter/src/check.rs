@@ -8,7 +8,7 @@ use crate::handles::Handles;
 use crate::legality::check_op_names;
 use crate::names::Names;
 use rustc_hash::FxHashMap;
-use sched_ir::state::{Kind, consumed_operands};
+use sched_ir::state::{HandleKind, consumed_operands};
 use sched_ir::{Attr, Block, Diagnostic, Op, OpName, Severity, Trait, Value, ops};
 
 /// Rewrites whose results stand where their target stood, and so inside all that held it.
@@ -235,7 +235,7 @@ impl<'a> Checker<'a> {
     /// The results of any other step. Those that are left out get groups of their own.
     fn plain(&mut self, step: Op, inputs: Vec<Vec<GroupId>>) -> Vec<Vec<GroupId>> {
         let (name, results) = (step.name().as_str().trim_start_matches("transform."), step.results());
-        if results.first().is_none_or(|result| Kind::of(*result) == Kind::Param) || inputs.is_empty() {
+        if results.first().is_none_or(|result| HandleKind::of(*result) == HandleKind::Param) || inputs.is_empty() {
             return Vec::new();
         }
         let query = (step.name(), step.attrs(), inputs.clone(), results.iter().map(|result| result.ty()).collect());
@@ -300,6 +300,6 @@ impl<'a> Checker<'a> {
 
 impl Frame<'_> {
     fn of(&self, handle: Value) -> Vec<GroupId> {
-        self.points_to.get(&handle).filter(|_| Kind::of(handle) != Kind::Param).cloned().unwrap_or_default()
+        self.points_to.get(&handle).filter(|_| HandleKind::of(handle) != HandleKind::Param).cloned().unwrap_or_default()
     }
 }

@@ -86,7 +86,7 @@ fn headline(op: Op) -> String {
         op.results().into_iter().chain(op.operands()).map(|value| value.ty().shape()).find(|shape| !shape.is_empty())
     };
     let sizes = || op.structure().map(|structure| structure.extents()).or_else(shaped).unwrap_or_default();
-    let detail = match op.text("sym_name") {
+    let detail = match op.symbol_name() {
         Some(name) => format!("@{name}"),
         None if ranges.len() > 0 => ranges.collect::<Vec<_>>().join(", "),
         None => sizes().into_iter().map(number).collect::<Vec<_>>().join("x"),

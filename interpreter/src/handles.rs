@@ -5,7 +5,7 @@
 
 use crate::names::Names;
 use rustc_hash::{FxHashMap, FxHashSet};
-use sched_ir::state::{Entity, Kind, State, consumed_operands};
+use sched_ir::state::{Entity, HandleKind, State, consumed_operands};
 use sched_ir::{Block, Diagnostic, Op, OpName, Place, Trait, Value};
 
 /// Why a handle is stale.
@@ -170,7 +170,7 @@ impl<'a> Handles<'a> {
         let Some(stale) = self.stale.get(&handle) else { return Some(handle) };
         let visible = step.ancestor_in(stale.consumer.block()?).is_some_and(|user| user != stale.consumer);
         let mut results = stale.consumer.results();
-        results.retain(|result| visible && !stale.nested && Kind::of(*result) == Kind::of(handle));
+        results.retain(|result| visible && !stale.nested && HandleKind::of(*result) == HandleKind::of(handle));
         let old_name = stale.payload.as_ref().map(|(name, _)| name);
         let same_op = results.iter().find(|result| old_name.is_some() && self.pointed_to.get(result) == old_name);
         self.successor(step, *same_op.or(results.first())?)

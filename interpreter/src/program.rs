@@ -112,7 +112,7 @@ impl Program {
         let (_module, entry) = self.parse_schedule()?;
         let home = entry.filter(|_| self.entry_point == DEFAULT_ENTRY_POINT).and_then(Op::block);
         let variant =
-            |op: Op| Some((Program { entry_point: op.text("sym_name")?.to_owned(), ..self.clone() }, op.int(UP_TO)?));
+            |op: Op| Some((Program { entry_point: op.symbol_name()?.to_owned(), ..self.clone() }, op.int(UP_TO)?));
         let mut variants: Vec<_> = home.into_iter().flat_map(|home| home.ops()).filter_map(variant).collect();
         variants.sort_by_key(|(_, most)| *most);
         variants.push((self.clone(), i64::MAX));
@@ -195,7 +195,7 @@ impl Program {
 
     /// Like `mlir-opt`, prefers a sequence at the top level to a nested one.
     fn entry_in(&self, module: Op) -> Option<Op> {
-        let named = |op: &Op| op.is(ops::TRANSFORM_NAMED_SEQUENCE) && op.text("sym_name") == Some(&self.entry_point);
+        let named = |op: &Op| op.is(ops::TRANSFORM_NAMED_SEQUENCE) && op.symbol_name() == Some(&self.entry_point);
         let ops = module.body()?.ops();
         let nested = || ops.iter().filter(|op| op.is(ops::BUILTIN_MODULE)).find_map(|op| self.entry_in(*op));
         ops.iter().copied().find(named).or_else(nested)
@@ -206,7 +206,7 @@ impl Program {
         let message = format!("{file} has no `transform.named_sequence @{}`", self.entry_point);
         let error = Diagnostic::error(Place::start_of(file), message);
         let sequences = schedule.op().find_all(ops::TRANSFORM_NAMED_SEQUENCE);
-        let names: Vec<_> = sequences.iter().filter_map(|sequence| sequence.text("sym_name")).collect();
+        let names: Vec<_> = sequences.iter().filter_map(|sequence| sequence.symbol_name()).collect();
         if !names.is_empty() {
             error.with_help(format!("choose one of its sequences with `--entry-point`: {}", names.join(", ")))
         } else if self.entry_in(payload.op()).is_some() {

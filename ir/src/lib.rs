@@ -2,6 +2,7 @@
 //!
 //! - [`Op`], [`Value`], [`Type`] and [`Attr`] are handles to MLIR's IR, a [`Module`] owns some, and a [`Builder`] makes more.
 //!   They live in `mlir`, with all of this crate's unsafe code and its C++ bridge.
+//! - [`ops`] names the ops, and `views` reads the common ones by the meaning of their parts: [`Function`], [`ForLoop`], [`Pad`].
 //! - `analysis` answers questions: [`body`] what a structured op computes, [`memory`] what an op reads and writes,
 //!   [`facts`] and [`Prover`] what indices can be, and [`Dimensions`] how dynamic sizes follow from each other.
 //! - [`Signature`] describes the arrays that a function takes and gives.
@@ -23,8 +24,9 @@ mod samples;
 mod signature;
 mod source;
 mod technique;
+mod views;
 
-pub use analysis::constants::{Constants, Counter, Origin};
+pub use analysis::constants::{Constants, Counter, Dependencies};
 pub use analysis::dimensions::{Dimensions, dynamic_axes};
 pub use analysis::numbers::{Numbers, bounding_values};
 pub use analysis::prover::Prover;
@@ -50,3 +52,4 @@ pub use renamed::successor;
 pub use signature::{Parameter, Role, Signature, result_types};
 pub use source::{InputFile, Quoted, RESERVED, Source, leading_name, locate, unused_name};
 pub use technique::Technique;
+pub use views::{ForLoop, Function, MultiReduction, Packing, Pad};

@@ -153,7 +153,7 @@ impl Signature {
             Parameter::new(ty, shape_of(position, ty), role)
                 .map_err(|why| Diagnostic::error(place, format!("cannot pass a `{ty}` to or from a kernel: {why}")))
         });
-        let (name, place) = (function.text("sym_name").unwrap_or_default().to_owned(), function.place());
+        let (name, place) = (function.symbol_name().unwrap_or_default().to_owned(), function.place());
         let mut parameters: Vec<Parameter> = parameters.collect::<Result<_, _>>()?;
         let first_result = parameters.len() - result_types(function).len();
         for (first, list) in [(0, "arg_attrs"), (first_result, "res_attrs")] {

@@ -36,7 +36,8 @@ fn products(sum: Op) -> Option<Vec<Op>> {
         let adds = step.is(ops::VECTOR_MULTI_REDUCTION) && step.attr("kind") == Some(Attr::parse("#vector.kind<add>"));
         let product = step.operands().first()?.def_named(ops::ARITH_MULI).filter(|_| adds)?;
         let shape = product.result(0).ty().static_shape()?;
-        let terms: i64 = step.ints("reduction_dims").iter().map(|axis| shape[*axis as usize]).product();
+        let terms: i64 =
+            step.ints("reduction_dims").unwrap_or_default().iter().map(|axis| shape[*axis as usize]).product();
         let is_byte = |factor: &Value| {
             factor.def_named(ops::ARITH_EXTSI).is_some_and(|widen| widen.operand(0).ty().element() == Type::int(8))
         };

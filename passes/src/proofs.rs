@@ -72,7 +72,7 @@ fn is_open(op: Op) -> bool {
         | ops::ARITH_REMUI => is_scalar(),
         ops::ARITH_ADDI => is_scalar() && op.operands().iter().any(is_remainder),
         ops::AFFINE_APPLY => op.attr("map").is_some_and(|map| map.to_string().contains(" mod ")),
-        ops::VECTOR_TRANSFER_READ | ops::VECTOR_TRANSFER_WRITE => op.ints("in_bounds").contains(&0),
+        ops::VECTOR_TRANSFER_READ | ops::VECTOR_TRANSFER_WRITE => op.ints("in_bounds").unwrap_or_default().contains(&0),
         ops::SCF_FOR => op.trip_count().is_none() && op.attr("unsignedCmp").is_none(),
         _ => false,
     }
@@ -117,8 +117,11 @@ fn prove(op: Op, ranges: &Ranges) -> Option<Proof> {
         ops::VECTOR_TRANSFER_READ | ops::VECTOR_TRANSFER_WRITE => {
             let (vector, group) = if op.is(ops::VECTOR_TRANSFER_READ) { (op.result(0), 0) } else { (operands[0], 1) };
             let shape = vector.ty().static_shape().filter(|_| !vector.ty().is_scalable())?;
-            let (map, indices, known) =
-                (op.attr("permutation_map")?.as_map()?, op.operand_group(group + 1), op.ints("in_bounds"));
+            let (map, indices, known) = (
+                op.attr("permutation_map")?.as_map()?,
+                op.operand_group(group + 1),
+                op.ints("in_bounds").unwrap_or_default(),
+            );
             let ends_in_time = |axis: &usize| {
                 map.results[*axis].as_input().filter(|_| known[*axis] == 0).is_some_and(|dim| {
                     let (size, start) = (prover.size(operands[group], dim), prover.number(indices[dim]));
@@ -169,7 +172,7 @@ fn apply(op: Op, proof: Proof) {
             axes.into_iter().for_each(|axis| op.set_operand(axis, builder.index(shape[axis].unwrap_or_default())));
         }
         Proof::InBounds(axes) => {
-            let flags = op.ints("in_bounds").into_iter().enumerate();
+            let flags = op.ints("in_bounds").unwrap_or_default().into_iter().enumerate();
             let flags = flags.map(|(axis, known)| Attr::parse(&(known != 0 || axes.contains(&axis)).to_string()));
             op.set_attr("in_bounds", Attr::array(&flags.collect::<Vec<_>>()));
         }

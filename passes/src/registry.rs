@@ -70,7 +70,7 @@ fn lower_whole(module: &Module, options: &Options) -> Result<(), Diagnostic> {
 fn signature_in(module: &Module, options: &Options) -> Result<Signature, Diagnostic> {
     let mut functions = module.functions();
     match &options.function {
-        Some(name) => functions.retain(|function| function.text("sym_name") == Some(name)),
+        Some(name) => functions.retain(|function| function.symbol_name() == Some(name)),
         None => functions.retain(|function| function.text("sym_visibility") != Some("private")),
     }
     let [function] = functions[..] else {

@@ -48,7 +48,7 @@ pub(crate) struct SampledLoop {
 
 impl SampledLoop {
     pub fn of(op: Op) -> Option<SampledLoop> {
-        let [dim, count, width] = op.ints(SAMPLED)[..] else { return None };
+        let [dim, count, width] = op.ints(SAMPLED).unwrap_or_default()[..] else { return None };
         Some(SampledLoop { dim: dim as usize, rows: Rows { count, width } })
     }
 }

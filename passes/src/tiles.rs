@@ -40,7 +40,8 @@ struct Points {
 
 impl Tile {
     fn of(op: Op) -> Result<Tile, &'static str> {
-        let (structure, sizes) = (op.structure().ok_or("this is no structured op")?, op.ints(VECTOR_SIZES));
+        let (structure, sizes) =
+            (op.structure().ok_or("this is no structured op")?, op.ints(VECTOR_SIZES).unwrap_or_default());
         let indices: Option<Vec<_>> = structure.maps.iter().map(|map| map.linear()).collect();
         let grows = |index: &Linear| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0);
         let indices = indices.filter(|all| all.iter().flatten().all(grows)).ok_or("an index is no sum of loops")?;

@@ -6,7 +6,7 @@
 use crate::llvm;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sched_ir::{
-    Attr, Builder, Constants, Counter, Diagnostic, Element, Extract, Mixed, Module, Op, Origin, Type, Value, ops,
+    Attr, Builder, Constants, Counter, Dependencies, Diagnostic, Element, Extract, Mixed, Module, Op, Type, Value, ops,
 };
 use sched_machine::{Lowering, Target};
 use std::hash::BuildHasher;
@@ -122,14 +122,14 @@ fn is_view(op: Op) -> bool {
     )
 }
 
-fn table_type(entry: Type, origin: &Origin) -> Type {
+fn table_type(entry: Type, origin: &Dependencies) -> Type {
     let mut shape = entry.shape();
     let count: i64 = origin.counters.iter().map(|counter| counter.trips).product();
     shape.iter_mut().take(1).flatten().for_each(|size| *size *= count);
     entry.element().tensor(&shape)
 }
 
-fn table_at(builder: Builder, block: Value, offset: usize, value: Value, origin: &Origin) -> Value {
+fn table_at(builder: Builder, block: Value, offset: usize, value: Value, origin: &Dependencies) -> Value {
     let (pointer, ty) = (llvm::buffer_in(builder, block, offset as i64), table_type(value.ty(), origin));
     let buffer = llvm::memref_at(builder, pointer, ty.element().memref(&ty.shape()));
     builder.value(ops::BUFFERIZATION_TO_TENSOR, &[buffer], ty, &[("restrict", Attr::unit())])
@@ -144,7 +144,7 @@ fn affine(builder: Builder, terms: &[(Value, i64)], constant: i64) -> Value {
 }
 
 /// Like [`Builder::slice`], for the entry of a table at these trips of its counters.
-fn entry(builder: Builder, tensors: &[Value], ty: Type, origin: &Origin, trips: &[Value]) -> Value {
+fn entry(builder: Builder, tensors: &[Value], ty: Type, origin: &Dependencies, trips: &[Value]) -> Value {
     let shape = ty.static_shape().expect("its size is known");
     let stride = |at: usize| origin.counters[at + 1..].iter().map(|inner| inner.trips).product::<i64>() * shape[0];
     let terms: Vec<_> = trips.iter().enumerate().map(|(at, trip)| (*trip, stride(at))).collect();
@@ -183,7 +183,7 @@ fn table_maker(value: Value, constants: &Constants) -> (Module, Vec<&'static [u8
 struct Maker<'a> {
     extract: Extract,
     constants: &'a Constants,
-    origin: &'a Origin,
+    origin: &'a Dependencies,
     /// Where the ops go that depend on none of the counters, on the first, on the first two, and so on.
     levels: Vec<Builder>,
 }

@@ -4,11 +4,11 @@ use crate::composites::composites_in;
 use crate::panics::catch_panic;
 use crate::records::{Digest, TunedFor, digest};
 use sched_backend::Payload;
-use sched_interpreter::{FUNCTION, Program, Selection, Template};
+use sched_interpreter::{Checks, FUNCTION, Program, Selection, Template};
 use sched_ir::{Constants, Diagnostic, Dim, Module, Op, Place, Source, Technique, strip_schedules};
 use sched_machine::{Numerics, Target};
 use sched_planner::generate::{Choices, Chooser, Decision, Generator};
-use sched_planner::graph::layers::{LAYER, Model};
+use sched_planner::graph::layers::{LAYER, Layers};
 use sched_planner::graph::winograd::Convolution;
 use sched_planner::graph::{Composite, Graph, NodeId, inner_reshapes, node_ops};
 use sched_planner::schedule::plan::Plan;
@@ -32,7 +32,8 @@ fn normalized(payload: &Payload, composites: &[Composite]) -> Result<Module, Dia
 
 fn normalize(module: &Module, payload: &Payload, composites: &[Composite]) -> Result<(), Diagnostic> {
     let prologue = Source::new("<candidate>", schedule::prologue(&payload.signature.name, composites));
-    sched_backend::apply_watched(&Program::new(payload.source.clone(), Some(prologue)), module, &drop)
+    let program = Program { checks: Checks::Run, ..Program::new(payload.source.clone(), Some(prologue)) };
+    sched_backend::apply_watched(&program, module, &drop)
 }
 
 /// See [`schedule::join::join`].
@@ -64,7 +65,7 @@ impl Blueprint {
         payload: &Payload,
         numerics: Numerics,
         threads: usize,
-    ) -> Result<(Blueprint, Option<Model>), Diagnostic> {
+    ) -> Result<(Blueprint, Option<Layers>), Diagnostic> {
         let form = |composites: Vec<Composite>| {
             let module = normalized(payload, &composites)?;
             let function = payload.signature.function(&module)?;
@@ -74,7 +75,7 @@ impl Blueprint {
         let (composites, layer) = (composites_in(payload), payload.function().int(LAYER));
         let plain = form(composites.clone())?;
         let function = payload.signature.function(&plain.2)?;
-        if let Some(model) = layer.is_none().then(|| Model::of(function, &plain.1)).flatten() {
+        if let Some(model) = layer.is_none().then(|| Layers::of(function, &plain.1)).flatten() {
             return Ok((Blueprint::Graphs(vec![plain.1]), Some(model)));
         }
         let with_reshapes = |(reshapes, graph): (usize, Graph)| {
@@ -102,7 +103,7 @@ impl Blueprint {
 }
 
 pub struct Space {
-    kind: Kind,
+    kind: Proposer,
     target: Target,
     threads: usize,
     dims: Vec<Dim>,
@@ -112,7 +113,7 @@ pub struct Space {
     pub function: Option<String>,
 }
 
-enum Kind {
+enum Proposer {
     Generated(Vec<Generator>),
     Template(Box<Template>),
 }
@@ -163,10 +164,10 @@ const UNSCHEDULED: (&str, &str) = ("function.schedule", "none");
 impl Space {
     pub fn new(blueprint: Blueprint, target: Target, threads: usize) -> Space {
         let kind = match blueprint {
-            Blueprint::Graphs(graphs) => Kind::Generated(
+            Blueprint::Graphs(graphs) => Proposer::Generated(
                 graphs.into_iter().map(|graph| Generator::new(graph, target.clone(), threads)).collect(),
             ),
-            Blueprint::Template(template) => Kind::Template(template),
+            Blueprint::Template(template) => Proposer::Template(template),
         };
         Space { kind, target, threads, dims: Vec::new(), symbols: Vec::new(), function: None }
     }
@@ -194,7 +195,7 @@ impl Space {
 
     /// Makes the generator do without tiling, fusion, packing or vectors from now on.
     pub fn forgo(&mut self, technique: Technique) {
-        if let Kind::Generated(generators) = &mut self.kind {
+        if let Proposer::Generated(generators) = &mut self.kind {
             generators.iter_mut().for_each(|generator| generator.forgoes = Some(technique));
         }
     }
@@ -203,13 +204,13 @@ impl Space {
     pub fn candidate(&self, choices: &Choices) -> Candidate {
         let mut chooser = Chooser::new(choices);
         match &self.kind {
-            Kind::Generated(generators) if choices.contains_key(UNSCHEDULED.0) => {
+            Proposer::Generated(generators) if choices.contains_key(UNSCHEDULED.0) => {
                 let decision =
                     Decision { name: UNSCHEDULED.0.to_owned(), options: vec![UNSCHEDULED.1.to_owned()], chosen: 0 };
                 let plain = generators.iter().min_by_key(|form| form.graph.composites.len()).expect("there is a form");
                 Candidate::of_plan(vec![decision], plain.empty_plan())
             }
-            Kind::Generated(generators) => {
+            Proposer::Generated(generators) => {
                 let label = |form: &&Generator| {
                     if form.graph.composites.contains(&Composite::Reshapes) { "fold" } else { "keep" }.to_owned()
                 };
@@ -229,7 +230,7 @@ impl Space {
                     }
                 }
             }
-            Kind::Template(template) => {
+            Proposer::Template(template) => {
                 let selection = template.select(|name, labels| {
                     chooser.pick(name.to_owned(), labels.into_iter().enumerate(), |(_, label)| (*label).to_owned()).0
                 });
@@ -245,28 +246,28 @@ impl Space {
     /// How many ops the generator schedules. A template has no such count.
     pub fn op_count(&self) -> Option<usize> {
         match &self.kind {
-            Kind::Generated(generators) => generators.iter().map(|form| form.graph.nodes.len()).max(),
-            Kind::Template(_) => None,
+            Proposer::Generated(generators) => generators.iter().map(|form| form.graph.nodes.len()).max(),
+            Proposer::Template(_) => None,
         }
     }
 
     /// The candidate that leaves the payload as it is. A template has none.
     pub fn unscheduled(&self) -> Option<Candidate> {
         let choices = Choices::from([(UNSCHEDULED.0.to_owned(), UNSCHEDULED.1.to_owned())]);
-        matches!(self.kind, Kind::Generated(_)).then(|| self.candidate(&choices))
+        matches!(self.kind, Proposer::Generated(_)).then(|| self.candidate(&choices))
     }
 
     /// The text of a candidate, which says what it was made for.
     pub fn schedule(&self, candidate: &Candidate) -> Source {
         let attributes = self.attributes(&candidate.choices());
         match (&self.kind, &candidate.draft) {
-            (Kind::Template(template), Draft::Selection(selection)) => template.write(selection, &attributes),
+            (Proposer::Template(template), Draft::Selection(selection)) => template.write(selection, &attributes),
             // A worker refuses the empty text.
             (_, Draft::Plan(plan)) => {
                 Source::new("<candidate>", catch_panic(|| schedule::print(plan, &attributes)).unwrap_or_default())
             }
             (_, Draft::Fault(_)) => Source::new("<candidate>", ""),
-            (Kind::Generated(_), Draft::Selection(_)) => unreachable!("only a template makes selections"),
+            (Proposer::Generated(_), Draft::Selection(_)) => unreachable!("only a template makes selections"),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! How values follow from a function's arguments. One node stands for all elements of a tensor.
 
-use super::range::{Kind, Range};
+use super::range::{NumberType, Range};
 use rustc_hash::FxHashMap;
 use sched_ir::body::combiner;
 use sched_ir::{Attr, Op, OpName, Value, ops};
@@ -26,7 +26,7 @@ pub(super) enum Rule {
 
 pub(super) struct Node {
     pub rule: Rule,
-    pub kind: Kind,
+    pub kind: NumberType,
     /// Earlier nodes.
     pub operands: Vec<usize>,
 }
@@ -94,7 +94,7 @@ impl Flow {
     }
 
     fn push(&mut self, value: Value, rule: Rule, operands: Vec<usize>) -> usize {
-        self.nodes.push(Node { rule, kind: Kind::of(value.ty()), operands });
+        self.nodes.push(Node { rule, kind: NumberType::of(value.ty()), operands });
         self.nodes.len() - 1
     }
 
@@ -127,7 +127,7 @@ impl Flow {
             },
             (ops::FUNC_FUNC, _) if value.block() == owner.body().expect("it has a block") => {
                 let calls = owner.parent().unwrap_or(owner).find_all(ops::FUNC_CALL).into_iter();
-                let calls = calls.filter(|call| call.text("callee") == owner.text("sym_name"));
+                let calls = calls.filter(|call| call.text("callee") == owner.symbol_name());
                 (Rule::Union, calls.map(|call| call.operand(position)).collect())
             }
             // The bounds of a loop are held small already.
@@ -163,7 +163,9 @@ impl Flow {
             |op: Op| op.blocks().into_iter().filter_map(|block| block.yielded().get(value.position()).copied());
         let fixed = |range| (Rule::Fixed(range), Vec::new());
         match op.name() {
-            ops::ARITH_CONSTANT => fixed(op.attr("value").and_then(constant).unwrap_or(Kind::of(value.ty()).whole())),
+            ops::ARITH_CONSTANT => {
+                fixed(op.attr("value").and_then(constant).unwrap_or(NumberType::of(value.ty()).whole()))
+            }
             ops::LINALG_INDEX => {
                 let owner = op.parent().expect("it stands in a structured op");
                 fixed(Range::integers(0.0, self.extent(owner, op.int("dim").unwrap_or(0) as usize) - 1.0))

@@ -1,7 +1,7 @@
 //! What the ops of a payload need of their operands in order to be defined.
 
 use super::flow::{Flow, Rule};
-use super::range::{Kind, Range, lcm};
+use super::range::{NumberType, Range, lcm};
 use super::rules::unwrapped;
 use sched_ir::body::DIVISIONS;
 use sched_ir::{Op, Value, ops};
@@ -66,7 +66,11 @@ fn needs(flow: &Flow, op: Op) -> Vec<(Need, Value)> {
         let need = |(axis, index)| Some((Need::Index(flow.size(table, axis)?), index));
         return indices.into_iter().enumerate().filter_map(need).collect();
     } else if op.is(ops::TENSOR_GATHER) {
-        let sizes = op.ints("gather_dims").into_iter().filter_map(|axis| flow.size(op.operand(0), axis as usize));
+        let sizes = op
+            .ints("gather_dims")
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|axis| flow.size(op.operand(0), axis as usize));
         return Vec::from_iter(sizes.min().map(|size| (Need::Index(size), op.operand(1))));
     } else if op.is(ops::CF_ASSERT) {
         return vec![(Need::Within(TRUE), op.operand(0))];
@@ -166,7 +170,7 @@ impl Hazard {
     /// The argument that this hazard casts from a float to an integer as it is.
     pub fn cast_argument(&self, flow: &Flow) -> Option<usize> {
         let is_direct = self.need == Need::Fits && self.cone.len() == 2;
-        self.arguments.first().copied().filter(|at| is_direct && matches!(flow.nodes[*at].kind, Kind::Float(_)))
+        self.arguments.first().copied().filter(|at| is_direct && matches!(flow.nodes[*at].kind, NumberType::Float(_)))
     }
 }
 

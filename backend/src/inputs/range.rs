@@ -4,29 +4,29 @@ use sched_ir::Type;
 
 /// The type of a number.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum NumberType {
     Integer(u32),
     /// With the most by which it rounds, relative to the value.
     Float(f64),
 }
 
-impl Kind {
-    pub fn of(ty: Type) -> Kind {
+impl NumberType {
+    pub fn of(ty: Type) -> NumberType {
         match ty.element().bits() {
-            Some(bits) if !ty.element().is_float() => Kind::Integer(bits),
-            Some(32..) => Kind::Float(f32::EPSILON.into()),
-            _ => Kind::Float(half::bf16::EPSILON.into()),
+            Some(bits) if !ty.element().is_float() => NumberType::Integer(bits),
+            Some(32..) => NumberType::Float(f32::EPSILON.into()),
+            _ => NumberType::Float(half::bf16::EPSILON.into()),
         }
     }
 
     pub fn bits(self) -> u32 {
-        if let Kind::Integer(bits) = self { bits } else { 0 }
+        if let NumberType::Integer(bits) = self { bits } else { 0 }
     }
 
     pub fn whole(self) -> Range {
         match self {
-            Kind::Integer(bits) => Range::signed(bits),
-            Kind::Float(_) => Range::floats(f64::NEG_INFINITY, f64::INFINITY),
+            NumberType::Integer(bits) => Range::signed(bits),
+            NumberType::Float(_) => Range::floats(f64::NEG_INFINITY, f64::INFINITY),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The range of an op's result, from those of its operands.
 
 use super::flow::{Flow, Node, Rule};
-use super::range::{Kind, Range, gcd, power};
+use super::range::{NumberType, Range, gcd, power};
 
 impl Flow {
     /// The range of a node. `ranges` holds those of its operands and of the arguments.
@@ -23,14 +23,14 @@ impl Flow {
             Rule::Apply(name, predicate) => {
                 let (a, b, from) = (operand(0), operand(operands.len() - 1), self.nodes[operands[0]].kind.bits());
                 match *kind {
-                    Kind::Integer(_) if name == "cmpi" => comparison(predicate, a, b, from),
-                    Kind::Integer(_) => integer_result(name, a, b, from),
-                    Kind::Float(rounding) => float_result(name, a, b, from, rounding),
+                    NumberType::Integer(_) if name == "cmpi" => comparison(predicate, a, b, from),
+                    NumberType::Integer(_) => integer_result(name, a, b, from),
+                    NumberType::Float(rounding) => float_result(name, a, b, from, rounding),
                 }
             }
         };
         match (range, *kind) {
-            (Some(range), Kind::Integer(bits)) => range.wrapped(bits, kind.whole()),
+            (Some(range), NumberType::Integer(bits)) => range.wrapped(bits, kind.whole()),
             _ => range.unwrap_or(kind.whole()),
         }
     }

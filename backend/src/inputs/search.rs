@@ -3,7 +3,7 @@
 use super::Style;
 use super::flow::Flow;
 use super::hazards::{Hazard, Need};
-use super::range::{Kind, Range, below_power, lcm, power};
+use super::range::{NumberType, Range, below_power, lcm, power};
 
 const SIGNED_FLOATS: Range = Range::floats(-1.0, 1.0);
 const POSITIVE_FLOATS: Range = Range::floats(0.25, 1.25);
@@ -33,7 +33,7 @@ pub(super) fn ranges(flow: &Flow, hazards: &[Hazard], style: Style) -> Vec<Range
 fn first_choice(flow: &Flow, hazards: &[Hazard], position: usize, style: Style) -> Range {
     let positive = style == Style::Positive;
     let (kind, own) = (flow.nodes[position].kind, || hazards.iter().filter(|it| it.arguments.contains(&position)));
-    if let Kind::Float(_) = kind {
+    if let NumberType::Float(_) = kind {
         let cast = own().find(|hazard| hazard.cast_argument(flow).is_some());
         let is_met = |range: &Range| cast.is_some_and(|cast| cast.is_met(flow, &mut vec![*range; flow.nodes.len()]));
         let wide = CAST_FLOATS[usize::from(positive)..].iter().copied().find(is_met);
@@ -131,8 +131,8 @@ impl<'a> Search<'a> {
     fn suits(&self, position: usize, range: Range) -> bool {
         let kind = self.flow.nodes[position].kind;
         match kind {
-            Kind::Float(_) => range.step == 0.0 && !(self.positive && range.low < 0.0),
-            Kind::Integer(_) => range.step != 0.0 && range.is_within(kind.whole()),
+            NumberType::Float(_) => range.step == 0.0 && !(self.positive && range.low < 0.0),
+            NumberType::Integer(_) => range.step != 0.0 && range.is_within(kind.whole()),
         }
     }
 

@@ -96,7 +96,7 @@ fn defined_functions(module: &Module) -> Vec<(FunctionName, Op)> {
         for op in module.body().map_or_default(|body| body.ops()) {
             if op.is(ops::BUILTIN_MODULE) {
                 collect(op, seen, found);
-            } else if let Some(name) = op.text("sym_name").filter(|_| op.is(ops::FUNC_FUNC) && op.body().is_some()) {
+            } else if let Some(name) = op.symbol_name().filter(|_| op.is(ops::FUNC_FUNC) && op.body().is_some()) {
                 let count = seen.entry(name).or_default();
                 found.push(((name, *count), op));
                 *count += 1;

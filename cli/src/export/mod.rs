@@ -96,7 +96,7 @@ fn with_cases<T: serde::Serialize + serde::de::DeserializeOwned>(
                 // A pass may well serve a payload that sched cannot run.
                 Err(_) => drop(apply(program, &Default::default(), on_remark)?),
             }
-            Ok(function.text("sym_name").unwrap_or_default().to_owned())
+            Ok(function.symbol_name().unwrap_or_default().to_owned())
         })
     };
     let functions = programs.iter().map(check).collect::<Result<Vec<_>, _>>()?;

@@ -142,11 +142,20 @@ impl Sandbox {
         self.command(Path::new(env!("MLIR_SYS_220_PREFIX")).join("bin/mlir-opt"), arguments).output().unwrap().into()
     }
 
+    /// Runs stock `mlir-opt` with sched's plugin.
+    pub fn mlir_opt_with_plugin(&self, arguments: &[&str]) -> Ran {
+        let plugin = format!("--load-pass-plugin={}", self.line("plugin").succeeds().trim());
+        self.mlir_opt(&[&[plugin.as_str()], arguments].concat())
+    }
+
     /// Asserts that stock `mlir-opt` makes the same of a schedule and a payload as `sched apply`.
     #[track_caller]
     pub fn assert_replays(&self, schedule: &str, payload: &str) {
         let library = format!("--transform-preload-library=transform-library-paths={schedule}");
-        let stock = self.mlir_opt(&[payload, &library, "--transform-interpreter"]).succeeds();
+        let arguments = [payload, &library, "--transform-interpreter"];
+        let calls_own_pass = self.read(schedule).contains("apply_registered_pass \"sched-");
+        let stock = if calls_own_pass { self.mlir_opt_with_plugin(&arguments) } else { self.mlir_opt(&arguments) };
+        let stock = stock.succeeds();
         assert_eq!(self.sched(&["apply", schedule, payload]).succeeds().trim(), stock.trim());
     }
 }

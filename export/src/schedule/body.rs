@@ -4,7 +4,7 @@ use super::table;
 use super::text::{Identifiers, comment, upper_camel, words, wrapped};
 use rustc_hash::FxHashMap;
 use sched_interpreter::{Names, Template};
-use sched_ir::state::Kind;
+use sched_ir::state::HandleKind;
 use sched_ir::{Attr, Block, Diagnostic, Mixed, Op, Place, Value, locate, ops, unused_name};
 use serde::{Deserialize, Serialize};
 
@@ -68,13 +68,15 @@ impl<'a> Writer<'a> {
         let function = self.members.identifiers.fresh(&format!("schedule{}", upper_camel(name)));
         let outer =
             (std::mem::take(&mut self.lines), std::mem::take(&mut self.locals), std::mem::replace(&mut self.depth, 2));
-        let parameter = |argument: Value| match (Kind::of(argument), self.variable(argument)) {
-            (Kind::Op, name) => Ok(format!("const Handle &{name}")),
-            (Kind::Param, name) => {
+        let parameter = |argument: Value| match (HandleKind::of(argument), self.variable(argument)) {
+            (HandleKind::Op, name) => Ok(format!("const Handle &{name}")),
+            (HandleKind::Param, name) => {
                 self.meanings.insert(argument, Meaning::Parameter(Some(name.clone()), None));
                 Ok(format!("int64_t {name}"))
             }
-            (Kind::Value, _) => Err(sequence.error("a sequence that takes a handle to values cannot be exported")),
+            (HandleKind::Value, _) => {
+                Err(sequence.error("a sequence that takes a handle to values cannot be exported"))
+            }
         };
         let parameters = body.args().into_iter().map(parameter).collect::<Result<Vec<_>, _>>()?.join(", ");
         let yielded = self.block(body)?;
@@ -154,7 +156,8 @@ impl<'a> Writer<'a> {
     }
 
     fn bind(&mut self, op: Op, what: &str, call: &str) {
-        let is_used = op.results().iter().any(|result| !result.is_unused() && Kind::of(*result) == Kind::Op);
+        let is_used =
+            op.results().iter().any(|result| !result.is_unused() && HandleKind::of(*result) == HandleKind::Op);
         let names: Vec<_> = op.results().into_iter().filter(|_| is_used).map(|result| self.variable(result)).collect();
         self.line(comment(what));
         self.line(match &names[..] {
@@ -239,7 +242,7 @@ impl<'a> Writer<'a> {
     pub fn sizes(&mut self, op: Op, attribute: &str, parameters: &[Value]) -> Result<String, Diagnostic> {
         let entry = |(position, entry)| match entry {
             Mixed::Static(number) => Ok(self.number(op.place(), attribute, position, number)),
-            Mixed::Dynamic(value) if Kind::of(value) == Kind::Param => self.argument(value),
+            Mixed::Dynamic(value) if HandleKind::of(value) == HandleKind::Param => self.argument(value),
             Mixed::Dynamic(value) => Err(self.unsupported(value, "a size")),
         };
         let entries =

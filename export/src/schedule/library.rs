@@ -109,7 +109,7 @@ fn counting(name: &str, kinds: &[(String, usize)]) -> String {
 /// The sequences beside `entry`, with names of their own, and for a function of any name.
 fn renamed(entry: Op, name: &str, function: &str) -> String {
     let home = entry.parent().expect("a sequence stands in a module");
-    let main = entry.text("sym_name");
+    let main = entry.symbol_name();
     let new_name =
         |old: &str| if Some(old) == main { format!("schedule_{name}") } else { format!("schedule_{name}.{old}") };
     let symbol = |attr: Attr| attr.as_str().map(|old| Attr::symbol(&new_name(old)));
@@ -122,7 +122,7 @@ fn renamed(entry: Op, name: &str, function: &str) -> String {
                 .into_iter()
                 .for_each(|new| op.set_attr(attribute, new));
         }
-        op.text("sym_name").into_iter().for_each(|old| op.set_attr("sym_name", Attr::string(&new_name(old))));
+        op.symbol_name().into_iter().for_each(|old| op.set_attr("sym_name", Attr::string(&new_name(old))));
         if op.attr("op_attrs").is_some_and(|attrs| attrs.entries() == [("sym_name", Attr::string(function))]) {
             op.remove_attr("op_attrs");
         }

@@ -35,7 +35,7 @@ impl Case<'_> {
         self.program.apply(&after, &mut ())?;
         [&before, &after].into_iter().for_each(strip_schedules);
         let others =
-            |module: &Module| module.body().ops().into_iter().filter(|op| op.text("sym_name") != Some(self.function));
+            |module: &Module| module.body().ops().into_iter().filter(|op| op.symbol_name() != Some(self.function));
         match others(&before).zip(others(&after)).find(|(before, after)| before.print_alone() != after.print_alone()) {
             Some((other, _)) => {
                 Err(other

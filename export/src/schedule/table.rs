@@ -140,7 +140,7 @@ fn check_attributes(op: Op, heeded: &str) -> Result<(), Diagnostic> {
 /// The one result that a `transform.get_result` takes.
 pub fn only_position(op: Op) -> Result<i64, Diagnostic> {
     check_attributes(op, "raw_position_list")?;
-    <[i64; 1]>::try_from(op.ints("raw_position_list"))
+    <[i64; 1]>::try_from(op.ints("raw_position_list").unwrap_or_default())
         .ok()
         .map(|[position]| position)
         .filter(|position| *position >= 0)

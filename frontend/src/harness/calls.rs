@@ -40,7 +40,7 @@ pub(super) fn describe(observer: Op) -> String {
 }
 
 pub(super) fn name_of(symbol: Op) -> &'static str {
-    symbol.text("sym_name").unwrap_or_default()
+    symbol.symbol_name().unwrap_or_default()
 }
 
 /// The function that holds `op`.

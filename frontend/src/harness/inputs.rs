@@ -13,7 +13,7 @@ pub(super) fn shared_globals(function: Op, reached: &[Op], outsiders: &[Op]) -> 
     let (own, others) = (reads(reached), reads(outsiders));
     let has_other_ways = takes_arrays(function) || function.returns().iter().any(|end| !end.operands().is_empty());
     let is_shared = |global: &Op| {
-        let is_about = |read: &&Op| read.text("name") == global.text("sym_name");
+        let is_about = |read: &&Op| read.text("name") == global.symbol_name();
         let is_written = || own.iter().filter(is_about).any(|read| may_be_written(read.result(0)));
         let holds_own_values = match global.attr("initial_value") {
             None => false,
@@ -34,9 +34,7 @@ pub(super) fn pass_globals(function: Op, globals: &[Op]) {
         let ty = global.attr("type").and_then(Attr::as_type).expect("a global has a type");
         let argument = function.body().expect("it has a body").add_arg(ty);
         let reads = function.find_all(ops::MEMREF_GET_GLOBAL).into_iter();
-        reads
-            .filter(|read| read.text("name") == global.text("sym_name"))
-            .for_each(|read| read.replace_with(&[argument]));
+        reads.filter(|read| read.text("name") == global.symbol_name()).for_each(|read| read.replace_with(&[argument]));
     }
 }
 

@@ -192,7 +192,7 @@ impl Case<'_> {
             return self.asserts("takes a dynamic size for granted");
         };
         let function =
-            argument.block().parent().and_then(|function| function.text("sym_name")).unwrap_or_default().to_owned();
+            argument.block().parent().and_then(|function| function.symbol_name()).unwrap_or_default().to_owned();
         self.findings.assumptions.push(Assumption { function, argument: argument.position(), axis: *axis, range });
     }
 

@@ -114,8 +114,10 @@ fn reuses_written_padding(operand: Value) -> bool {
 
 pub(super) fn pad(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
-    let (dims, multiples) =
-        (case.step.ints("padding_dimensions"), case.numbers("static_pad_to_multiple_of", &case.step.operands()[1..]));
+    let (dims, multiples) = (
+        case.step.ints("padding_dimensions").unwrap_or_default(),
+        case.numbers("static_pad_to_multiple_of", &case.step.operands()[1..]),
+    );
     case.positions("padding_dimensions", &dims, structure.reductions.len(), "loops")?;
     case.at_least("an entry of `pad_to_multiple_of`", &multiples, 1)?;
     for (position, dim) in dims.into_iter().map(|dim| dim as usize).enumerate() {
@@ -180,7 +182,9 @@ pub(super) fn pack(case: &mut Case) -> Verdict {
         {
             let Some(pack) = operand.def_named(ops::LINALG_PACK) else { continue };
             let (source, map) = (pack.operand(0), &structure.maps[position].results);
-            for (tile, axis) in pack.ints("inner_dims_pos").into_iter().map(|axis| axis as usize).enumerate() {
+            for (tile, axis) in
+                pack.ints("inner_dims_pos").unwrap_or_default().into_iter().map(|axis| axis as usize).enumerate()
+            {
                 let size = pack.mixed("static_inner_tiles", &pack.operand_group(3))[tile].constant();
                 let instead = "leave that loop unpacked, or cut it with `transform.structured.tile_using_for`";
                 indices_survive(case, |dim| size != Some(1) && map[axis].as_input() == Some(dim), instead)?;
@@ -198,7 +202,7 @@ pub(super) fn pack(case: &mut Case) -> Verdict {
 }
 
 pub(super) fn pack_transpose(case: &mut Case) -> Verdict {
-    let tiles = case.target.ints("inner_dims_pos").len();
+    let tiles = case.target.ints("inner_dims_pos").unwrap_or_default().len();
     let packed = case
         .target
         .operands()
@@ -206,15 +210,18 @@ pub(super) fn pack_transpose(case: &mut Case) -> Verdict {
         .filter(|_| tiles > 0)
         .map(|packed| packed.ty().shape().len());
     packed.map_or(Ok(()), |rank| {
-        case.permutation("outer_perm", &case.step.ints("outer_perm"), rank - tiles, "outer axes")?;
-        case.permutation("inner_perm", &case.step.ints("inner_perm"), tiles, "tile axes")
+        case.permutation("outer_perm", &case.step.ints("outer_perm").unwrap_or_default(), rank - tiles, "outer axes")?;
+        case.permutation("inner_perm", &case.step.ints("inner_perm").unwrap_or_default(), tiles, "tile axes")
     })
 }
 
 /// A full tile buffer is filled up with zeros, and the op then runs over all of it.
 pub(super) fn promote(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
-    let (promoted, flags) = (case.step.ints("operands_to_promote"), case.step.ints("use_full_tile_buffers"));
+    let (promoted, flags) = (
+        case.step.ints("operands_to_promote").unwrap_or_default(),
+        case.step.ints("use_full_tile_buffers").unwrap_or_default(),
+    );
     case.positions("operands_to_promote", &promoted, structure.operands.len(), "operands")?;
     if case.step.int("alignment").is_some_and(|alignment| alignment <= 0 || alignment.count_ones() != 1) {
         return Err(case.illegal("the alignment is not a power of two", "use one such as 64"));
@@ -252,7 +259,12 @@ pub(super) fn hoist(case: &mut Case) -> Verdict {
     if !pad.is(ops::TENSOR_PAD) {
         return Ok(());
     }
-    case.permutation("transpose", &case.step.ints("transpose"), pad.result(0).ty().shape().len(), "axes")?;
+    case.permutation(
+        "transpose",
+        &case.step.ints("transpose").unwrap_or_default(),
+        pad.result(0).ty().shape().len(),
+        "axes",
+    )?;
     let loops: Vec<_> = pad.ancestors().take_while(|op| op.is(ops::SCF_FOR)).collect();
     let Some(wanted) = case.step.int("num_loops") else { return Ok(()) };
     let Some(left) = usize::try_from(wanted).ok().and_then(|wanted| loops.get(..wanted)) else {

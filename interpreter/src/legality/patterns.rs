@@ -65,7 +65,7 @@ fn writes_past_an_edge(op: Op) -> bool {
     let is_zero = |index: &Value| index.constant_int() == Some(0);
     op.is(ops::VECTOR_TRANSFER_WRITE)
         && op.operand(1).ty().is_memref()
-        && op.ints("in_bounds").contains(&0)
+        && op.ints("in_bounds").unwrap_or_default().contains(&0)
         && op.operand_group(3).is_empty()
         && !op.operand_group(2).iter().all(is_zero)
 }

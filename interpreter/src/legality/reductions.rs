@@ -31,11 +31,11 @@ fn combines_plainly(case: &Case, structure: &Structure) -> Verdict {
 pub(super) fn tile(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
     let count = structure.reductions.len();
-    let [counts, sizes] =
-        ["num_threads", "tile_sizes"].map(|name| case.step.ints(name).into_iter().map(Some).collect::<Vec<_>>());
+    let [counts, sizes] = ["num_threads", "tile_sizes"]
+        .map(|name| case.step.ints(name).unwrap_or_default().into_iter().map(Some).collect::<Vec<_>>());
     case.at_least("a number of threads", &counts, 0)?;
     case.at_least("a tile size", &sizes, 0)?;
-    let mut named = case.step.ints("reduction_dims");
+    let mut named = case.step.ints("reduction_dims").unwrap_or_default();
     case.positions("reduction_dims", &named, count, "loops")?;
     if let Some(dim) = named.iter().find(|dim| !structure.reductions[**dim as usize]) {
         return Err(

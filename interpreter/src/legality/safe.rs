@@ -71,7 +71,8 @@ pub(super) const PASSES: &[&str] = &[
     "inline linalg-generalize-named-ops convert-elementwise-to-linalg convert-linalg-to-loops \
      convert-linalg-to-affine-loops convert-linalg-to-parallel-loops lower-affine expand-strided-metadata memref-expand \
      scf-forall-to-for scf-forall-to-parallel lower-vector-mask lower-vector-multi-reduction tosa-to-scf tosa-to-linalg \
-     tosa-to-linalg-named tosa-to-arith tosa-to-tensor tosa-optional-decompositions tosa-make-broadcastable",
+     tosa-to-linalg-named tosa-to-arith tosa-to-tensor tosa-optional-decompositions tosa-make-broadcastable \
+     sched-winograd",
     // They choose only where values are stored.
     "one-shot-bufferize eliminate-empty-tensors empty-tensor-to-alloc-tensor buffer-deallocation-pipeline \
      ownership-based-buffer-deallocation buffer-deallocation-simplification bufferization-lower-deallocations \

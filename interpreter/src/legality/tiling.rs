@@ -105,7 +105,7 @@ pub(super) fn using_for(case: &mut Case) -> Verdict {
     let scalable = case.step.attr("scalable_sizes").is_some_and(|flags| flags.to_string().contains("true"));
     let cuts = Cut::sizes(&sizes).into_iter().map(|cut| if scalable && cut != Cut::Whole { Cut::Unknown } else { cut });
     case.at_least("a tile size", &sizes, 0)?;
-    tile(case, &cuts.collect::<Vec<_>>(), &case.step.ints("interchange"), false)
+    tile(case, &cuts.collect::<Vec<_>>(), &case.step.ints("interchange").unwrap_or_default(), false)
 }
 
 pub(super) fn using_forall(case: &mut Case) -> Verdict {
@@ -157,7 +157,9 @@ pub(super) fn size_query(case: &mut Case) -> Verdict {
 }
 
 pub(super) fn interchange(case: &mut Case) -> Verdict {
-    let (Some(structure), order) = (case.target.structure(), case.step.ints("iterator_interchange")) else {
+    let (Some(structure), order) =
+        (case.target.structure(), case.step.ints("iterator_interchange").unwrap_or_default())
+    else {
         return Ok(());
     };
     case.permutation("iterator_interchange", &order, structure.reductions.len(), "loops")?;

@@ -96,7 +96,7 @@ pub(super) fn children(case: &mut Case) -> Verdict {
             }
         } else if op.is(ops::TENSOR_INSERT_SLICE) && op.operand(0).ty().static_shape().is_some() {
             insertion_stays_in_place(case, op)?;
-        } else if op.is(ops::TENSOR_PAD) && op.ints("static_low").iter().any(|low| *low != 0) {
+        } else if op.is(ops::TENSOR_PAD) && op.ints("static_low").unwrap_or_default().iter().any(|low| *low != 0) {
             case.unproved("a pad has low padding, which vectorizing may drop");
         } else if op.is(ops::MEMREF_COPY) {
             case.unproved("MLIR forwards a `memref.copy` to the transfers beside it, whatever lies between them");
@@ -229,7 +229,8 @@ fn obstacle(op: Op, structure: &Structure, has_sizes: bool) -> Option<(String, &
 
 /// The error for a `vectorize` that fails on `target`, of which MLIR says only that it failed.
 pub(crate) fn explain(step: Op, target: Op) -> Option<Diagnostic> {
-    let (why, instead) = obstacle(target, &target.structure()?, !step.ints("static_vector_sizes").is_empty())?;
+    let (why, instead) =
+        obstacle(target, &target.structure()?, !step.ints("static_vector_sizes").unwrap_or_default().is_empty())?;
     Some(
         step.error(format!("cannot vectorize this `{}`: {why}", target.name()))
             .with_note(target.place(), "this is the op")

@@ -189,7 +189,8 @@ impl Template {
 
 /// The numbers in an attribute that holds one or several.
 pub(super) fn entries(op: Op, attribute: &str) -> Vec<Mixed> {
-    let stand_ins = op.operands().first().map_or_default(|operand| vec![*operand; op.ints(attribute).len()]);
+    let stand_ins =
+        op.operands().first().map_or_default(|operand| vec![*operand; op.ints(attribute).unwrap_or_default().len()]);
     op.int(attribute).map_or_else(|| op.mixed(attribute, &stand_ins), |number| vec![Mixed::Static(number)])
 }
 

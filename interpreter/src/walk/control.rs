@@ -76,7 +76,7 @@ impl Walker<'_> {
 /// The body of a named sequence that `step` refers to.
 pub(super) fn body_of(step: Op, sequence: Op) -> Result<Block, Diagnostic> {
     sequence.body().ok_or_else(|| {
-        step.error(format!("`@{}` is declared, but not defined", sequence.text("sym_name").unwrap_or_default()))
+        step.error(format!("`@{}` is declared, but not defined", sequence.symbol_name().unwrap_or_default()))
             .with_note(sequence.place(), "declared here")
             .with_help("name the file that defines it with `--library`")
     })

@@ -11,7 +11,7 @@ use crate::handles::Handles;
 use crate::legality::{self, Findings};
 use crate::names::Names;
 use crate::program::Checks;
-use sched_ir::state::{Entity, Kind, State, Status};
+use sched_ir::state::{Entity, HandleKind, State, Status};
 use sched_ir::{Block, Diagnostic, Op, Trait, Value, capture, ops};
 use std::ops::ControlFlow;
 
@@ -212,7 +212,7 @@ impl Walker<'_> {
 
     fn bind(&mut self, step: Op, handles: &[Value], bindings: &[Vec<Entity>]) -> Result<(), Diagnostic> {
         for (handle, entities) in handles.iter().zip(bindings) {
-            if entities.iter().any(|entity| entity.kind() != Kind::of(*handle)) {
+            if entities.iter().any(|entity| entity.kind() != HandleKind::of(*handle)) {
                 let message = format!("{} cannot hold this kind of payload", self.names.of(*handle));
                 return Err(Diagnostic::error(self.names.made_at(*handle), message));
             }

@@ -22,7 +22,7 @@ pub struct Counter {
 
 /// What a value that is known before any call depends on.
 #[derive(Clone, Default)]
-pub struct Origin {
+pub struct Dependencies {
     /// The weights.
     pub weights: Vec<Value>,
     /// The counters, outermost first.
@@ -32,7 +32,7 @@ pub struct Origin {
 /// The values of a function that are known before any call.
 #[derive(Default)]
 pub struct Constants {
-    origins: FxHashMap<Value, Origin>,
+    origins: FxHashMap<Value, Dependencies>,
     counters: Vec<Counter>,
     /// Those with weights behind them that the rest of the function uses, in the order of those uses.
     pub used: Vec<Value>,
@@ -54,13 +54,13 @@ impl Constants {
     }
 
     /// What `value` depends on, if it is known. In a function without weights, nothing is.
-    pub fn origin(&self, value: Value) -> Option<&Origin> {
+    pub fn origin(&self, value: Value) -> Option<&Dependencies> {
         self.origins.get(&value)
     }
 
     /// Whether `value` is a tensor that follows from weights, and is small enough to be kept for all its counters.
     pub fn is_worth_keeping(&self, value: Value) -> bool {
-        let fits = |origin: &Origin| {
+        let fits = |origin: &Dependencies| {
             let all = origin.counters.iter().try_fold(bits(value)?, |bits, counter| bits.checked_mul(counter.trips))?;
             Some(all > 0 && all <= GROWTH * origin.weights.iter().copied().filter_map(bits).sum::<i64>())
         };
@@ -84,22 +84,23 @@ impl Constants {
                 let Some(span) = end.checked_sub(start).filter(|_| value.ty().is_index()) else { continue };
                 let counter = Counter { value, start, step, trips: num_integer::div_ceil(span.max(0), step) };
                 self.counters.push(counter);
-                self.origins.insert(value, Origin { weights: Vec::new(), counters: vec![counter] });
+                self.origins.insert(value, Dependencies { weights: Vec::new(), counters: vec![counter] });
             }
             self.visit(body);
         }
     }
 
-    fn origin_of(&self, op: Op) -> Option<Origin> {
+    fn origin_of(&self, op: Op) -> Option<Dependencies> {
         // These do not declare that they have no effects on tensors.
         let is_pure = || {
             op.has(Trait::Pure) || op.is(ops::BUFFERIZATION_ALLOC_TENSOR) || op.name().starts_with("linalg.winograd")
         };
         let result = *op.results().first()?;
         (op.operands().iter().all(|operand| self.origins.contains_key(operand)) && is_pure()).then_some(())?;
-        let mut origin = Origin { weights: Vec::from_iter(result.weights().map(|_| result)), counters: Vec::new() };
+        let mut origin =
+            Dependencies { weights: Vec::from_iter(result.weights().map(|_| result)), counters: Vec::new() };
         for value in op.captures() {
-            let Origin { weights, counters } = self.origins.get(&value)?;
+            let Dependencies { weights, counters } = self.origins.get(&value)?;
             origin.weights.extend(Vec::from_iter(weights.iter().filter(|new| !origin.weights.contains(new))));
             origin.counters.extend(Vec::from_iter(counters.iter().filter(|new| !origin.counters.contains(new))));
         }

@@ -395,10 +395,10 @@ impl Facts {
             return Some([self.greatest(lower), self.least(upper), op.int("step")?.into()]);
         }
         if op.is(ops::AFFINE_PARALLEL) {
-            let (step, operands) = (*op.ints("steps").get(position)?, op.operands());
+            let (step, operands) = (*op.ints("steps").unwrap_or_default().get(position)?, op.operands());
             let (lower, upper) = operands.split_at(op.attr("lowerBoundsMap")?.as_map()?.inputs);
             let [lower, upper] = [("lowerBounds", lower), ("upperBounds", upper)].map(|(side, operands)| {
-                let groups = op.ints(&format!("{side}Groups"));
+                let groups = op.ints(&format!("{side}Groups")).unwrap_or_default();
                 let bounds = self.mapped(op, &format!("{side}Map"), operands).into_iter();
                 bounds.skip(groups[..position].iter().sum::<i64>() as usize).take(groups[position] as usize).collect()
             });

@@ -141,9 +141,14 @@ impl Facts {
 
     /// The conditions under which whole tiles cover `plain`.
     fn packed(&mut self, op: Op, plain: Value, packed: Value, dynamic_tiles: &[Value]) -> Vec<Form> {
-        let (rank, order, mut needed) = (plain.ty().shape().len(), op.ints("outer_dims_perm"), Vec::new());
-        let tiles: Vec<_> =
-            op.ints("inner_dims_pos").into_iter().zip(op.mixed("static_inner_tiles", dynamic_tiles)).collect();
+        let (rank, order, mut needed) =
+            (plain.ty().shape().len(), op.ints("outer_dims_perm").unwrap_or_default(), Vec::new());
+        let tiles: Vec<_> = op
+            .ints("inner_dims_pos")
+            .unwrap_or_default()
+            .into_iter()
+            .zip(op.mixed("static_inner_tiles", dynamic_tiles))
+            .collect();
         for outer in 0..rank {
             let axis = order.get(outer).copied().unwrap_or(outer as i64);
             let (size, mut covered) = (self.size(plain, axis as usize), self.size(packed, outer));
@@ -220,7 +225,7 @@ impl Sizes {
             facts.assume_new(requirements);
         }
         for Assumption { argument, axis, range, .. } in
-            assumptions.iter().filter(|assumed| function.text("sym_name") == Some(&assumed.function))
+            assumptions.iter().filter(|assumed| function.symbol_name() == Some(&assumed.function))
         {
             let value = *arguments.get(*argument)?;
             let form = match axis {

@@ -51,7 +51,7 @@ impl VectorAccess {
             Some(map) => map.results.iter().map(|result| result.as_input()).collect(),
             None => (indices.len().checked_sub(rank)?..indices.len()).map(Some).collect(),
         };
-        let flags = op.ints("in_bounds");
+        let flags = op.ints("in_bounds").unwrap_or_default();
         let in_bounds = (0..rank).map(|axis| flags.get(axis) != Some(&0)).collect();
         let mask = mask.or(masking_op(op).map(|around| around.operand(0)));
         Some(VectorAccess { op, array, vector, indices, axes, in_bounds, mask, padding })
@@ -82,7 +82,9 @@ impl VectorAccess {
         let mut prover = Prover::at(self.op, ranges);
         let bounds: Vec<_> = match maker.name() {
             ops::VECTOR_CREATE_MASK => maker.operands().into_iter().map(|bound| prover.number(bound)).collect(),
-            ops::VECTOR_CONSTANT_MASK => maker.ints("mask_dim_sizes").into_iter().map(Into::into).collect(),
+            ops::VECTOR_CONSTANT_MASK => {
+                maker.ints("mask_dim_sizes").unwrap_or_default().into_iter().map(Into::into).collect()
+            }
             _ => return true,
         };
         let lanes = self.vector.ty().shape();

@@ -70,13 +70,13 @@ impl Op {
         let entry = |number| {
             if number == DYNAMIC { operands.next().copied().map(Mixed::Dynamic) } else { Some(Mixed::Static(number)) }
         };
-        self.ints(name).into_iter().filter_map(entry).collect()
+        self.ints(name).unwrap_or_default().into_iter().filter_map(entry).collect()
     }
 
     /// The offset, size and stride on each axis, for `memref.subview` and the slice ops of tensors.
     pub fn slice_ranges(self) -> Vec<[Mixed; 3]> {
         // The three groups of indices follow the one or two shaped operands.
-        let first = self.ints("operandSegmentSizes").len() - 3;
+        let first = self.ints("operandSegmentSizes").unwrap_or_default().len() - 3;
         let [offsets, sizes, strides] = [("static_offsets", 0), ("static_sizes", 1), ("static_strides", 2)]
             .map(|(name, group)| self.mixed(name, &self.operand_group(first + group)));
         offsets.into_iter().zip(sizes).zip(strides).map(|((offset, size), stride)| [offset, size, stride]).collect()

@@ -1,8 +1,9 @@
 //! Small, copyable, hashable handles to MLIR's IR, and the only place that calls MLIR's C API.
 //!
 //! Each thread has one context, which lives as long as the process, so handles carry no lifetime.
-//! Types, attributes and locations are therefore always valid. A handle to an op, block or value is
-//! valid until the op that holds it is erased: do not keep one across a rewrite or a pass.
+//! Types, attributes and locations are therefore always valid. A handle to an op, block or value stays
+//! harmless after [`Op::erase`], as `erased` explains. MLIR's own passes and transform steps free what they erase, and
+//! so does dropping a [`Module`]: do not keep a handle across those.
 //!
 //! The `SAFETY` comments here say "live" for a handle that meets this rule.
 #![allow(unsafe_code)]
@@ -11,6 +12,7 @@ mod affine;
 mod attribute;
 mod builder;
 mod context;
+mod erased;
 mod extract;
 mod loops;
 mod module;
@@ -47,13 +49,23 @@ use std::ffi::c_void;
 
 /// Defines a handle that wraps one of melior's and compares by address.
 macro_rules! handle {
-    ($(#[$doc:meta])* $name:ident($inner:ty), $raw:ident) => {
+    ($(#[$doc:meta])* $name:ident($inner:ty), $raw:ident $(, checked by $check:ident)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $name($inner);
 
         impl $name {
+            fn inner(self) -> $inner {
+                $(self.$check();)?
+                self.0
+            }
+
             pub(super) fn raw(self) -> mlir_sys::$raw {
+                self.inner().to_raw()
+            }
+
+            /// Like `raw`, also for what has been erased.
+            pub(super) fn address(self) -> mlir_sys::$raw {
                 self.0.to_raw()
             }
 
@@ -66,7 +78,7 @@ macro_rules! handle {
 
         impl PartialEq for $name {
             fn eq(&self, other: &Self) -> bool {
-                self.raw().ptr == other.raw().ptr
+                self.address().ptr == other.address().ptr
             }
         }
 
@@ -74,7 +86,7 @@ macro_rules! handle {
 
         impl std::hash::Hash for $name {
             fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-                self.raw().ptr.hash(state);
+                self.address().ptr.hash(state);
             }
         }
 

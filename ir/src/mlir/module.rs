@@ -62,7 +62,7 @@ impl Module {
 
     /// The one of [`Module::functions`] that has this name.
     pub fn function(&self, name: &str) -> Option<Op> {
-        self.functions().into_iter().find(|function| function.text("sym_name") == Some(name))
+        self.functions().into_iter().find(|function| function.symbol_name() == Some(name))
     }
 
     /// The module as an op.
@@ -129,7 +129,9 @@ impl Clone for Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        self.0.erase();
+        // SAFETY: this owns the module, which stands in no block.
+        unsafe { sys::mlirOperationDestroy(self.0.raw()) };
+        super::erased::free_erased_from(self.0);
     }
 }
 

@@ -9,7 +9,7 @@ use std::iter::successors;
 
 handle! {
     /// An operation.
-    Op(OperationRef<'static, 'static>), MlirOperation
+    Op(OperationRef<'static, 'static>), MlirOperation, checked by assert_not_erased
 }
 
 handle! {
@@ -20,7 +20,7 @@ handle! {
 impl Op {
     /// The full name, as in `linalg.matmul`.
     pub fn name(self) -> OpName {
-        OpName::new(interned(self.0.name().as_string_ref().to_raw()))
+        OpName::new(interned(self.inner().name().as_string_ref().to_raw()))
     }
 
     /// Whether the op has this full name.
@@ -51,7 +51,7 @@ impl Op {
     }
 
     pub(super) fn location(self) -> Location<'static> {
-        self.0.location()
+        self.inner().location()
     }
 
     /// An error at this op.
@@ -61,30 +61,30 @@ impl Op {
 
     /// The operands, in order.
     pub fn operands(self) -> Vec<Value> {
-        self.0.operands().filter_map(|operand| Value::wrap(operand.to_raw())).collect()
+        self.inner().operands().filter_map(|operand| Value::wrap(operand.to_raw())).collect()
     }
 
     /// One operand, which must exist.
     pub fn operand(self, index: usize) -> Value {
-        let operand = self.0.operand(index).ok().and_then(|operand| Value::wrap(operand.to_raw()));
+        let operand = self.inner().operand(index).ok().and_then(|operand| Value::wrap(operand.to_raw()));
         operand.expect("the op has this operand")
     }
 
     /// The operands of one group, for an op that has several of variable length.
     pub fn operand_group(self, group: usize) -> Vec<Value> {
-        let sizes = self.ints("operandSegmentSizes");
+        let sizes = self.ints("operandSegmentSizes").expect("the op has groups of operands");
         let start: i64 = sizes[..group].iter().sum();
         (start..start + sizes[group]).map(|index| self.operand(index as usize)).collect()
     }
 
     /// The results, in order.
     pub fn results(self) -> Vec<Value> {
-        self.0.results().filter_map(|result| Value::wrap(result.to_raw())).collect()
+        self.inner().results().filter_map(|result| Value::wrap(result.to_raw())).collect()
     }
 
     /// One result, which must exist.
     pub fn result(self, index: usize) -> Value {
-        let result = self.0.result(index).ok().and_then(|result| Value::wrap(result.to_raw()));
+        let result = self.inner().result(index).ok().and_then(|result| Value::wrap(result.to_raw()));
         result.expect("the op has this result")
     }
 
@@ -96,7 +96,8 @@ impl Op {
 
     /// All attributes and properties.
     pub fn attrs(self) -> Vec<(&'static str, Attr)> {
-        let named = self.0.attributes().map(|(name, _)| interned(name.as_string_ref().to_raw()));
+        let op = self.inner();
+        let named = op.attributes().map(|(name, _)| interned(name.as_string_ref().to_raw()));
         named.filter_map(|name| Some((name, self.attr(name)?))).collect()
     }
 
@@ -105,9 +106,9 @@ impl Op {
         self.attr(name)?.as_int()
     }
 
-    /// An attribute that lists integers, in any of MLIR's forms. An absent one is empty.
-    pub fn ints(self, name: &str) -> Vec<i64> {
-        self.attr(name).and_then(Attr::as_ints).unwrap_or_default()
+    /// An attribute that lists integers, in any of MLIR's forms.
+    pub fn ints(self, name: &str) -> Option<Vec<i64>> {
+        self.attr(name)?.as_ints()
     }
 
     /// A string attribute.
@@ -129,7 +130,7 @@ impl Op {
 
     /// Replaces one operand.
     pub fn set_operand(self, index: usize, value: Value) {
-        assert!(index < self.0.operand_count());
+        assert!(index < self.inner().operand_count());
         // SAFETY: the op and the value are live, and the index is in range.
         unsafe { sys::mlirOperationSetOperand(self.raw(), index as isize, value.raw()) }
     }
@@ -143,7 +144,8 @@ impl Op {
 
     /// The blocks of all regions, in order.
     pub fn blocks(self) -> Vec<Block> {
-        let blocks = self.0.regions().flat_map(|region| {
+        let op = self.inner();
+        let blocks = op.regions().flat_map(|region| {
             // SAFETY: the live op owns the region.
             let first = Block::wrap(unsafe { sys::mlirRegionGetFirstBlock(region.to_raw()) });
             successors(first, |block| block.0.next_in_region().map(Block))
@@ -158,12 +160,12 @@ impl Op {
 
     /// The block that holds the op.
     pub fn block(self) -> Option<Block> {
-        self.0.block().map(Block)
+        self.inner().block().map(Block)
     }
 
     /// The op that holds this one.
     pub fn parent(self) -> Option<Op> {
-        self.0.parent_operation().map(Op)
+        self.inner().parent_operation().map(Op)
     }
 
     /// The ops around this one, innermost first.
@@ -183,12 +185,12 @@ impl Op {
 
     /// The next op in the block.
     pub fn next(self) -> Option<Op> {
-        self.0.next_in_block().map(Op)
+        self.inner().next_in_block().map(Op)
     }
 
     /// Whether this op comes before `other`, which stands in the same block.
     pub fn is_before(self, other: Op) -> bool {
-        self.0.is_before_in_block(other.0)
+        self.inner().is_before_in_block(other.inner())
     }
 
     /// This op and all that are nested in it, each before those that it holds.
@@ -220,7 +222,7 @@ impl Op {
 
     /// Runs MLIR's verifier on the op and what it holds.
     pub fn verify(self) -> Result<(), Diagnostic> {
-        match super::capture(|| self.0.verify()) {
+        match super::capture(|| self.inner().verify()) {
             (true, _) => Ok(()),
             (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error("invalid op"))),
         }
@@ -265,13 +267,6 @@ impl Op {
     pub fn move_before(self, other: Op) {
         // SAFETY: both ops are live and stand in blocks.
         unsafe { sys::mlirOperationMoveBefore(self.raw(), other.raw()) }
-    }
-
-    /// Erases the op, whose results must be unused. Handles to it and into it become invalid.
-    pub fn erase(self) {
-        assert!(self.results().iter().all(|result| result.is_unused()), "{} is still in use", self.name());
-        // SAFETY: the op is live, and nothing in the IR refers to it.
-        unsafe { sys::mlirOperationDestroy(self.raw()) }
     }
 
     /// Redirects the uses of the results to `values`, and erases the op.

@@ -42,6 +42,12 @@ Effect classify(const MemoryEffects::Effect *effect) {
 
 extern "C" {
 
+// Takes an op out of the IR, and leaves it allocated.
+void schedUnlink(MlirOperation op) {
+  unwrap(op)->dropAllReferences();
+  unwrap(op)->remove();
+}
+
 // Unlike mlirModuleCreateParse, gives locations the file's name. `text` is followed by a zero byte.
 MlirOperation schedParse(MlirContext context, MlirStringRef text, MlirStringRef name) {
   const ParserConfig config(unwrap(context));

@@ -10,11 +10,11 @@ unsafe extern "C" {
     fn schedStateEnter(state: *mut c_void, block: MlirBlock);
     fn schedStateLeave(state: *mut c_void);
     fn schedStateSetCurrent(state: *mut c_void, op: MlirOperation);
-    fn schedHandleKind(handle: MlirValue) -> Kind;
+    fn schedHandleKind(handle: MlirValue) -> HandleKind;
     fn schedStateGet(state: *mut c_void, handle: MlirValue, out: List);
     fn schedStateSet(state: *mut c_void, handle: MlirValue, entities: *const *const c_void, count: usize) -> bool;
     fn schedStateForget(state: *mut c_void, handle: MlirValue);
-    fn schedStateHandlesOf(state: *mut c_void, kind: Kind, entity: *const c_void, in_callers: bool, out: List);
+    fn schedStateHandlesOf(state: *mut c_void, kind: HandleKind, entity: *const c_void, in_callers: bool, out: List);
     fn schedStateApply(state: *mut c_void, op: MlirOperation, reason: MlirStringCallback, data: *mut c_void) -> Status;
     fn schedStateCheckHandles(state: *mut c_void, enabled: bool);
     fn schedStateReplace(state: *mut c_void, step: MlirOperation, original: MlirOperation, clone: MlirOperation);
@@ -24,14 +24,14 @@ unsafe extern "C" {
 /// What a handle points to.
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum HandleKind {
     Op,
     Value,
     Param,
 }
 
-impl Kind {
-    pub fn of(handle: Value) -> Kind {
+impl HandleKind {
+    pub fn of(handle: Value) -> HandleKind {
         // SAFETY: the handle is live.
         unsafe { schedHandleKind(handle.raw()) }
     }
@@ -50,11 +50,11 @@ impl Entity {
         if let Entity::Op(op) = self { Some(op) } else { None }
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> HandleKind {
         match self {
-            Entity::Op(_) => Kind::Op,
-            Entity::Value(_) => Kind::Value,
-            Entity::Param(_) => Kind::Param,
+            Entity::Op(_) => HandleKind::Op,
+            Entity::Value(_) => HandleKind::Value,
+            Entity::Param(_) => HandleKind::Param,
         }
     }
 
@@ -109,11 +109,11 @@ impl State {
     pub fn get(&self, handle: Value) -> Vec<Entity> {
         // SAFETY: `self` owns the state, and the handle is in scope.
         let ((), items) = listed(|out| unsafe { schedStateGet(self.0, handle.raw(), out) });
-        let kind = Kind::of(handle);
+        let kind = HandleKind::of(handle);
         let entities = items.into_iter().filter_map(|(_, ptr)| match kind {
-            Kind::Op => Op::wrap(MlirOperation { ptr }).map(Entity::Op),
-            Kind::Value => Value::wrap(MlirValue { ptr }).map(Entity::Value),
-            Kind::Param => Attr::wrap(MlirAttribute { ptr }).map(Entity::Param),
+            HandleKind::Op => Op::wrap(MlirOperation { ptr }).map(Entity::Op),
+            HandleKind::Value => Value::wrap(MlirValue { ptr }).map(Entity::Value),
+            HandleKind::Param => Attr::wrap(MlirAttribute { ptr }).map(Entity::Param),
         });
         entities.collect()
     }
@@ -125,7 +125,7 @@ impl State {
 
     /// Gives a new handle its entities. False, with a diagnostic, if its type rejects them.
     pub fn set(&mut self, handle: Value, entities: &[Entity]) -> bool {
-        let kind = Kind::of(handle);
+        let kind = HandleKind::of(handle);
         assert!(entities.iter().all(|entity| entity.kind() == kind));
         let pointers: Vec<_> = entities.iter().map(|entity| entity.pointer()).collect();
         // SAFETY: `self` owns the state, the handle is in scope, and the entities are live and of its kind.

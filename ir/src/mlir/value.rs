@@ -8,12 +8,12 @@ use mlir_sys as sys;
 
 handle! {
     /// The result of an op or the argument of a block.
-    Value(melior::ir::Value<'static, 'static>), MlirValue
+    Value(melior::ir::Value<'static, 'static>), MlirValue, checked by assert_not_erased
 }
 
 impl Value {
     pub(super) fn melior(self) -> melior::ir::Value<'static, 'static> {
-        self.0
+        self.inner()
     }
 
     /// The type.

@@ -177,7 +177,7 @@ fn mark_functions(module: &Module, public: &[&str], attributes: &[(&str, &str)])
     let attributes = Attr::array(&Vec::from_iter(attributes.iter().map(pair)));
     for function in module.op().find_all(ops::LLVM_FUNC).into_iter().filter(|function| function.body().is_some()) {
         function.set_attr("passthrough", attributes);
-        if function.text("sym_name").is_some_and(|name| public.contains(&name)) {
+        if function.symbol_name().is_some_and(|name| public.contains(&name)) {
             function.remove_attr("sym_visibility");
             function.set_attr("no_inline", Attr::unit());
         } else {
@@ -198,7 +198,7 @@ pub(crate) fn add_to(module: &Module, signature: &Signature, scratch: &Scratch, 
     let entry_points =
         EntryPoints { name: &signature.name, packed_name: None, signature, callees: &callees, cpu }.build()?;
     for op in entry_points.body().ops() {
-        let is_declared = op.text("sym_name").is_some_and(|name| module.op().lookup(Attr::symbol(name)).is_some());
+        let is_declared = op.symbol_name().is_some_and(|name| module.op().lookup(Attr::symbol(name)).is_some());
         if !is_declared {
             Builder::at_end(module.body()).insert(op.detached_copy());
         } else if op.body().is_some() {

@@ -1,14 +1,14 @@
 //! Instructions that add several products of narrow numbers to each lane.
 
 use super::lanes::{Lanes, register_type};
-use super::{Origin, Selector, views};
+use super::{Derivation, Selector, views};
 use crate::llvm;
 use sched_ir::{Attr, Block, Type, Value, ops};
 use sched_machine::{Cpu, Numerics};
 
 /// What a factor was before it was widened.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Widening {
     Signed8,
     Unsigned8,
     Signed16,
@@ -17,7 +17,7 @@ enum Kind {
 
 /// Some elements of a vector that has been widened to 32 bits.
 pub(super) struct Narrow {
-    kind: Kind,
+    kind: Widening,
     /// `None` for a constant byte.
     source: Option<Value>,
     lanes: Lanes,
@@ -39,8 +39,8 @@ pub(crate) fn has_mixed_bytes(cpu: &Cpu, bits: usize) -> bool {
 }
 
 /// The best instruction for `lanes` sums of `terms` products.
-fn instruction(cpu: &Cpu, kinds: [Kind; 2], lanes: usize, terms: i64) -> Option<Dot> {
-    use Kind::{Bf16, Signed8, Unsigned8};
+fn instruction(cpu: &Cpu, kinds: [Widening; 2], lanes: usize, terms: i64) -> Option<Dot> {
+    use Widening::{Bf16, Signed8, Unsigned8};
     let (bits, byte, word, bf16) = (32 * lanes, Type::int(8), Type::int(16), Type::parse("bf16"));
     let (integers, floats) = (!kinds.contains(&Bf16), kinds == [Bf16; 2]);
     let pairs = match bits {
@@ -68,7 +68,7 @@ impl Selector<'_> {
     /// The two factors of the elements `lanes` of a product.
     pub(super) fn factors_of(&self, product: Value, lanes: Lanes) -> Option<[(Value, Lanes); 2]> {
         let (product, lanes) = self.behind_views(product, lanes);
-        let Some(Origin::Deferred(op)) = self.origins.get(&product) else { return None };
+        let Some(Derivation::Deferred(op)) = self.origins.get(&product) else { return None };
         matches!(op.name(), ops::ARITH_MULI | ops::ARITH_MULF).then(|| [0, 1].map(|at| (op.operand(at), lanes.clone())))
     }
 
@@ -83,18 +83,18 @@ impl Selector<'_> {
     fn narrow(&self, factor: Value, lanes: Lanes) -> Option<Narrow> {
         let (factor, lanes) = self.behind_views(factor, lanes);
         if factor.constant().and_then(Attr::as_splat).and_then(Attr::as_int) == Some(crate::offsets::OFFSET) {
-            return Some(Narrow { kind: Kind::Unsigned8, source: None, lanes });
+            return Some(Narrow { kind: Widening::Unsigned8, source: None, lanes });
         }
         let (source, widening) = match self.origins.get(&factor) {
-            Some(Origin::Deferred(op)) if op.name().starts_with("arith.ext") => (op.operand(0), op.name()),
+            Some(Derivation::Deferred(op)) if op.name().starts_with("arith.ext") => (op.operand(0), op.name()),
             // A contraction widens its operands by itself.
             _ => (factor, ops::ARITH_EXTSI),
         };
         let kind = match (&*source.ty().element().to_string(), widening) {
-            ("i8", ops::ARITH_EXTSI) => Kind::Signed8,
-            ("i8", _) => Kind::Unsigned8,
-            ("i16", ops::ARITH_EXTSI) => Kind::Signed16,
-            ("bf16", _) if self.target.numerics != Numerics::Strict => Kind::Bf16,
+            ("i8", ops::ARITH_EXTSI) => Widening::Signed8,
+            ("i8", _) => Widening::Unsigned8,
+            ("i16", ops::ARITH_EXTSI) => Widening::Signed16,
+            ("bf16", _) if self.target.numerics != Numerics::Strict => Widening::Bf16,
             _ => return None,
         };
         Some(Narrow { kind, source: Some(source), lanes })
@@ -112,7 +112,7 @@ impl Selector<'_> {
         let narrow = |selector: &Self, count| {
             let [left, right] = factors(selector, count)?.map(|(factor, lanes)| selector.narrow(factor, lanes));
             let mut pair = [left?, right?];
-            pair.sort_by_key(|factor| factor.kind != Kind::Unsigned8);
+            pair.sort_by_key(|factor| factor.kind != Widening::Unsigned8);
             Some(pair)
         };
         let single = narrow(self, 1).filter(|_| sum.ty().element().bits() == Some(32))?;
@@ -122,8 +122,10 @@ impl Selector<'_> {
             let Some(source) = source else {
                 return self.constant_lanes(block, &[Attr::int(dot.factor, crate::offsets::OFFSET)], lanes.len());
             };
-            let (piece, widen) =
-                (self.piece(source, &lanes), if kind == Kind::Unsigned8 { ops::ARITH_EXTUI } else { ops::ARITH_EXTSI });
+            let (piece, widen) = (
+                self.piece(source, &lanes),
+                if kind == Widening::Unsigned8 { ops::ARITH_EXTUI } else { ops::ARITH_EXTSI },
+            );
             if piece.ty() == ty { piece } else { self.make(block, widen, &[piece], ty, &[]) }
         });
         let builder = self.builder(block);

@@ -3,14 +3,14 @@
 //! Kept apart, the conditions that are constant vanish, and those on whole rows need no vector mask.
 
 use super::lanes::{self, Lanes, coordinates, count_of, register_type, shape_of};
-use super::{Origin, Selector, views};
+use super::{Derivation, Selector, views};
 use crate::compare::signed_less;
 use sched_ir::{Attr, Block, Mixed, Type, Value, ops};
 
 impl Selector<'_> {
     /// The conditions under which the elements `lanes` of `mask` are true.
     pub(super) fn conditions(&mut self, mask: Value, lanes: &Lanes) -> Vec<Value> {
-        let Some(Origin::Deferred(op)) = self.origins.get(&mask).cloned() else {
+        let Some(Derivation::Deferred(op)) = self.origins.get(&mask).cloned() else {
             return vec![if mask.ty().is_vector() { self.piece(mask, lanes) } else { mask }];
         };
         let bounds: Vec<_> = match op.name() {

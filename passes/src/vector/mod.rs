@@ -68,7 +68,7 @@ struct Held {
 
 /// Where the elements of a vector come from.
 #[derive(Clone)]
-enum Origin {
+enum Derivation {
     Held(Rc<Held>),
     /// A read from memory that has not been overwritten since.
     Read(Rc<Transfer>),
@@ -85,7 +85,7 @@ struct Selector<'a> {
     /// In each block that is being rewritten, the op before which new ones go.
     cursors: FxHashMap<Block, Op>,
     /// A vector that has no entry is left to MLIR.
-    origins: FxHashMap<Value, Origin>,
+    origins: FxHashMap<Value, Derivation>,
     pieces: FxHashMap<(Value, Lanes), Value>,
     /// The ops that were made in each block, so that none is made twice.
     made: FxHashMap<MadeOp, Value>,
@@ -126,7 +126,7 @@ impl<'a> Selector<'a> {
             }
             self.visited.insert(op);
             reads.extend(
-                op.results().first().filter(|result| matches!(self.origins.get(result), Some(Origin::Read(_)))),
+                op.results().first().filter(|result| matches!(self.origins.get(result), Some(Derivation::Read(_)))),
             );
         }
     }
@@ -138,7 +138,7 @@ impl<'a> Selector<'a> {
             op.blocks().into_iter().for_each(|block| self.block(block));
         } else if let Some(transfer) = Transfer::of(op) {
             match op.results().first() {
-                Some(result) => drop(self.origins.insert(*result, Origin::Read(Rc::new(transfer)))),
+                Some(result) => drop(self.origins.insert(*result, Derivation::Read(Rc::new(transfer)))),
                 None => self.write(
                     &transfer,
                     op.operand(if op.is(ops::VECTOR_MASKEDSTORE) { op.operands().len() - 1 } else { 0 }),
@@ -162,15 +162,16 @@ impl<'a> Selector<'a> {
 
     fn defer(&mut self, op: Op) {
         let result = op.result(0);
-        self.origins.insert(result, Origin::Deferred(op));
+        self.origins.insert(result, Derivation::Deferred(op));
         if !result.ty().is_vector() {
             let scalar = self.evaluate(op, &lanes::single(0));
             return result.replace_uses(scalar);
         }
         // An update of held registers in place frees one for each that it fills, so do it now. Deferred,
         // the steps of an unrolled reduction would run one accumulator at a time, with all inputs live.
-        let frees =
-            |operand: &Value| matches!(self.origins.get(operand), Some(Origin::Held(_))) && operand.uses().len() == 1;
+        let frees = |operand: &Value| {
+            matches!(self.origins.get(operand), Some(Derivation::Held(_))) && operand.uses().len() == 1
+        };
         if pieces::is_elementwise(op) && op.operands().iter().any(frees) {
             self.hold(result);
         }
@@ -180,7 +181,7 @@ impl<'a> Selector<'a> {
     fn hold_overwritten(&mut self, op: Op, reads: &mut Vec<Value>) {
         let written: Vec<_> = accesses(op).iter().filter(|access| access.writes).map(Access::buffer).collect();
         for read in if written.is_empty() { Vec::new() } else { std::mem::take(reads) } {
-            let Some(Origin::Read(transfer)) = self.origins.get(&read) else { continue };
+            let Some(Derivation::Read(transfer)) = self.origins.get(&read) else { continue };
             let buffer = buffer_of(transfer.memref);
             if !self.is_needed(read) {
                 continue;
@@ -200,8 +201,9 @@ impl<'a> Selector<'a> {
                 if !self.visited.contains(&user) {
                     return true;
                 }
-                let lazy =
-                    |result: &Value| matches!(self.origins.get(result), Some(Origin::Deferred(_) | Origin::Read(_)));
+                let lazy = |result: &Value| {
+                    matches!(self.origins.get(result), Some(Derivation::Deferred(_) | Derivation::Read(_)))
+                };
                 pending.extend(user.results().into_iter().filter(lazy));
             }
         }
@@ -210,14 +212,14 @@ impl<'a> Selector<'a> {
 
     /// Computes all registers of `vector` now.
     fn hold(&mut self, vector: Value) -> Rc<Held> {
-        if let Some(Origin::Held(held)) = self.origins.get(&vector) {
+        if let Some(Derivation::Held(held)) = self.origins.get(&vector) {
             return held.clone();
         }
         let layout = self.layout_of(vector);
         let registers = layout.pieces.iter().map(|lanes| self.piece(vector, lanes)).collect();
         let held = Rc::new(Held { layout, registers });
         if self.origins.contains_key(&vector) {
-            self.origins.insert(vector, Origin::Held(held.clone()));
+            self.origins.insert(vector, Derivation::Held(held.clone()));
         }
         held
     }
@@ -249,7 +251,7 @@ impl<'a> Selector<'a> {
         let registers = next.take(layout.pieces.len()).collect();
         let placeholder = builder.op(ops::BUILTIN_UNREALIZED_CONVERSION_CAST, &[], &[old.ty()], &[]);
         old.replace_uses(placeholder.result(0));
-        self.origins.insert(placeholder.result(0), Origin::Held(Rc::new(Held { layout, registers })));
+        self.origins.insert(placeholder.result(0), Derivation::Held(Rc::new(Held { layout, registers })));
         self.replaced.push(placeholder);
     }
 

@@ -1,7 +1,7 @@
 //! Answers the question "these elements of that value, as one register".
 
 use super::lanes::{self, Lanes, register_type};
-use super::{Origin, Selector, views};
+use super::{Derivation, Selector, views};
 use crate::arith::divisions::OF_LANES;
 use sched_ir::body::DIVISIONS;
 use sched_ir::{Attr, Block, Builder, Op, OpName, Type, Value, ops};
@@ -95,15 +95,15 @@ impl Selector<'_> {
                 let scalar = self.piece(value, &lanes::single(element));
                 self.splat(scalar, lanes.len())
             }
-            (None, Some(Origin::Held(held))) => {
+            (None, Some(Derivation::Held(held))) => {
                 let source = |element| {
                     let (piece, lane) = held.layout.home(element);
                     (held.registers[piece], lane)
                 };
                 self.gather(value.block(), &lanes.iter().map(|lane| lane.map(source)).collect::<Vec<_>>())
             }
-            (None, Some(Origin::Read(transfer))) => self.read(&transfer, lanes),
-            (None, Some(Origin::Deferred(op))) => self.evaluate(op, lanes),
+            (None, Some(Derivation::Read(transfer))) => self.read(&transfer, lanes),
+            (None, Some(Derivation::Deferred(op))) => self.evaluate(op, lanes),
             (None, None) => {
                 let count = lanes::shape_of(value).iter().product();
                 let flat = self.make(
@@ -124,7 +124,7 @@ impl Selector<'_> {
     /// The operands of a value that is still to be computed lane by lane.
     fn lanewise_operands(&self, value: Value) -> Vec<Value> {
         match self.origins.get(&value) {
-            Some(Origin::Deferred(op)) if is_elementwise(*op) => {
+            Some(Derivation::Deferred(op)) if is_elementwise(*op) => {
                 op.operands().into_iter().filter(|x| x.ty().element().bits() != Some(1)).collect()
             }
             _ => Vec::new(),

@@ -1,7 +1,7 @@
 //! Reductions, contractions and outer products: all fold terms over an iteration space into an accumulator.
 
 use super::lanes::{self, Lanes, Layout, coordinates, number, register_type, shape_of};
-use super::{Held, Origin, Selector};
+use super::{Derivation, Held, Selector};
 use sched_ir::body::neutral;
 use sched_ir::{Attr, Block, Op, OpName, Type, Value, ops};
 use sched_machine::Numerics;
@@ -42,7 +42,7 @@ impl Reduction {
             }
             ops::VECTOR_REDUCTION => (whole(), Vec::new(), operands.get(1)),
             ops::VECTOR_MULTI_REDUCTION => {
-                let reduced = op.ints("reduction_dims");
+                let reduced = op.ints("reduction_dims").unwrap_or_default();
                 (whole(), (0..rank).filter(|axis| !reduced.contains(&(*axis as i64))).collect(), operands.get(1))
             }
             ops::VECTOR_OUTERPRODUCT => {
@@ -152,7 +152,7 @@ impl Selector<'_> {
         };
         self.visited.extend(op.walk());
         match result.ty().is_vector() {
-            true => drop(self.origins.insert(result, Origin::Held(Rc::new(held)))),
+            true => drop(self.origins.insert(result, Derivation::Held(Rc::new(held)))),
             false => result.replace_uses(held.registers[0]),
         }
     }

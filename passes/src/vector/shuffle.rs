@@ -5,10 +5,10 @@ use super::lanes::{self, count_of, register_type};
 use sched_ir::{Attr, Block, Type, Value, ops};
 
 /// A lane of a register or, with lane 0, a scalar. `None` if any value will do.
-pub(super) type Source = Option<(Value, usize)>;
+pub(super) type LaneRef = Option<(Value, usize)>;
 
 /// The registers that `sources` names, in order of first appearance.
-fn distinct(sources: &[Source]) -> Vec<Value> {
+fn distinct(sources: &[LaneRef]) -> Vec<Value> {
     let mut registers = Vec::new();
     for (register, _) in sources.iter().flatten() {
         if !registers.contains(register) {
@@ -20,7 +20,7 @@ fn distinct(sources: &[Source]) -> Vec<Value> {
 
 impl Selector<'_> {
     /// A register that holds each of `sources`, at least one of which must be given.
-    pub(super) fn gather(&mut self, block: Block, sources: &[Source]) -> Value {
+    pub(super) fn gather(&mut self, block: Block, sources: &[LaneRef]) -> Value {
         let registers = distinct(sources);
         let (first, element) = (registers[0], registers[0].ty().element());
         if let Some((register, lane)) = lanes::uniform(sources) {
@@ -47,7 +47,7 @@ impl Selector<'_> {
                         sources.iter().map(|source| source.filter(|(from, _)| half.contains(from))).collect();
                     self.gather(block, &own)
                 });
-                let blend = |(lane, source): (usize, &Source)| {
+                let blend = |(lane, source): (usize, &LaneRef)| {
                     source.map(|(from, _)| (halves[usize::from(right.contains(&from))], lane))
                 };
                 self.shuffle(block, halves, &sources.iter().enumerate().map(blend).collect::<Vec<_>>())
@@ -56,10 +56,11 @@ impl Selector<'_> {
     }
 
     /// One instruction: picks from two registers of one type.
-    fn shuffle(&mut self, block: Block, pair: [Value; 2], sources: &[Source]) -> Value {
+    fn shuffle(&mut self, block: Block, pair: [Value; 2], sources: &[LaneRef]) -> Value {
         let width = count_of(pair[0]);
-        let pick =
-            |source: &Source| source.map_or(-1, |(from, lane)| (lane + if from == pair[0] { 0 } else { width }) as i64);
+        let pick = |source: &LaneRef| {
+            source.map_or(-1, |(from, lane)| (lane + if from == pair[0] { 0 } else { width }) as i64)
+        };
         let mask: Vec<_> = sources.iter().map(pick).collect();
         if mask.len() == width && mask.iter().zip(0..).all(|(picked, lane)| *picked == lane || *picked < 0) {
             return pair[0];
@@ -80,7 +81,7 @@ impl Selector<'_> {
 
     /// Takes the same small block of lanes from each of many registers, as a transpose does. The partial
     /// results also hold the neighbouring blocks, so that an n by n transpose takes n log n shuffles in all.
-    fn transposing_gather(&mut self, block: Block, registers: &[Value], sources: &[Source]) -> Option<Value> {
+    fn transposing_gather(&mut self, block: Block, registers: &[Value], sources: &[LaneRef]) -> Option<Value> {
         let (width, group) = (count_of(registers[0]), registers.len().next_power_of_two());
         if registers.iter().any(|register| register.ty() != registers[0].ty()) || !width.is_multiple_of(group) {
             return None;
@@ -88,7 +89,7 @@ impl Selector<'_> {
         let length = width / group;
         let start = length
             * lanes::uniform(&sources.iter().map(|source| source.map(|(_, lane)| lane / length)).collect::<Vec<_>>())?;
-        let wanted = |source: &Source| {
+        let wanted = |source: &LaneRef| {
             source.map(|(from, lane)| (registers.iter().position(|other| *other == from).unwrap_or(0), lane))
         };
         Some(self.merge_blocks(block, registers, group, start, &sources.iter().map(wanted).collect::<Vec<_>>()))

@@ -7,7 +7,7 @@ use sched_ir::{Op, Value, ops};
 /// Whether [`source`] understands `op`.
 pub(super) fn is_view(op: Op) -> bool {
     // A dynamic or poison position is negative.
-    let fixed = |name| op.ints(name).iter().all(|position| *position >= 0);
+    let fixed = |name| op.ints(name).unwrap_or_default().iter().all(|position| *position >= 0);
     match op.name() {
         ops::VECTOR_EXTRACT | ops::VECTOR_INSERT => fixed("static_position"),
         ops::VECTOR_SHUFFLE => fixed("mask"),
@@ -29,8 +29,10 @@ pub(super) fn sources(op: Op, lanes: &Lanes) -> Vec<Option<(Value, i64)>> {
     let (operands, shape) = (op.operands(), shape_of(op.result(0)));
     let (first, from) = (operands[0], shape_of(operands[0]));
     let count: i64 = from.iter().product();
-    let numbers =
-        ["permutation", "static_position", "offsets", "mask"].iter().flat_map(|name| op.ints(name)).collect::<Vec<_>>();
+    let numbers = ["permutation", "static_position", "offsets", "mask"]
+        .iter()
+        .flat_map(|name| op.ints(name).unwrap_or_default())
+        .collect::<Vec<_>>();
     let source = |element: i64| {
         let at = coordinates(element, &shape);
         match op.name() {

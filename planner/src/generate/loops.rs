@@ -6,7 +6,7 @@ use super::clusters::Scope;
 use super::groups::Group;
 use super::site::Extent;
 use super::threads::even_share;
-use super::tiles::{Model, Tile, ceil_div};
+use super::tiles::{Tile, TileModel, ceil_div};
 use crate::graph::{Access, Length, Node, Support};
 use crate::schedule::plan::Prefetch;
 use sched_ir::Technique;
@@ -106,7 +106,7 @@ fn tile_loops(dims: impl IntoIterator<Item = usize>) -> Vec<Level> {
 /// The recipe for an op that gets no choices of its own, such as a copy.
 pub fn plain_recipe(generator: &Generator, node: &Node) -> Recipe {
     let tile = match node.support >= Support::Select {
-        true => Model::new(generator, node).elementwise_tile(PLAIN_VECTORS),
+        true => TileModel::new(generator, node).elementwise_tile(PLAIN_VECTORS),
         false => Tile { sizes: node.extents.clone(), lanes: 0 },
     };
     Recipe {
@@ -120,7 +120,7 @@ pub fn plain_recipe(generator: &Generator, node: &Node) -> Recipe {
 
 pub fn recipe(generator: &Generator, scope: &Scope, group: &Group, chooser: &mut Chooser) -> Recipe {
     let node = &group.as_one_op(&scope.nodes);
-    let mut decider = Decider { generator, scope, group, node, model: Model::new(generator, node), chooser };
+    let mut decider = Decider { generator, scope, group, node, model: TileModel::new(generator, node), chooser };
     let mut recipe = match node.support {
         Support::None | Support::Tile => plain_recipe(generator, node),
         _ if node.is_reduction() => decider.reduction(),
@@ -160,7 +160,7 @@ pub struct Decider<'a, 'c> {
     pub scope: &'a Scope,
     pub group: &'a Group,
     pub node: &'a Node,
-    pub model: Model<'a>,
+    pub model: TileModel<'a>,
     pub chooser: &'a mut Chooser<'c>,
 }
 

@@ -30,7 +30,7 @@ use sched_machine::Target;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use tiles::{Model, Tile};
+use tiles::{Tile, TileModel};
 
 /// An op, and the loops that its tiles hold whole.
 type TileQuery = (Node, Vec<usize>);
@@ -70,10 +70,10 @@ impl Generator {
             > self.target.cpu.l2_bytes * 3 / 4
     }
 
-    /// [`Model::ranked_tiles`] with their labels. Every candidate asks for them.
+    /// [`TileModel::ranked_tiles`] with their labels. Every candidate asks for them.
     fn ranked_tiles(&self, node: &Node, unrolled: &[usize]) -> LabelledTiles {
         let labelled = |tile| (loops::describe_tile(node, &tile), tile);
-        let rank = || Model::new(self, node).ranked_tiles(unrolled).into_iter().map(labelled).collect();
+        let rank = || TileModel::new(self, node).ranked_tiles(unrolled).into_iter().map(labelled).collect();
         self.ranked.borrow_mut().entry((node.clone(), unrolled.to_vec())).or_insert_with(rank).clone()
     }
 

@@ -6,7 +6,7 @@ use super::clusters::Scope;
 use super::groups::{Group, Side};
 use super::loops::{Edges, Level, Recipe, dim_name, plain_recipe, recipe};
 use super::site::{ALL_AT_ONCE, Extent, Pending, Site, masked, opaque_loop};
-use super::tiles::{Model, ceil_div};
+use super::tiles::{TileModel, ceil_div};
 use crate::graph::{Length, Node, Support};
 use crate::schedule::plan::{Action, Loop, LoopKind, Nest, OpId, PartialSums, Prefetch};
 use sched_ir::{Linear, Technique};
@@ -199,7 +199,7 @@ impl Nester<'_> {
     fn shrink(&mut self, site: Site, dim: usize, kind: LoopKind, mask: Option<i64>, levels: &[Level]) -> Vec<Nest> {
         let (rest, is_lanes) = (site.extents[dim], dim == site.tile.lanes);
         let grain =
-            if is_lanes && mask.is_some() { Model::new(self.generator, &site.anchor().node).width() } else { 1 };
+            if is_lanes && mask.is_some() { TileModel::new(self.generator, &site.anchor().node).width() } else { 1 };
         let mask = mask.filter(|_| self.recipe.edges == Edges::Mask || kind != LoopKind::Serial || rest.most < grain);
         let size = match (rest.length, mask) {
             (Length::Known, _) => rest.most,
@@ -218,7 +218,7 @@ impl Nester<'_> {
     /// At an edge that needs fewer vectors, gives the registers that come free to more rows.
     fn refit(&self, mut site: Site, dim: usize) -> Site {
         let node = site.anchor().node.clone();
-        let width = Model::new(self.generator, &node).width();
+        let width = TileModel::new(self.generator, &node).width();
         let factor = ceil_div(site.tile.sizes[dim], width) / ceil_div(site.extents[dim].most, width);
         let rows = node.dims(false).into_iter().find(|other| *other != dim && site.tile.sizes[*other] > 1);
         if let Some(rows) =

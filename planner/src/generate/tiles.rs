@@ -34,14 +34,14 @@ pub struct Tile {
 }
 
 /// An op on a machine.
-pub struct Model<'a> {
+pub struct TileModel<'a> {
     node: &'a Node,
     generator: &'a Generator,
 }
 
-impl<'a> Model<'a> {
+impl<'a> TileModel<'a> {
     pub fn new(generator: &'a Generator, node: &'a Node) -> Self {
-        Model { node, generator }
+        TileModel { node, generator }
     }
 
     /// The number of lanes in a register of results. A reduction's are as wide as its widest operand.

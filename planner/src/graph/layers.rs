@@ -18,19 +18,19 @@ const LARGEST: usize = 40;
 
 /// A function as layers.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Model {
+pub struct Layers {
     /// All of it.
     pub graph: Graph,
     /// Each comes after those whose results it needs.
     pub layers: Vec<Layer>,
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<LayerKind>,
     /// The size of the weights that layers read in full.
     pub weight_bytes: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layer {
-    /// A position in [`Model::kinds`].
+    /// A position in [`Layers::kinds`].
     pub kind: usize,
     /// The name or the place of its main op.
     pub label: String,
@@ -41,16 +41,16 @@ pub struct Layer {
 
 /// What layers that differ only in their weights have in common.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Kind {
+pub struct LayerKind {
     /// The first of them.
     pub payload: Source,
     /// Its instructions on single elements.
     pub work: f64,
 }
 
-impl Model {
+impl Layers {
     /// The layers of `function`, which `graph` describes, if it is large and all of its sizes are static.
-    pub fn of(function: Op, graph: &Graph) -> Option<Model> {
+    pub fn of(function: Op, graph: &Graph) -> Option<Layers> {
         sched_ir::load_dialects(&["ub"]);
         let (ops, body) = (node_ops(function), function.body().filter(|_| function.blocks().len() == 1)?);
         let mut cutter = Cutter {
@@ -73,13 +73,13 @@ impl Model {
         body.ops().into_iter().for_each(|op| cutter.place(op));
         body.ops().into_iter().rev().for_each(|op| cutter.join_users(op));
 
-        let mut model = Model { graph: graph.clone(), layers: Vec::new(), kinds: Vec::new(), weight_bytes: 0 };
+        let mut model = Layers { graph: graph.clone(), layers: Vec::new(), kinds: Vec::new(), weight_bytes: 0 };
         let (mut kinds, mut weights) = (HashMap::new(), HashSet::new());
         for members in cutter.in_order().into_iter().map(|layer| &cutter.members[layer]) {
             let (outline, copied) = cutter.extract(members, false);
             let kind = *kinds.entry(outline.text().to_owned()).or_insert_with(|| {
                 let operations = members.iter().filter_map(|op| Some(graph.nodes[*cutter.ids.get(op)?].work()));
-                model.kinds.push(Kind { payload: cutter.extract(members, true).0, work: operations.sum() });
+                model.kinds.push(LayerKind { payload: cutter.extract(members, true).0, work: operations.sum() });
                 model.kinds.len() - 1
             });
             weights.extend(copied.iter().flat_map(|op| op.results()).filter(|value| value.weights().is_some()));

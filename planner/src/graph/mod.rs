@@ -118,14 +118,14 @@ pub struct Access {
     /// The operand's sizes.
     pub shape: Vec<i64>,
     pub element: Element,
-    pub source: Option<Source>,
+    pub source: Option<Producer>,
     /// Whether it follows from weights alone. The backend then makes any copy of it at compile time.
     pub is_constant: bool,
 }
 
 /// The node's result that an operand is, or is a slice of.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Source {
+pub struct Producer {
     pub node: NodeId,
     pub result: usize,
     /// Where a slice starts on each axis.

@@ -2,7 +2,7 @@
 
 use super::layers::LAYER;
 use super::winograd::CONVOLUTION;
-use super::{Access, Composite, Graph, Length, Node, Source, Support};
+use super::{Access, Composite, Graph, Length, Node, Producer, Support};
 use sched_ir::body::combiner;
 use sched_ir::memory::buffer_of;
 use sched_ir::{
@@ -39,7 +39,7 @@ impl Graph {
         let ids: HashMap<_, _> = ops.iter().copied().zip(0..).collect();
         let source_of = |value: Value| {
             let (whole, slice) = behind_slices(value);
-            Some(Source { node: *ids.get(&whole.def()?)?, result: whole.position(), slice })
+            Some(Producer { node: *ids.get(&whole.def()?)?, result: whole.position(), slice })
         };
         let dead: HashSet<_> = unneeded_ops(function).into_iter().collect();
         let (arguments, mut seen, mut nodes) = (arguments_behind(function), HashMap::new(), Vec::new());
@@ -80,7 +80,7 @@ impl Graph {
         let left = function.blocks().into_iter().flat_map(|block| block.ops()).filter(|op| !is_settled(op));
         Graph {
             unscheduled: left.filter_map(|op| Some((op.place()?, why_unscheduled(op)?))).collect(),
-            function: function.text("sym_name").unwrap_or_default().to_owned(),
+            function: function.symbol_name().unwrap_or_default().to_owned(),
             composites,
             nodes,
             convolutions: (0..ops.len()).filter(|id| ops[*id].is(CONVOLUTION)).collect(),
@@ -164,7 +164,7 @@ fn stem(op: Op) -> &'static str {
 fn describe(
     op: Op,
     structure: &Structure,
-    source_of: &dyn Fn(Value) -> Option<Source>,
+    source_of: &dyn Fn(Value) -> Option<Producer>,
     dimensions: &mut Dimensions,
 ) -> Option<Node> {
     let dims = dimensions.sizes.clone();
@@ -253,7 +253,7 @@ fn describe_pad(op: Op) -> Option<Node> {
         source: None,
         is_constant: false,
     };
-    let borders = op.ints("static_low").into_iter().zip(op.ints("static_high"));
+    let borders = op.ints("static_low").unwrap_or_default().into_iter().zip(op.ints("static_high").unwrap_or_default());
     let is_plain = op.body()?.yielded()[0].block() != op.body()?
         && op.attr("nofold").is_none()
         && !inner.contains(&0)

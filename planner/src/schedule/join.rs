@@ -1,12 +1,12 @@
 //! One plan for a whole function, from those of its layers.
 
 use super::plan::{Action, Loop, Nest, OpId, Plan};
-use crate::graph::layers::Model;
+use crate::graph::layers::Layers;
 use crate::graph::{Composite, Node, NodeId, Support};
 use std::collections::HashSet;
 
 /// How each convolution of the whole function is computed, if some layer's plan has Winograd's algorithm.
-pub fn winograd(model: &Model, plans: &[&Plan]) -> Option<Composite> {
+pub fn winograd(model: &Layers, plans: &[&Plan]) -> Option<Composite> {
     let choice = |id: &NodeId| {
         let layer = model.layers.iter().find(|layer| layer.nodes.contains(id))?;
         let before = model.graph.convolutions.iter().filter(|other| *other < id && layer.nodes.contains(other)).count();
@@ -18,7 +18,7 @@ pub fn winograd(model: &Model, plans: &[&Plan]) -> Option<Composite> {
 
 /// Takes a plan for each kind of layer. `origins` has, for each structured op that [`winograd`] leaves, the node that
 /// it is or was made of. Returns `None` if the plans do not fit those.
-pub fn join(model: &Model, plans: &[&Plan], origins: &[NodeId]) -> Option<Plan> {
+pub fn join(model: &Layers, plans: &[&Plan], origins: &[NodeId]) -> Option<Plan> {
     let nodes = &model.graph.nodes;
     let mut whole = Plan {
         names: (0..origins.len()).map(|op| format!("op{op}")).collect(),

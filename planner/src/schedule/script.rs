@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Write};
 
 /// The type of a handle. All but `Any` are needed by some op's signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum HandleType {
     Any,
     Value,
     For,
@@ -21,21 +21,21 @@ pub enum Kind {
     Slice,
 }
 
-impl Kind {
+impl HandleType {
     fn alias_and_type(self) -> (&'static str, &'static str) {
         match self {
-            Kind::Any => ("!op", "!transform.any_op"),
-            Kind::Param => ("!param", "!transform.any_param"),
-            Kind::Value => ("!value", "!transform.any_value"),
-            Kind::For => ("!for", r#"!transform.op<ops::SCF_FOR>"#),
-            Kind::Pack => ("!pack", r#"!transform.op<ops::LINALG_PACK>"#),
-            Kind::Unpack => ("!unpack", r#"!transform.op<ops::LINALG_UNPACK>"#),
-            Kind::Empty => ("!empty", r#"!transform.op<ops::TENSOR_EMPTY>"#),
-            Kind::Collapse => ("!collapse", r#"!transform.op<ops::TENSOR_COLLAPSE_SHAPE>"#),
-            Kind::Slice => ("!slice", r#"!transform.op<ops::TENSOR_EXTRACT_SLICE>"#),
-            Kind::Pad => ("!pad", r#"!transform.op<ops::TENSOR_PAD>"#),
-            Kind::Expand => ("!expand", r#"!transform.op<ops::TENSOR_EXPAND_SHAPE>"#),
-            Kind::Transpose => ("!transpose", r#"!transform.op<ops::LINALG_TRANSPOSE>"#),
+            HandleType::Any => ("!op", "!transform.any_op"),
+            HandleType::Param => ("!param", "!transform.any_param"),
+            HandleType::Value => ("!value", "!transform.any_value"),
+            HandleType::For => ("!for", r#"!transform.op<ops::SCF_FOR>"#),
+            HandleType::Pack => ("!pack", r#"!transform.op<ops::LINALG_PACK>"#),
+            HandleType::Unpack => ("!unpack", r#"!transform.op<ops::LINALG_UNPACK>"#),
+            HandleType::Empty => ("!empty", r#"!transform.op<ops::TENSOR_EMPTY>"#),
+            HandleType::Collapse => ("!collapse", r#"!transform.op<ops::TENSOR_COLLAPSE_SHAPE>"#),
+            HandleType::Slice => ("!slice", r#"!transform.op<ops::TENSOR_EXTRACT_SLICE>"#),
+            HandleType::Pad => ("!pad", r#"!transform.op<ops::TENSOR_PAD>"#),
+            HandleType::Expand => ("!expand", r#"!transform.op<ops::TENSOR_EXPAND_SHAPE>"#),
+            HandleType::Transpose => ("!transpose", r#"!transform.op<ops::LINALG_TRANSPOSE>"#),
         }
     }
 }
@@ -119,7 +119,7 @@ enum Line {
 
 /// The body of a named sequence.
 pub struct Script {
-    handles: Vec<(String, Kind)>,
+    handles: Vec<(String, HandleType)>,
     lines: Vec<Line>,
 }
 
@@ -128,7 +128,7 @@ impl Script {
     pub const ROOT: Handle = Handle(0);
 
     pub fn new() -> Script {
-        Script { handles: vec![("root".to_owned(), Kind::Any)], lines: Vec::new() }
+        Script { handles: vec![("root".to_owned(), HandleType::Any)], lines: Vec::new() }
     }
 
     pub fn comment(&mut self, text: String) {
@@ -136,7 +136,12 @@ impl Script {
     }
 
     /// Appends a step whose results get these names, made distinct when printed.
-    pub fn push_many(&mut self, transform: Transform, operands: &[Handle], results: &[(&str, Kind)]) -> Vec<Handle> {
+    pub fn push_many(
+        &mut self,
+        transform: Transform,
+        operands: &[Handle],
+        results: &[(&str, HandleType)],
+    ) -> Vec<Handle> {
         let first = self.handles.len();
         self.handles.extend(results.iter().map(|(name, kind)| ((*name).to_owned(), *kind)));
         let results: Vec<_> = (first..self.handles.len()).map(Handle).collect();
@@ -148,7 +153,7 @@ impl Script {
         &mut self,
         transform: Transform,
         operands: &[Handle],
-        results: [(&str, Kind); N],
+        results: [(&str, HandleType); N],
     ) -> [Handle; N] {
         self.push_many(transform, operands, &results).try_into().expect("there is a handle for each name")
     }
@@ -196,8 +201,8 @@ impl Script {
     }
 
     /// The steps, and the types that they use.
-    fn print(&self) -> (String, BTreeSet<Kind>) {
-        let (mut names, mut kinds) = (vec![String::new(); self.handles.len()], BTreeSet::from([Kind::Any]));
+    fn print(&self) -> (String, BTreeSet<HandleType>) {
+        let (mut names, mut kinds) = (vec![String::new(); self.handles.len()], BTreeSet::from([HandleType::Any]));
         names[0] = "%root".to_owned();
         let (mut body, mut taken) = (String::new(), BTreeSet::from([names[0].clone()]));
         // Where the search for a stem's next name starts.
@@ -251,7 +256,7 @@ pub fn print(sequences: &[Sequence], attributes: &[(&str, String)]) -> String {
             limit.unwrap_or_default()
         ));
     }
-    let aliases = kinds.into_iter().map(Kind::alias_and_type).map(|(alias, ty)| format!("{alias} = {ty}\n"));
+    let aliases = kinds.into_iter().map(HandleType::alias_and_type).map(|(alias, ty)| format!("{alias} = {ty}\n"));
     let attributes = attributes.iter().map(|(name, value)| format!(", {name} = {}", Quoted(value)));
     format!(
         "{}module attributes {{transform.with_named_sequence{}}} {{\n{}}}\n",
@@ -263,13 +268,13 @@ pub fn print(sequences: &[Sequence], attributes: &[(&str, String)]) -> String {
 
 struct Step<'a> {
     transform: &'a Transform,
-    operands: Vec<(&'a str, Kind)>,
-    results: Vec<(&'a str, Kind)>,
+    operands: Vec<(&'a str, HandleType)>,
+    results: Vec<(&'a str, HandleType)>,
 }
 
 impl Display for Step<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let types = |handles: &[(&str, Kind)]| {
+        let types = |handles: &[(&str, HandleType)]| {
             handles.iter().map(|(_, kind)| kind.alias_and_type().0).collect::<Vec<_>>().join(", ")
         };
         if !self.results.is_empty() {
@@ -402,7 +407,8 @@ mod tests {
     #[test]
     fn every_op_that_the_tuner_writes_can_be_exported() {
         let name = |transform: Transform| {
-            let step = Step { transform: &transform, operands: vec![("%handle", Kind::Any); 2], results: Vec::new() };
+            let step =
+                Step { transform: &transform, operands: vec![("%handle", HandleType::Any); 2], results: Vec::new() };
             step.syntax().split(' ').next().unwrap().to_owned()
         };
         let threaded = [

@@ -4,7 +4,7 @@
 //! first, and found again by that tag in the loop that it has moved to.
 
 use super::plan::{Action, Loop, LoopKind, Nest, OpId, Pack, PartialSums, Plan};
-use super::script::{self, Handle, Kind, Patterns, Script, Sequence, Transform};
+use super::script::{self, Handle, HandleType, Patterns, Script, Sequence, Transform};
 use crate::graph::Composite;
 use crate::graph::winograd::{CONVOLUTION, Convolution, OUTPUT_TRANSFORM};
 use sched_ir::{MadeInput, OpName, PREFETCH, TOSA_PASSES, VECTOR_SIZES, ops};
@@ -25,10 +25,10 @@ pub fn prologue(function: &str, composites: &[Composite]) -> String {
 
 /// Leaves only structured ops for fusion to take in, and only those that cleaning up will not remove.
 fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handle {
-    let named = [("function", Kind::Any)];
+    let named = [("function", HandleType::Any)];
     let [mut function] = script.push(Transform::MatchFunction(name.to_owned()), &[Script::ROOT], named);
     for composite in composites {
-        let mut lower = |name: OpName, kind, transform, parts: &[Kind]| {
+        let mut lower = |name: OpName, kind, transform, parts: &[HandleType]| {
             let [whole] = script.push(Transform::MatchName(name.to_string()), &[function], [("composite", kind)]);
             script.push_many(transform, &[whole], &parts.iter().map(|kind| ("part", *kind)).collect::<Vec<_>>());
         };
@@ -37,14 +37,14 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
                 let [module] = script.push(
                     Transform::Enclosing(ops::BUILTIN_MODULE.as_str()),
                     &[function],
-                    [("module", Kind::Any)],
+                    [("module", HandleType::Any)],
                 );
                 let mut option = None;
                 if let Composite::CallsBesides(harness) = composite {
                     harness.iter().for_each(|caller| keep_calls(script, module, caller));
                     option = Some(("default-pipeline", r#""''""#));
                 }
-                let [module] = script.push(Transform::Pass("inline", option), &[module], [("module", Kind::Any)]);
+                let [module] = script.push(Transform::Pass("inline", option), &[module], [("module", HandleType::Any)]);
                 [function] = script.push(Transform::MatchFunction(name.to_owned()), &[module], named);
             }
             Composite::Inputs(inputs) => keep_inputs(script, function, inputs),
@@ -60,13 +60,18 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
                 script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[function], []);
                 winograd(script, function, convolutions);
             }
-            Composite::Softmax => lower(ops::LINALG_SOFTMAX, Kind::Any, Transform::Decompose, &[Kind::Any]),
+            Composite::Softmax => lower(ops::LINALG_SOFTMAX, HandleType::Any, Transform::Decompose, &[HandleType::Any]),
             Composite::Pack => {
-                lower(ops::LINALG_PACK, Kind::Pack, Transform::LowerPack, &[Kind::Pad, Kind::Expand, Kind::Transpose]);
+                lower(
+                    ops::LINALG_PACK,
+                    HandleType::Pack,
+                    Transform::LowerPack,
+                    &[HandleType::Pad, HandleType::Expand, HandleType::Transpose],
+                );
             }
             Composite::Unpack => {
-                let parts = [Kind::Empty, Kind::Transpose, Kind::Collapse, Kind::Slice];
-                lower(ops::LINALG_UNPACK, Kind::Unpack, Transform::LowerUnpack, &parts);
+                let parts = [HandleType::Empty, HandleType::Transpose, HandleType::Collapse, HandleType::Slice];
+                lower(ops::LINALG_UNPACK, HandleType::Unpack, Transform::LowerUnpack, &parts);
             }
             Composite::Arithmetic => {
                 [function] = script.push(Transform::Pass("convert-elementwise-to-linalg", None), &[function], named);
@@ -82,8 +87,9 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
 
 /// Keeps the calls in a function of the harness from being inlined.
 fn keep_calls(script: &mut Script, module: Handle, caller: &str) {
-    let [caller] = script.push(Transform::MatchFunction(caller.to_owned()), &[module], [("harness", Kind::Any)]);
-    let [calls] = script.push(Transform::MatchName(ops::FUNC_CALL.to_string()), &[caller], [("calls", Kind::Any)]);
+    let [caller] = script.push(Transform::MatchFunction(caller.to_owned()), &[module], [("harness", HandleType::Any)]);
+    let [calls] =
+        script.push(Transform::MatchName(ops::FUNC_CALL.to_string()), &[caller], [("calls", HandleType::Any)]);
     script.push(Transform::Flag("no_inline"), &[calls], []);
 }
 
@@ -92,8 +98,8 @@ fn keep_inputs(script: &mut Script, function: Handle, inputs: &[MadeInput]) {
     let mut by_name = BTreeMap::new();
     for MadeInput { name, count, .. } in inputs {
         by_name.entry(name).or_insert_with(|| {
-            let [all] = script.push(Transform::MatchName(name.clone()), &[function], [("all", Kind::Any)]);
-            script.push_many(Transform::SplitHandle, &[all], &vec![("made", Kind::Any); *count])
+            let [all] = script.push(Transform::MatchName(name.clone()), &[function], [("all", HandleType::Any)]);
+            script.push_many(Transform::SplitHandle, &[all], &vec![("made", HandleType::Any); *count])
         });
     }
     inputs.iter().for_each(|input| isolate(script, by_name[&input.name][input.position], 0));
@@ -102,17 +108,17 @@ fn keep_inputs(script: &mut Script, function: Handle, inputs: &[MadeInput]) {
 fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convolution>]) {
     script.comment("Compute convolutions by Winograd's algorithm.".to_owned());
     let each = |script: &mut Script, name: OpName, stem: &str, count: usize| {
-        let [all] = script.push(Transform::MatchName(name.to_string()), &[function], [("all", Kind::Any)]);
-        script.push_many(Transform::SplitHandle, &[all], &vec![(stem, Kind::Any); count])
+        let [all] = script.push(Transform::MatchName(name.to_string()), &[function], [("all", HandleType::Any)]);
+        script.push_many(Transform::SplitHandle, &[all], &vec![(stem, HandleType::Any); count])
     };
     let handles = each(script, CONVOLUTION, "convolution", convolutions.len());
     let chosen: Vec<_> =
         convolutions.iter().zip(handles).filter_map(|(one, handle)| Some((one.as_ref()?, handle))).collect();
     for (convolution, handle) in &chosen {
-        script.push(Transform::Winograd(convolution.tile), &[*handle], [("winograd", Kind::Any)]);
+        script.push(Transform::Winograd(convolution.tile), &[*handle], [("winograd", HandleType::Any)]);
     }
     let [outputs] =
-        script.push(Transform::MatchName(OUTPUT_TRANSFORM.to_string()), &[function], [("outputs", Kind::Any)]);
+        script.push(Transform::MatchName(OUTPUT_TRANSFORM.to_string()), &[function], [("outputs", HandleType::Any)]);
     isolate(script, outputs, 0);
     let mut transforms = BTreeMap::new();
     for (position, (convolution, _)) in chosen.iter().enumerate() {
@@ -122,15 +128,15 @@ fn winograd(script: &mut Script, function: Handle, convolutions: &[Option<Convol
             script.push(
                 Transform::Tile { sizes, threads: true },
                 &[handle],
-                [("share", Kind::Any), ("threads", Kind::Any)],
+                [("share", HandleType::Any), ("threads", HandleType::Any)],
             );
         }
     }
 }
 
 fn isolate(script: &mut Script, ops: Handle, result: usize) {
-    let [result] = script.push(Transform::Result(result), &[ops], [("result", Kind::Value)]);
-    script.push(Transform::Promote, &[result], [("stored", Kind::Value)]);
+    let [result] = script.push(Transform::Result(result), &[ops], [("result", HandleType::Value)]);
+    script.push(Transform::Promote, &[result], [("stored", HandleType::Value)]);
 }
 
 /// The plan as an MLIR file, whose module has these string attributes.
@@ -164,14 +170,15 @@ fn script_of(plan: &Plan) -> Script {
         [(structured, Transform::MatchStructured), (pads, Transform::MatchName(ops::TENSOR_PAD.to_string()))]
     {
         if !ops.is_empty() {
-            let [all] = script.push(matcher, &[function], [("ops", Kind::Any)]);
-            let names: Vec<_> = ops.iter().map(|op| (plan.names[*op].as_str(), Kind::Any)).collect();
+            let [all] = script.push(matcher, &[function], [("ops", HandleType::Any)]);
+            let names: Vec<_> = ops.iter().map(|op| (plan.names[*op].as_str(), HandleType::Any)).collect();
             handles.extend(ops.into_iter().zip(script.push_many(Transform::SplitHandle, &[all], &names)));
         }
     }
     if !plan.layers.is_empty() {
-        let [pads] = script.push(Transform::MatchName(ops::TENSOR_PAD.to_string()), &[function], [("pads", Kind::Any)]);
-        script.push(Transform::ToDestinationStyle, &[pads], [("padded", Kind::Any)]);
+        let [pads] =
+            script.push(Transform::MatchName(ops::TENSOR_PAD.to_string()), &[function], [("pads", HandleType::Any)]);
+        script.push(Transform::ToDestinationStyle, &[pads], [("padded", HandleType::Any)]);
     }
     let mut writer = Writer {
         plan,
@@ -195,6 +202,16 @@ fn script_of(plan: &Plan) -> Script {
     let starts: Vec<_> = plan.layers.iter().map(&mut layer).collect();
     writer.script.interleave(&starts, function);
     writer.finish();
+    if plan.composites.iter().any(|composite| matches!(composite, Composite::Winograd(_))) {
+        writer
+            .script
+            .comment("Vectorize Winograd's transforms. Stock mlir-opt needs sched's plugin for this.".to_owned());
+        writer.script.push(
+            Transform::Pass(sched_ir::WINOGRAD_PASS, None),
+            &[function],
+            [("function", HandleType::Any)],
+        );
+    }
     writer.script
 }
 
@@ -239,7 +256,7 @@ impl<'a> Writer<'a> {
         let find = |op| {
             let name = self.name(op);
             let tag = apart.get(&op).map_or(name, String::as_str);
-            (op, self.script.push(Transform::MatchTag(tag.to_owned()), &[scope], [(name, Kind::Any)])[0])
+            (op, self.script.push(Transform::MatchTag(tag.to_owned()), &[scope], [(name, HandleType::Any)])[0])
         };
         ops.into_iter().map(find).collect()
     }
@@ -259,7 +276,7 @@ impl<'a> Writer<'a> {
         }
         self.clean_up(&[]);
         for (tag, name, handle) in lost {
-            [*handle] = self.script.push(Transform::MatchTag(tag), &[self.function], [(name, Kind::Any)]);
+            [*handle] = self.script.push(Transform::MatchTag(tag), &[self.function], [(name, HandleType::Any)]);
         }
     }
 
@@ -276,18 +293,21 @@ impl<'a> Writer<'a> {
                 Action::PartialSums(sums) => self.partial_sums(*op, sums, handles),
                 Action::Pack(pack) => self.pack(*op, pack, handles),
                 Action::Interchange(order) => {
-                    let [generic] = self.script.push(Transform::Generalize, &[handle], [(name, Kind::Any)]);
+                    let [generic] = self.script.push(Transform::Generalize, &[handle], [(name, HandleType::Any)]);
                     let [reordered] =
-                        self.script.push(Transform::Interchange(order.clone()), &[generic], [(name, Kind::Any)]);
+                        self.script.push(Transform::Interchange(order.clone()), &[generic], [(name, HandleType::Any)]);
                     self.tag(*op, reordered);
                     handles.insert(*op, reordered);
                 }
                 Action::Vectorize { masked } => self.vectorize(handle, masked.as_ref()),
                 Action::Select(sizes) => {
-                    let [sizes] = self.script.push(Transform::Numbers(sizes.clone()), &[], [("sizes", Kind::Param)]);
+                    let [sizes] =
+                        self.script.push(Transform::Numbers(sizes.clone()), &[], [("sizes", HandleType::Param)]);
                     self.script.push(Transform::Annotate(VECTOR_SIZES), &[handle, sizes], []);
                 }
-                Action::Unpad => drop(self.script.push(Transform::ToDestinationStyle, &[handle], [(name, Kind::Any)])),
+                Action::Unpad => {
+                    drop(self.script.push(Transform::ToDestinationStyle, &[handle], [(name, HandleType::Any)]))
+                }
                 Action::Isolate(result) => isolate(&mut self.script, handle, *result),
             }
         }
@@ -299,13 +319,13 @@ impl<'a> Writer<'a> {
         let how = if threads { "across threads, in tiles of" } else { "in steps of" };
         self.script.comment(format!("{name}: {} {how} {}.", tiling.label, sizes.join("x")));
         let loop_name = if threads { "threads".to_owned() } else { format!("{}_loop", tiling.label) };
-        let made = (&*loop_name, if threads { Kind::Any } else { Kind::For });
+        let made = (&*loop_name, if threads { HandleType::Any } else { HandleType::For });
         let tile = |writer: &mut Self, op: OpId, sizes: &[i64]| {
             let transform = match tiling.fused.ops.is_empty() {
                 true => Transform::Tile { sizes: sizes.to_vec(), threads },
                 false => Transform::Fuse { sizes: sizes.to_vec(), threads, sliced: tiling.fused.sliced },
             };
-            writer.script.push(transform, &[handles[&op]], [(writer.name(op), Kind::Any), made])
+            writer.script.push(transform, &[handles[&op]], [(writer.name(op), HandleType::Any), made])
         };
         if tiling.siblings.is_empty() && !self.takes_pads(tiling) {
             let [tiled, outer] = tile(self, op, &tiling.sizes);
@@ -345,7 +365,7 @@ impl<'a> Writer<'a> {
             let pads = tiling.fused.ops.iter().copied().filter(|op| self.plan.pads.contains(op));
             for pad in self.find(pads, apart, outer).into_values() {
                 let [guard] =
-                    self.script.push(Transform::Enclosing(ops::SCF_IF.as_str()), &[pad], [("guard", Kind::Any)]);
+                    self.script.push(Transform::Enclosing(ops::SCF_IF.as_str()), &[pad], [("guard", HandleType::Any)]);
                 self.script.push(Transform::TakeElseBranch, &[guard], []);
             }
             self.script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[outer], []);
@@ -365,7 +385,8 @@ impl<'a> Writer<'a> {
             return self.nests(&tiling.body, &mut handles);
         };
         let names = ["full", "rest"].map(|part| format!("{}_{part}", tiling.label));
-        let parts = self.script.push(Transform::Peel, &[outer], [(&names[0], Kind::For), (&names[1], Kind::For)]);
+        let parts =
+            self.script.push(Transform::Peel, &[outer], [(&names[0], HandleType::For), (&names[1], HandleType::For)]);
         self.mark(parts[0], tiling);
         let [mut full, mut rest] = parts.map(|part| self.find(inside(), apart, part));
         // This makes the sizes static on both sides.
@@ -396,11 +417,12 @@ impl<'a> Writer<'a> {
     fn partial_sums(&mut self, op: OpId, sums: &PartialSums, handles: &Handles) {
         let PartialSums { over, partial, masked } = sums;
         let threads = over.kind == LoopKind::Threads;
-        let (holder, kind) = if threads { ("thread", Kind::Any) } else { ("lane", Kind::For) };
+        let (holder, kind) = if threads { ("thread", HandleType::Any) } else { ("lane", HandleType::For) };
         self.script.comment(format!("{}: {} in partial sums, one in each {holder}.", self.name(op), over.label));
         let (loop_name, count) = (format!("{}_loop", over.label), masked.len());
         let names = [vec!["start"; count], vec![self.name(*partial)], vec!["total"; count]].concat();
-        let results: Vec<_> = names.into_iter().map(|name| (name, Kind::Any)).chain([(&*loop_name, kind)]).collect();
+        let results: Vec<_> =
+            names.into_iter().map(|name| (name, HandleType::Any)).chain([(&*loop_name, kind)]).collect();
         let dim = over.sizes.iter().position(|size| *size != 0).expect("the loop has a step");
         let made = self.script.push_many(
             Transform::TileReduction { sizes: over.sizes.clone(), dim, threads },
@@ -415,7 +437,7 @@ impl<'a> Writer<'a> {
             self.vectorize(made[count + 1 + result], masked.as_ref());
         }
         for producer in over.fused.ops.iter().rev() {
-            let results = [(self.name(*producer), Kind::Any), ("same_loop", Kind::Any)];
+            let results = [(self.name(*producer), HandleType::Any), ("same_loop", HandleType::Any)];
             self.script.push(Transform::FuseInto, &[handles[producer], outer], results);
         }
         self.bodies(*partial, Some(tiled), &Tags::new(), outer, over);
@@ -425,17 +447,19 @@ impl<'a> Writer<'a> {
         let name = self.name(op);
         self.packs = true;
         self.script.comment(format!("{name}: pack its inputs in the order in which they are read."));
-        let [mut packed] = self.script.push(Transform::Pack(pack.sizes.clone()), &[handles[&op]], [(name, Kind::Any)]);
+        let [mut packed] =
+            self.script.push(Transform::Pack(pack.sizes.clone()), &[handles[&op]], [(name, HandleType::Any)]);
         for input in &pack.inputs {
             let [mut producer] =
-                self.script.push(Transform::Producer(input.operand), &[packed], [("pack", Kind::Pack)]);
+                self.script.push(Transform::Producer(input.operand), &[packed], [("pack", HandleType::Pack)]);
             if let Some(order) = &input.order {
-                let results = [(name, Kind::Any), ("pack", Kind::Pack), ("no_unpack", Kind::Any)];
+                let results = [(name, HandleType::Any), ("pack", HandleType::Pack), ("no_unpack", HandleType::Any)];
                 [packed, producer, _] =
                     self.script.push(Transform::PackTranspose(order.clone()), &[producer, packed], results);
             }
             let transpose_name = input.transpose.map_or("identity", |transpose| self.name(transpose));
-            let results = [("no_pad", Kind::Pad), ("expand", Kind::Expand), (transpose_name, Kind::Transpose)];
+            let results =
+                [("no_pad", HandleType::Pad), ("expand", HandleType::Expand), (transpose_name, HandleType::Transpose)];
             let [_, _, transpose] = self.script.push(Transform::LowerPack, &[producer], results);
             if let Some(id) = input.transpose {
                 self.tag(id, transpose);
@@ -453,8 +477,11 @@ impl<'a> Writer<'a> {
         let masks = if self.masks { &[Patterns::LowerMaskedTransfers][..] } else { &[] };
         self.clean_up(&[&[Patterns::FoldEmptyTensors], masks].concat());
         if self.shares && self.packs {
-            let [loops] =
-                self.script.push(Transform::MatchTag(SHARED.to_owned()), &[self.function], [("shared", Kind::Any)]);
+            let [loops] = self.script.push(
+                Transform::MatchTag(SHARED.to_owned()),
+                &[self.function],
+                [("shared", HandleType::Any)],
+            );
             self.script.push(Transform::Licm, &[loops], []);
         }
         if self.unrolls.is_empty() {
@@ -464,20 +491,21 @@ impl<'a> Writer<'a> {
         let [loops] = self.script.push(
             Transform::MatchTag(ACCUMULATES.to_owned()),
             &[self.function],
-            [("reductions", Kind::Any)],
+            [("reductions", HandleType::Any)],
         );
         self.script.push(Transform::Licm, &[loops], []);
         self.script.push(Transform::HoistSubsets, &[loops], []);
         if self.plan.hoists_transfers {
             self.clean_up(&[Patterns::FoldSubviews]);
-            [self.function] = self.script.push(Transform::HoistTransfers, &[self.function], [("function", Kind::Any)]);
+            [self.function] =
+                self.script.push(Transform::HoistTransfers, &[self.function], [("function", HandleType::Any)]);
         }
         self.clean_up(&[]);
         for factor in std::mem::take(&mut self.unrolls).into_iter().filter(|factor| *factor > 1) {
             let [loops] = self.script.push(
                 Transform::MatchTag(format!("unroll{factor}")),
                 &[self.function],
-                [("unrolled", Kind::Any)],
+                [("unrolled", HandleType::Any)],
             );
             self.script.push(Transform::Unroll(factor), &[loops], []);
         }

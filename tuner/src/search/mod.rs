@@ -4,8 +4,8 @@
 //! time scaled by their ratio.
 
 mod finals;
-mod model;
 mod strategy;
+mod surrogate;
 #[cfg(test)]
 mod tests;
 mod trials;

@@ -5,7 +5,7 @@
 //! not know yet, and to the analytic one, which has put the options in order. A candidate whose changes have all
 //! been tried gives way to the next fastest, so in the end every candidate is tried.
 
-use super::model::{Example, Model, Point, Vocabulary, changed};
+use super::surrogate::{Example, Point, Surrogate, Vocabulary, changed};
 use crate::records::Digest;
 use crate::space::{Candidate, Space};
 use rand::SeedableRng;
@@ -228,7 +228,7 @@ impl Proposer {
             let Visited { point, seconds, misses, .. } = &self.visited[position];
             Example { point, time: (seconds / fastest).ln().min(WORST), misses: misses.map(f64::ln_1p) }
         };
-        let model = Model::fit(&self.vocabulary, &learned.into_iter().map(example).collect::<Vec<_>>());
+        let model = Surrogate::fit(&self.vocabulary, &learned.into_iter().map(example).collect::<Vec<_>>());
         let rate = |(parent, changes): (usize, Vec<Change>)| {
             let point = changes.iter().map(|change| change.word).fold(self.visited[parent].point.clone(), changed);
             let (expected, doubt) = model.as_ref().map_or((0.0, 0.0), |model| model.predict(&point));

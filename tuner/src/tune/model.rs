@@ -9,14 +9,14 @@ use crate::measure::Caches;
 use crate::records::{LayerTime, Stop};
 use sched_interpreter::Program;
 use sched_ir::{Diagnostic, Source};
-use sched_planner::graph::layers::Model;
+use sched_planner::graph::layers::Layers;
 use std::time::{Duration, Instant};
 
 impl Run<'_> {
     pub(super) async fn tune_model(
         &mut self,
         task: &mut Task<'_>,
-        model: &Model,
+        model: &Layers,
         end: Instant,
     ) -> Result<(), Diagnostic> {
         // Each call reads all weights, which pushes those of every layer out of the caches before their next use.
@@ -72,7 +72,7 @@ fn folder_name(kind: usize) -> String {
     format!("layer_{}", kind + 1)
 }
 
-fn layer_times(model: &Model, winners: &[Winner]) -> Vec<LayerTime> {
+fn layer_times(model: &Layers, winners: &[Winner]) -> Vec<LayerTime> {
     let time = |(kind, winner): (usize, &Winner)| LayerTime {
         folder: folder_name(kind),
         names: model.copies(kind).map(|layer| layer.label.clone()).collect(),

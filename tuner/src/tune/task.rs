@@ -13,7 +13,7 @@ use sched_interpreter::Program;
 use sched_ir::{Diagnostic, Dim, Place, Severity, Source};
 use sched_machine::Target;
 use sched_planner::generate::Choices;
-use sched_planner::graph::layers::Model;
+use sched_planner::graph::layers::Layers;
 use sched_planner::schedule::join;
 use sched_planner::schedule::plan::Plan;
 use std::path::Path;
@@ -32,7 +32,7 @@ pub struct Task<'a> {
     /// Why its search is over, once it is.
     pub stop: Option<Stop>,
     /// Its layers, if it is to be tuned by those.
-    pub model: Option<Model>,
+    pub model: Option<Layers>,
     /// The best schedule that was made of those of its bands or layers.
     joined: Option<Leader>,
     workers: Rc<Workers>,
@@ -180,7 +180,7 @@ impl<'a> Task<'a> {
     /// In place of a search, makes one schedule of the winners of the layers. It is kept unless an earlier one is faster.
     pub async fn join(
         &mut self,
-        model: &Model,
+        model: &Layers,
         winners: &[Winner],
         times: Vec<LayerTime>,
         report: &mut dyn FnMut(Event),

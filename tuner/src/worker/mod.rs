@@ -22,7 +22,7 @@ use sched_interpreter::Program;
 use sched_ir::{Diagnostic, Dim, Source};
 use sched_machine::{Cpu, Numerics};
 use sched_planner::graph::Composite;
-use sched_planner::graph::layers::Model;
+use sched_planner::graph::layers::Layers;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -63,7 +63,7 @@ pub struct Loaded {
     pub notes: Vec<Diagnostic>,
     pub blueprint: Blueprint,
     /// Its layers, if it is to be tuned by those.
-    pub model: Option<Model>,
+    pub model: Option<Layers>,
     pub workload: Workload,
     pub shape: Shape,
     /// See [`sched_backend::Payload::dims`].

@@ -5,10 +5,10 @@ use crate::measure::{Counters, Effort, Measurement, Roofs, Timer};
 use crate::records::{Digest, Outcome, Shape, digest};
 use crate::space::{Blueprint, origins};
 use sched_backend::{Evidence, Kernel, Mismatch, Object, Payload, Reference, pin_threads, set_threads, warm_up};
-use sched_interpreter::{Program, Template};
+use sched_interpreter::{Checks, Program, Template};
 use sched_ir::{Diagnostic, Source, ops};
 use sched_machine::{Cpu, Target, allowed_cores};
-use sched_planner::graph::layers::Model;
+use sched_planner::graph::layers::Layers;
 use sched_system::{Death, isolate, isolate_each, watch};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -85,7 +85,7 @@ impl From<Failure> for Unmeasured {
     }
 }
 
-fn analyze(job: &Job) -> Result<(Blueprint, Option<Model>), Diagnostic> {
+fn analyze(job: &Job) -> Result<(Blueprint, Option<Layers>), Diagnostic> {
     let payload = Payload::load(&job.program)?;
     let Some(file) = &job.program.schedule else {
         return Blueprint::of_payload(&payload, job.numerics, job.threads);
@@ -159,7 +159,7 @@ impl Session {
         let is_template = self.job.program.schedule.is_some();
         let program = match is_template {
             true => Program { schedule: Some(schedule), ..self.job.program.clone() },
-            false => Program::new(self.job.program.payload.clone(), Some(schedule)),
+            false => Program { checks: Checks::Run, ..Program::new(self.job.program.payload.clone(), Some(schedule)) },
         };
         let object = self.payload.compile(&program, &self.target, &drop)?;
         self.payload.check_applies_to_file(&program)?;

@@ -107,7 +107,7 @@ pub struct Example<'a> {
     pub misses: Option<f64>,
 }
 
-pub struct Model<'a> {
+pub struct Surrogate<'a> {
     vocabulary: &'a Vocabulary,
     points: Vec<&'a Point>,
     factor: Cholesky<f64, Dyn>,
@@ -115,9 +115,9 @@ pub struct Model<'a> {
     weights: DVector<f64>,
 }
 
-impl<'a> Model<'a> {
+impl<'a> Surrogate<'a> {
     /// Counts of misses are far more exact than times. The part of the time that they explain is learned from them.
-    pub fn fit(vocabulary: &'a Vocabulary, examples: &[Example<'a>]) -> Option<Model<'a>> {
+    pub fn fit(vocabulary: &'a Vocabulary, examples: &[Example<'a>]) -> Option<Surrogate<'a>> {
         let count = examples.len();
         let covariances =
             DMatrix::from_fn(count, count, |a, b| vocabulary.covariance(examples[a].point, examples[b].point));
@@ -136,7 +136,7 @@ impl<'a> Model<'a> {
         if !counted.is_empty() {
             weights += factor(COUNT_NOISE)?.solve(&explained);
         }
-        Some(Model {
+        Some(Surrogate {
             vocabulary,
             points: examples.iter().map(|example| example.point).collect(),
             factor: own,
@@ -177,7 +177,7 @@ mod tests {
         );
         let examples: Vec<_> =
             all.iter().zip([0.2, 0.1, 0.1]).map(|(point, time)| Example { point, time, misses: None }).collect();
-        let model = Model::fit(&vocabulary, &examples).unwrap();
+        let model = Surrogate::fit(&vocabulary, &examples).unwrap();
         let [tried, both, near_good, near_bad] = [1, 3, 4, 5].map(|at| model.predict(&all[at]));
         assert!(both.0 < tried.0 && near_good.0 < near_bad.0 && tried.1 < both.1.min(near_good.1));
     }
@@ -189,7 +189,8 @@ mod tests {
         let gap = |counts: bool| {
             let example = |(point, time): (_, f64)| Example { point, time, misses: counts.then_some(20.0 * time) };
             let model =
-                Model::fit(&vocabulary, &Vec::from_iter(all.iter().zip([0.0, 0.02, 0.0, 0.02]).map(example))).unwrap();
+                Surrogate::fit(&vocabulary, &Vec::from_iter(all.iter().zip([0.0, 0.02, 0.0, 0.02]).map(example)))
+                    .unwrap();
             model.predict(&all[1]).0 - model.predict(&all[0]).0
         };
         assert!(gap(false) < 0.019 && (gap(true) - 0.02).abs() < 0.0005, "{} {}", gap(false), gap(true));
