@@ -75,7 +75,9 @@ pub(super) fn c_string(text: &str) -> CString {
 /// The form of the machine code.
 #[derive(Clone, Copy)]
 pub enum Output {
+    /// An ELF object file.
     Object,
+    /// Text, for people to read.
     Assembly,
 }
 

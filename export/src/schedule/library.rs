@@ -52,7 +52,7 @@ module attributes {{transform.with_named_sequence}} {{
 fn matcher(matcher: &str, case: &str, named: Option<&str>) -> String {
     let mut text = format!(
         r#"  transform.named_sequence @{matcher}(%op: !op {{transform.readonly}}) -> !op {{
-    transform.match.operation_name %op [ops::FUNC_FUNC] : !op
+    transform.match.operation_name %op ["func.func"] : !op
     transform.include @has_structure_of_{case} failures(propagate) (%op) : (!op) -> ()
 "#
     );

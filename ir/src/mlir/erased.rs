@@ -1,7 +1,8 @@
 //! Makes it harmless to hold a handle to an op that has been erased.
 //!
 //! [`Op::erase`] unlinks an op and marks it, but its memory stays until its module is dropped. So a leftover handle
-//! can still be compared or hashed, and any other use of it is a panic, not a read of freed memory.
+//! can still be compared, hashed and asked for its name, which lets a loop over [`Op::walk`] pass by what it has
+//! erased. Any other use of it is a panic, not a read of freed memory.
 
 use super::{Op, Value, context};
 use melior::ir::Location;
@@ -22,7 +23,7 @@ thread_local! {
 }
 
 impl Op {
-    /// Erases the op, whose results must be unused. Any later use of it, or of an op in it, panics.
+    /// Erases the op, whose results must be unused. The ops in it are erased too.
     pub fn erase(self) {
         assert!(self.results().iter().all(|result| result.is_unused()), "{} is still in use", self.name());
         let root = self.ancestors().last().unwrap_or(self);
@@ -37,21 +38,22 @@ impl Op {
         UNLINKED.with_borrow_mut(|unlinked| unlinked.entry(root).or_default().push(self));
     }
 
-    pub(super) fn assert_not_erased(self) {
+    pub(super) fn is_erased(self) -> bool {
         // SAFETY: the op's memory stays even if it has been erased.
-        assert_unmarked(unsafe { sys::mlirOperationGetLocation(self.address()) });
+        unsafe { sys::mlirOperationGetLocation(self.address()) }.ptr == MARK.get()
+    }
+
+    pub(super) fn assert_not_erased(self) {
+        assert!(!self.is_erased(), "an op was used after it had been erased");
     }
 }
 
 impl Value {
     pub(super) fn assert_not_erased(self) {
         // SAFETY: the value's memory stays even if its op has been erased. A result has its op's location.
-        assert_unmarked(unsafe { sys::mlirValueGetLocation(self.address()) });
+        let location = unsafe { sys::mlirValueGetLocation(self.address()) };
+        assert!(location.ptr != MARK.get(), "a value was used after its op had been erased");
     }
-}
-
-fn assert_unmarked(location: sys::MlirLocation) {
-    assert!(location.ptr != MARK.get(), "an op was used after it had been erased");
 }
 
 /// Frees the ops that were erased from `root`.

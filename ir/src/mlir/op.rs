@@ -18,8 +18,11 @@ handle! {
 }
 
 impl Op {
-    /// The full name, as in `linalg.matmul`.
+    /// The full name, as in `linalg.matmul`. That of an erased op matches no other.
     pub fn name(self) -> OpName {
+        if self.is_erased() {
+            return OpName::new("erased");
+        }
         OpName::new(interned(self.inner().name().as_string_ref().to_raw()))
     }
 

@@ -15,9 +15,11 @@ pub fn numbers_in(label: &str) -> Vec<u64> {
 /// A point at which the generator had several options.
 #[derive(Clone, Debug)]
 pub struct Decision {
+    /// The op and what is decided about it, as in `matmul.tile`.
     pub name: String,
     /// The options, in the order in which the model prefers them.
     pub options: Vec<String>,
+    /// A position in `options`.
     pub chosen: usize,
 }
 
@@ -28,6 +30,7 @@ pub struct Chooser<'a> {
 }
 
 impl<'a> Chooser<'a> {
+    /// A chooser that takes the first option of any decision that `wanted` does not name.
     pub fn new(wanted: &'a Choices) -> Self {
         Chooser { wanted, decisions: Vec::new() }
     }
@@ -68,6 +71,7 @@ impl<'a> Chooser<'a> {
         self.pick(name, options, |option| format!("{option:?}").to_lowercase())
     }
 
+    /// The decisions that were made, in their order.
     pub fn finish(self) -> Vec<Decision> {
         self.decisions
     }

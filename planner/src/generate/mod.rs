@@ -38,8 +38,11 @@ type LabelledTiles = Rc<[(String, Tile)]>;
 
 /// The schedules of one payload on one machine.
 pub struct Generator {
+    /// The payload.
     pub graph: Graph,
+    /// The machine and the numerics.
     pub target: Target,
+    /// How many threads a kernel may use.
     pub threads: usize,
     /// What it does without, to show what that is worth. Without tiling, a tile is a single vector.
     pub forgoes: Option<Technique>,
@@ -47,6 +50,7 @@ pub struct Generator {
 }
 
 impl Generator {
+    /// A generator that may use every technique.
     pub fn new(graph: Graph, target: Target, threads: usize) -> Generator {
         Generator { graph, target, threads, forgoes: None, ranked: RefCell::default() }
     }

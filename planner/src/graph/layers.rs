@@ -23,17 +23,20 @@ pub struct Layers {
     pub graph: Graph,
     /// Each comes after those whose results it needs.
     pub layers: Vec<Layer>,
+    /// The distinct layers, each of which is tuned once.
     pub kinds: Vec<LayerKind>,
     /// The size of the weights that layers read in full.
     pub weight_bytes: usize,
 }
 
+/// A product with weights, and the ops that follow from it directly.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layer {
     /// A position in [`Layers::kinds`].
     pub kind: usize,
     /// The name or the place of its main op.
     pub label: String,
+    /// Its ops.
     pub nodes: BTreeSet<NodeId>,
     /// Those whose results it hands on.
     pub results: Vec<NodeId>,

@@ -15,9 +15,11 @@ pub type NodeId = usize;
 /// The structured ops and the pads of a function, in the order in which `transform.structured.match` finds them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Graph {
+    /// The function's name.
     pub function: String,
     /// What had to be taken apart to give these nodes.
     pub composites: Vec<Composite>,
+    /// Producers come before their users.
     pub nodes: Vec<Node>,
     /// Those that are a [`winograd::CONVOLUTION`].
     pub convolutions: Vec<NodeId>,
@@ -36,8 +38,11 @@ pub enum Composite {
     Calls,
     /// For each [`winograd::CONVOLUTION`]: how it is computed, unless that is directly.
     Winograd(Vec<Option<winograd::Convolution>>),
+    /// `linalg.softmax`.
     Softmax,
+    /// `linalg.pack`.
     Pack,
+    /// `linalg.unpack`.
     Unpack,
     /// Arithmetic on whole tensors.
     Arithmetic,
@@ -47,6 +52,7 @@ pub enum Composite {
     CallsBesides(Vec<String>),
     /// Constants that stand for inputs, which must not be folded.
     Inputs(Vec<MadeInput>),
+    /// Ops of the TOSA dialect.
     Tosa,
 }
 
@@ -63,6 +69,7 @@ pub struct Node {
     pub has_computed_length: bool,
     /// For each loop, whether it is a reduction.
     pub reductions: Vec<bool>,
+    /// The operands that are only read.
     pub inputs: Vec<Access>,
     /// Each is indexed by all of the parallel loops.
     pub outputs: Vec<Access>,
@@ -80,6 +87,7 @@ pub struct Node {
     pub commutes: bool,
     /// Whether it adds up the products of its two inputs.
     pub multiplies: bool,
+    /// What can soundly be done with it.
     pub support: Support,
     /// Whether it works on memrefs, which cannot be packed or given partial sums.
     pub on_buffers: bool,
@@ -88,6 +96,7 @@ pub struct Node {
 /// What is known of a loop's trip count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Length {
+    /// MLIR sees a static size.
     Static,
     /// MLIR sees a dynamic size, but the user has fixed it.
     Known,
@@ -103,6 +112,7 @@ pub enum Support {
     /// Nothing: its other fields may be empty.
     #[default]
     None,
+    /// It can be tiled and fused, but not vectorized.
     Tile,
     /// The backend can select vector instructions for a tile.
     Select,
@@ -117,7 +127,9 @@ pub struct Access {
     pub indices: Vec<Linear>,
     /// The operand's sizes.
     pub shape: Vec<i64>,
+    /// The type of its elements.
     pub element: Element,
+    /// The node that makes it, if one does.
     pub source: Option<Producer>,
     /// Whether it follows from weights alone. The backend then makes any copy of it at compile time.
     pub is_constant: bool,
@@ -126,7 +138,9 @@ pub struct Access {
 /// The node's result that an operand is, or is a slice of.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Producer {
+    /// The node.
     pub node: NodeId,
+    /// Which of its results it is.
     pub result: usize,
     /// Where a slice starts on each axis.
     pub slice: Option<Vec<i64>>,
@@ -182,16 +196,19 @@ impl Access {
         self.indices.iter().map(|index| index.span(sizes)).product::<i64>() * self.element.bytes() as i64
     }
 
+    /// The node that makes the operand, if one does.
     pub fn producer(&self) -> Option<NodeId> {
         self.source.as_ref().map(|source| source.node)
     }
 }
 
 impl Node {
+    /// Whether any loop is a reduction.
     pub fn is_reduction(&self) -> bool {
         self.reductions.contains(&true)
     }
 
+    /// The first output.
     pub fn output(&self) -> &Access {
         &self.outputs[0]
     }

@@ -34,6 +34,7 @@ pub fn node_ops(function: Op) -> Vec<Op> {
 }
 
 impl Graph {
+    /// Reads `function`, to which the steps of `composites` have been applied.
     pub fn of(function: Op, composites: Vec<Composite>, dimensions: &mut Dimensions) -> Graph {
         let (ops, constants) = (node_ops(function), Constants::of(function));
         let ids: HashMap<_, _> = ops.iter().copied().zip(0..).collect();

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// The only op that MLIR's rewrite takes.
 pub const CONVOLUTION: OpName = ops::LINALG_CONV_2D_NHWC_FHWC;
+/// The last of the ops that the rewrite makes.
 pub const OUTPUT_TRANSFORM: OpName = ops::LINALG_WINOGRAD_OUTPUT_TRANSFORM;
 /// With fewer channels, the transforms cost more than they save.
 const FEWEST_CHANNELS: i64 = 8;
@@ -29,6 +30,7 @@ pub struct Convolution {
 }
 
 impl Convolution {
+    /// Describes `op`, if Winograd's algorithm in tiles of this size suits it.
     pub fn of(op: Op, tile: i64, threads: usize, constants: &Constants) -> Option<Convolution> {
         let shapes: Vec<_> = op.operands().iter().map(|operand| operand.ty().static_shape()).collect::<Option<_>>()?;
         let [input, filter, result] = &shapes[..] else { return None };

@@ -27,15 +27,15 @@ impl HandleType {
             HandleType::Any => ("!op", "!transform.any_op"),
             HandleType::Param => ("!param", "!transform.any_param"),
             HandleType::Value => ("!value", "!transform.any_value"),
-            HandleType::For => ("!for", r#"!transform.op<ops::SCF_FOR>"#),
-            HandleType::Pack => ("!pack", r#"!transform.op<ops::LINALG_PACK>"#),
-            HandleType::Unpack => ("!unpack", r#"!transform.op<ops::LINALG_UNPACK>"#),
-            HandleType::Empty => ("!empty", r#"!transform.op<ops::TENSOR_EMPTY>"#),
-            HandleType::Collapse => ("!collapse", r#"!transform.op<ops::TENSOR_COLLAPSE_SHAPE>"#),
-            HandleType::Slice => ("!slice", r#"!transform.op<ops::TENSOR_EXTRACT_SLICE>"#),
-            HandleType::Pad => ("!pad", r#"!transform.op<ops::TENSOR_PAD>"#),
-            HandleType::Expand => ("!expand", r#"!transform.op<ops::TENSOR_EXPAND_SHAPE>"#),
-            HandleType::Transpose => ("!transpose", r#"!transform.op<ops::LINALG_TRANSPOSE>"#),
+            HandleType::For => ("!for", r#"!transform.op<"scf.for">"#),
+            HandleType::Pack => ("!pack", r#"!transform.op<"linalg.pack">"#),
+            HandleType::Unpack => ("!unpack", r#"!transform.op<"linalg.unpack">"#),
+            HandleType::Empty => ("!empty", r#"!transform.op<"tensor.empty">"#),
+            HandleType::Collapse => ("!collapse", r#"!transform.op<"tensor.collapse_shape">"#),
+            HandleType::Slice => ("!slice", r#"!transform.op<"tensor.extract_slice">"#),
+            HandleType::Pad => ("!pad", r#"!transform.op<"tensor.pad">"#),
+            HandleType::Expand => ("!expand", r#"!transform.op<"tensor.expand_shape">"#),
+            HandleType::Transpose => ("!transpose", r#"!transform.op<"linalg.transpose">"#),
         }
     }
 }
@@ -304,7 +304,7 @@ impl Step<'_> {
         match self.transform {
             Transform::MatchFunction(name) => {
                 format!(
-                    r#"structured.match ops{{[ops::FUNC_FUNC]}} attributes{{sym_name = {}}} in {target}"#,
+                    r#"structured.match ops{{["func.func"]}} attributes{{sym_name = {}}} in {target}"#,
                     Quoted(name)
                 )
             }

@@ -306,7 +306,7 @@ impl<'a> Writer<'a> {
                     self.script.push(Transform::Annotate(VECTOR_SIZES), &[handle, sizes], []);
                 }
                 Action::Unpad => {
-                    drop(self.script.push(Transform::ToDestinationStyle, &[handle], [(name, HandleType::Any)]))
+                    self.script.push(Transform::ToDestinationStyle, &[handle], [(name, HandleType::Any)]);
                 }
                 Action::Isolate(result) => isolate(&mut self.script, handle, *result),
             }
