@@ -2,7 +2,7 @@ use crate::arrays::linear_relu;
 use crate::support::{Ran, Sandbox, mlir_files, repository};
 
 /// Reads the inputs, calls the kernel from four threads at once, and writes each thread's result.
-const CALLER: &str = r#"
+pub const CALLER: &str = r#"
 #include "layer.h"
 #include <pthread.h>
 #include <stdio.h>

@@ -20,12 +20,14 @@ mod kept_files;
 mod math;
 mod models;
 mod oracle;
+mod plugin;
 mod proofs;
 mod random_schedules;
 mod random_tuning;
 mod records;
 mod right_results;
 mod run;
+mod stored;
 #[path = "../support/mod.rs"]
 mod support;
 mod templates;
