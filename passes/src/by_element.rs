@@ -1,13 +1,13 @@
 //! Writes vector reads and writes as loops over single elements, which holds for any layout and any mask.
 //!
-//! ```mlir
+//! ```text
 //! %v = vector.maskedload %a[%i], %mask, %rest   =>   %v = scf.for %lane = 0 to 8 iter_args(%so_far = %rest) {
 //!                                                      if %mask[%lane] { %so_far[%lane] = %a[%i + %lane] }
 //!                                                    }
 //! ```
 
 use crate::compare::{Predicate, compare};
-use crate::math::like;
+use crate::shapes::{element_count, flat_type, with_element};
 use sched_ir::{Attr, Builder, Op, Type, Value, VectorAccess, ops};
 
 /// How MLIR marks a position that is an operand.
@@ -18,21 +18,24 @@ struct Move {
     /// The op to replace.
     op: Op,
     array: Value,
-    /// What is written. For a read, what the lanes that are not read hold.
+    /// The vector that is written. For a read, it gives the lanes that are not read.
     vector: Value,
     writes: bool,
 }
 
 /// Where one lane lies in the array, and the conditions under which it is moved.
-struct Element {
+struct Location {
     indices: Vec<Value>,
     conditions: Vec<Value>,
 }
 
 /// Replaces a transfer, a load or a store.
-pub(super) fn expand_access(access: &VectorAccess) {
+pub(crate) fn expand_access(access: &VectorAccess) {
     let (op, ty) = (access.outermost(), access.vector.ty());
-    let Some(shape) = ty.static_shape().filter(|_| is_of_scalars(access.array, ty)) else { return };
+    if !is_of_scalars(access.array, ty) {
+        return;
+    }
+    let shape = ty.static_shape().expect("a vector has static sizes");
     let builder = Builder::before(op);
     let vector = match access.padding {
         _ if access.writes() => access.vector,
@@ -55,12 +58,12 @@ pub(super) fn expand_access(access: &VectorAccess) {
             }
         }
         conditions.extend(mask.map(|mask| is_set(builder, mask, lane_of_mask)));
-        Element { indices, conditions }
+        Location { indices, conditions }
     });
 }
 
 /// The array of a gather, a scatter, an expanding load or a compressing store.
-pub(super) fn irregular_array(op: Op) -> Option<Value> {
+pub(crate) fn irregular_array(op: Op) -> Option<Value> {
     let is_irregular = matches!(
         op.name(),
         ops::VECTOR_GATHER | ops::VECTOR_SCATTER | ops::VECTOR_EXPANDLOAD | ops::VECTOR_COMPRESSSTORE
@@ -69,7 +72,7 @@ pub(super) fn irregular_array(op: Op) -> Option<Value> {
 }
 
 /// Replaces an op that has an [`irregular_array`]. Its offsets count elements in row-major order, whatever the strides.
-pub(super) fn expand_irregular(op: Op) {
+pub(crate) fn expand_irregular(op: Op) {
     let (array, operands) = (op.operand(0), op.operands());
     let rank = array.ty().shape().len();
     let (offsets, mask, vector) = match operands[1 + rank..] {
@@ -85,9 +88,11 @@ pub(super) fn expand_irregular(op: Op) {
     let mask = around.map_or(mask, |around| builder.apply(ops::ARITH_ANDI, &[mask, around.operand(0)]));
     let (mask, offsets) = (mask_bytes(builder, mask), offsets.map(|offsets| flat(builder, offsets)));
     let sizes: Vec<_> = (0..rank).map(|axis| builder.size(array, axis).materialize(builder)).collect();
-    let start = operands[1..=rank].iter().zip(&sizes).fold(builder.index(0), |before, (index, size)| {
-        builder.apply(ops::ARITH_ADDI, &[builder.apply(ops::ARITH_MULI, &[before, *size]), *index])
-    });
+    let mut start = builder.index(0);
+    for (index, size) in operands[1..=rank].iter().zip(&sizes) {
+        let scaled = builder.apply(ops::ARITH_MULI, &[start, *size]);
+        start = builder.apply(ops::ARITH_ADDI, &[scaled, *index]);
+    }
     let writes = matches!(op.name(), ops::VECTOR_SCATTER | ops::VECTOR_COMPRESSSTORE);
     Move { op: around.unwrap_or(op), array, vector, writes }.expand(|builder, lane, moved_before| {
         let offset = match offsets.map(|offsets| extract(builder, offsets, lane)) {
@@ -96,7 +101,7 @@ pub(super) fn expand_irregular(op: Op) {
             None => moved_before,
         };
         let indices = coordinates(builder, builder.apply(ops::ARITH_ADDI, &[start, offset]), &sizes);
-        Element { indices, conditions: vec![is_set(builder, mask, lane)] }
+        Location { indices, conditions: vec![is_set(builder, mask, lane)] }
     });
 }
 
@@ -105,27 +110,33 @@ fn is_of_scalars(array: Value, vector: Type) -> bool {
 }
 
 impl Move {
-    /// `locate` gets the number of a lane, and how many lanes have been moved before it.
-    fn expand(self, locate: impl FnOnce(Builder, Value, Value) -> Element) {
+    /// Replaces the op by a loop over its lanes. `locate` gets the number of a lane, and how many have been moved before it.
+    fn expand(self, locate: impl FnOnce(Builder, Value, Value) -> Location) {
         let builder = Builder::before(self.op);
         let lanes = flat(builder, self.vector);
-        let is_tensor = self.array.ty().is_tensor();
-        let result = if self.writes { is_tensor.then_some(self.array) } else { Some(lanes) };
-        let range = [0, lanes.ty().shape()[0].unwrap_or(0), 1].map(|bound| builder.index(bound));
-        let start: Vec<_> = [range[0]].into_iter().chain(result).collect();
-        let each_lane = builder.for_loop(range, &start, |builder, lane, carried| {
-            let Element { indices, conditions } = locate(builder, lane, carried[0]);
-            let both = |a, b| builder.apply(ops::ARITH_ANDI, &[a, b]);
-            let is_moved = conditions.into_iter().fold(builder.int(Type::int(1), 1), both);
+        let [zero, lane_count, one] = [0, element_count(lanes), 1].map(|bound| builder.index(bound));
+        // The loop carries the number of lanes moved so far, and then the op's result, if it has one.
+        let mut initial = vec![zero];
+        if !self.writes {
+            initial.push(lanes);
+        } else if self.array.ty().is_tensor() {
+            initial.push(self.array);
+        }
+        let each_lane = builder.for_loop([zero, lane_count, one], &initial, |builder, lane, carried| {
+            let Location { indices, conditions } = locate(builder, lane, carried[0]);
+            let mut is_moved = builder.int(Type::int(1), 1);
+            for condition in conditions {
+                is_moved = builder.apply(ops::ARITH_ANDI, &[is_moved, condition]);
+            }
             let branch = builder.if_else(is_moved, carried, |builder| {
-                let count = builder.apply(ops::ARITH_ADDI, &[carried[0], range[2]]);
-                let result = match self.writes {
-                    true => {
-                        store(builder, extract(builder, lanes, lane), *carried.get(1).unwrap_or(&self.array), &indices)
-                    }
-                    false => Some(insert(builder, load(builder, self.array, &indices), carried[1], lane)),
-                };
-                [count].into_iter().chain(result).collect()
+                let mut next = vec![builder.apply(ops::ARITH_ADDI, &[carried[0], one])];
+                if self.writes {
+                    let array = carried.get(1).copied().unwrap_or(self.array);
+                    next.extend(store(builder, extract(builder, lanes, lane), array, &indices));
+                } else {
+                    next.push(insert(builder, load(builder, self.array, &indices), carried[1], lane));
+                }
+                next
             });
             branch.results()
         });
@@ -142,7 +153,7 @@ fn load(builder: Builder, array: Value, indices: &[Value]) -> Value {
     builder.value(name, &[&[array], indices].concat(), array.ty().element(), &[])
 }
 
-/// Returns the new tensor, if the array is one.
+/// Writes one element. Returns the new tensor, if the array is one.
 fn store(builder: Builder, element: Value, array: Value, indices: &[Value]) -> Option<Value> {
     let operands = [&[element, array], indices].concat();
     if array.ty().is_tensor() {
@@ -159,20 +170,21 @@ fn coordinates(builder: Builder, number: Value, sizes: &[Value]) -> Vec<Value> {
         position.push(builder.apply(ops::ARITH_REMUI, &[rest, *size]));
         rest = builder.apply(ops::ARITH_DIVUI, &[rest, *size]);
     }
-    position.extend(sizes.first().map(|_| rest));
+    if !sizes.is_empty() {
+ position.push(rest);
+ }
     position.reverse();
     position
 }
 
 fn flat(builder: Builder, vector: Value) -> Value {
-    let count = vector.ty().shape().into_iter().flatten().product();
-    builder.cast(ops::VECTOR_SHAPE_CAST, vector, vector.ty().element().vector(&[count]))
+    builder.cast(ops::VECTOR_SHAPE_CAST, vector, flat_type(vector))
 }
 
 /// A mask as a row of bytes, of which LLVM can take any one.
 fn mask_bytes(builder: Builder, mask: Value) -> Value {
     let row = flat(builder, mask);
-    builder.cast(ops::ARITH_EXTUI, row, like(row.ty(), Type::int(8)))
+    builder.cast(ops::ARITH_EXTUI, row, with_element(row.ty(), Type::int(8)))
 }
 
 fn is_set(builder: Builder, mask_bytes: Value, lane: Value) -> Value {

@@ -10,7 +10,10 @@
 //! that lies just beside a threshold crosses it in one of the two.
 
 use crate::compare::{FloatPredicate, Predicate, compare, compare_floats};
-use crate::math::{is_approximated, like};
+use crate::make::{cast_if_needed, redirect, select, with_constant};
+use crate::math::is_approximated;
+use crate::shapes::with_element;
+use crate::spelled::{f32_type, f64_type};
 use sched_ir::{Attr, Builder, Element, Module, Op, Type, Value, ops};
 
 /// The symbol of two `i32` that the caller sets: the number of the pair of runs, and a signed factor for the noise.
@@ -24,7 +27,7 @@ const FUNCTION_FACTOR: f64 = 4.0;
 /// Odd numbers with well mixed bits.
 const MIXERS: [i32; 3] = [0x2c1b_3c6d, 0x297a_2d39, 0x7feb_352d];
 
-pub(super) fn shake(module: &Module) {
+pub(crate) fn shake(module: &Module) {
     let ty = Type::int(32).memref(&[Some(2)]);
     let zeros = Attr::dense(Type::int(32).tensor(&[Some(2)]), &[Attr::int(Type::int(32), 0)]);
     let attrs = [("sym_name", Attr::string(SHAKE)), ("type", Attr::of_type(ty)), ("initial_value", zeros)];
@@ -33,100 +36,118 @@ pub(super) fn shake(module: &Module) {
         let Some(epsilon) = op.results().first().and_then(|result| Element::of(result.ty())?.epsilon()) else {
             continue;
         };
-        let is_sum = matches!(op.name(), ops::ARITH_ADDF | ops::ARITH_SUBF);
-        let factor = match op.name() {
-            ops::ARITH_ADDF | ops::ARITH_SUBF | ops::ARITH_MULF | ops::MATH_FMA | ops::VECTOR_FMA => 1.0,
-            ops::VECTOR_REDUCTION | ops::VECTOR_MULTI_REDUCTION | ops::VECTOR_CONTRACT | ops::VECTOR_OUTERPRODUCT => {
-                FUNCTION_FACTOR
-            }
-            _ if is_approximated(op) => FUNCTION_FACTOR,
-            _ => continue,
-        };
+        let Some(factor) = error_factor(op) else { continue };
         if op.result(0).ty().is_scalable() || op.parent().is_some_and(|parent| parent.is(ops::VECTOR_MASK)) {
             continue;
         }
         let amplitude = if epsilon > f32::EPSILON.into() { AMPLITUDE_IN_16_BITS } else { AMPLITUDE };
-        add_error(op, number as i64, factor * amplitude * epsilon, is_sum);
+        add_error(op, number as i64, factor * amplitude * epsilon);
     }
 }
 
-/// The error is added in a wider type, so that terms which are too small for their sum still count on average.
-fn add_error(op: Op, number: i64, amplitude: f64, is_sum: bool) {
-    let (builder, result, uses) = (Builder::after(op), op.result(0), op.result(0).uses());
-    let wide = like(result.ty(), Type::parse(if result.ty().element().bits() == Some(16) { "f32" } else { "f64" }));
-    let convert = |name, value: Value, ty| if value.ty() == ty { value } else { builder.cast(name, value, ty) };
+/// How many roundings an op stands for, or `None` if no schedule can change its result.
+fn error_factor(op: Op) -> Option<f64> {
+    match op.name() {
+        ops::ARITH_ADDF | ops::ARITH_SUBF | ops::ARITH_MULF | ops::MATH_FMA | ops::VECTOR_FMA => Some(1.0),
+        ops::VECTOR_REDUCTION | ops::VECTOR_MULTI_REDUCTION | ops::VECTOR_CONTRACT | ops::VECTOR_OUTERPRODUCT => {
+            Some(FUNCTION_FACTOR)
+        }
+        _ if is_approximated(op) => Some(FUNCTION_FACTOR),
+        _ => None,
+    }
+}
+
+/// Adds an error to the result of `op`, whose noise `number` seeds. It is added in a wider type, so that terms which are
+/// too small for their sum still count on average.
+fn add_error(op: Op, number: i64, amplitude: f64) {
+    let (builder, ty, uses) = (Builder::after(op), op.result(0).ty(), op.result(0).uses());
+    let wide = with_element(ty, if ty.element().bits() == Some(16) { f32_type() } else { f64_type() });
+    let widen = |value| cast_if_needed(builder, ops::ARITH_EXTF, value, wide);
     let size_of = |value| builder.apply(ops::MATH_ABSF, &[value]);
-    let (exact, size) = if is_sum {
-        let terms = [0, 1].map(|position| convert(ops::ARITH_EXTF, op.operand(position), wide));
+    let (exact, size) = if matches!(op.name(), ops::ARITH_ADDF | ops::ARITH_SUBF) {
+        let terms = [widen(op.operand(0)), widen(op.operand(1))];
         (builder.apply(op.name(), &terms), builder.apply(ops::ARITH_ADDF, &terms.map(size_of)))
     } else {
-        let value = convert(ops::ARITH_EXTF, result, wide);
+        let value = widen(op.result(0));
         (value, size_of(value))
     };
-    let noise = convert(ops::VECTOR_BROADCAST, noise(builder, op, number, amplitude, wide.element()), wide);
+    let noise = noise(builder, op, number, amplitude, wide.element());
+    let noise = cast_if_needed(builder, ops::VECTOR_BROADCAST, noise, wide);
     let shaken = builder.apply(ops::ARITH_ADDF, &[exact, builder.apply(ops::ARITH_MULF, &[size, noise])]);
     let is_finite = compare_floats(builder, size, FloatPredicate::Less, builder.float(wide, f64::INFINITY));
-    let chosen = builder.value(ops::ARITH_SELECT, &[is_finite, shaken, exact], wide, &[]);
-    let mut rounded = convert(ops::ARITH_TRUNCF, chosen, result.ty());
+    let chosen = select(builder, is_finite, shaken, exact);
+    let mut rounded = cast_if_needed(builder, ops::ARITH_TRUNCF, chosen, ty);
     if let Some(is_open) = may_overflow_or_not(builder, op) {
-        let [zero, nan] = [0.0, f64::NAN].map(|number| builder.float(result.ty(), number));
-        let is_positive = compare(builder, builder.int(Type::int(32), 0), Predicate::Less, settings(builder)[1]);
-        let anything = builder.value(ops::ARITH_SELECT, &[is_positive, zero, nan], result.ty(), &[]);
-        rounded = builder.value(ops::ARITH_SELECT, &[is_open, anything, rounded], result.ty(), &[]);
+        // Such a result may be anything, so the two runs of a pair give it values that cannot agree.
+        let [zero, nan] = [0.0, f64::NAN].map(|number| builder.float(ty, number));
+        let is_positive = compare(builder, builder.int(Type::int(32), 0), Predicate::Less, settings(builder).factor);
+        let anything = select(builder, is_positive, zero, nan);
+        rounded = select(builder, is_open, anything, rounded);
     }
-    uses.into_iter().for_each(|(user, position)| user.set_operand(position, rounded));
+    redirect(uses, rounded);
 }
 
 /// Whether another order of the terms, or a product that is not rounded, may decide if a sum or a product overflows.
 fn may_overflow_or_not(builder: Builder, op: Op) -> Option<Value> {
     let ty = op.result(0).ty();
-    let lies_between = |value: Value, low: f64| {
+    let is_finite_above = |value: Value, low: f64| {
         let size = builder.apply(ops::MATH_ABSF, &[value]);
         let is_large = compare_floats(builder, size, FloatPredicate::Greater, builder.float(ty, low));
         let is_finite = compare_floats(builder, size, FloatPredicate::Less, builder.float(ty, f64::INFINITY));
         builder.apply(ops::ARITH_ANDI, &[is_large, is_finite])
     };
-    let both =
-        |low: f64| builder.apply(ops::ARITH_ANDI, &[0, 1].map(|position| lies_between(op.operand(position), low)));
+    let both_above =
+        |low: f64| builder.apply(ops::ARITH_ANDI, &[0, 1].map(|position| is_finite_above(op.operand(position), low)));
     let huge = match Element::of(ty)? {
         Element::F16 => f64::from(half::f16::MAX) / 4.0,
         Element::F64 => f64::MAX / 64.0,
         _ => f64::from(f32::MAX) / 64.0,
     };
     match op.name() {
-        ops::ARITH_ADDF | ops::ARITH_SUBF => Some(both(huge)),
+        ops::ARITH_ADDF | ops::ARITH_SUBF => Some(both_above(huge)),
         ops::ARITH_MULF => {
             let size = builder.apply(ops::MATH_ABSF, &[op.result(0)]);
             let has_overflowed = compare_floats(builder, size, FloatPredicate::Equal, builder.float(ty, f64::INFINITY));
-            Some(builder.apply(ops::ARITH_ANDI, &[both(0.0), has_overflowed]))
+            Some(builder.apply(ops::ARITH_ANDI, &[both_above(0.0), has_overflowed]))
         }
         _ => None,
     }
 }
 
 /// The two numbers of [`SHAKE`].
-fn settings(builder: Builder) -> [Value; 2] {
+struct Settings {
+    pair: Value,
+    factor: Value,
+}
+
+fn settings(builder: Builder) -> Settings {
     let (word, name) = (Type::int(32), [("name", Attr::symbol(SHAKE))]);
     let both = builder.value(ops::MEMREF_GET_GLOBAL, &[], word.memref(&[Some(2)]), &name);
-    [0, 1].map(|at| builder.value(ops::MEMREF_LOAD, &[both, builder.index(at)], word, &[]))
+    let [pair, factor] = [0, 1].map(|at| builder.value(ops::MEMREF_LOAD, &[both, builder.index(at)], word, &[]));
+    Settings { pair, factor }
+}
+
+/// The index arguments of the loops around `op`, outermost first.
+fn loop_variables(op: Op) -> Vec<Value> {
+    let mut blocks: Vec<_> = [op].into_iter().chain(op.ancestors()).filter_map(Op::block).collect();
+    blocks.reverse();
+    blocks.retain(|block| block.parent().is_some_and(|owner| !owner.is(ops::FUNC_FUNC)));
+    blocks.into_iter().flat_map(|block| block.args()).filter(|argument| argument.ty().is_index()).collect()
 }
 
 /// A number from `-amplitude` to `amplitude`, times the caller's factor.
 fn noise(builder: Builder, op: Op, number: i64, amplitude: f64, ty: Type) -> Value {
     let word = Type::int(32);
-    let [pair, factor] = settings(builder);
-    let with = |name, value: Value, constant: i32| builder.apply(name, &[value, builder.int(word, constant.into())]);
-    let stir =
-        |hash: Value, more: Value| with(ops::ARITH_MULI, builder.apply(ops::ARITH_ADDI, &[hash, more]), MIXERS[0]);
+    let Settings { pair, factor } = settings(builder);
+    let mix = |hash, mixer: i32| with_constant(builder, ops::ARITH_MULI, hash, mixer.into());
+    let stir_in = |hash, more| mix(builder.apply(ops::ARITH_ADDI, &[hash, more]), MIXERS[0]);
 
-    let mut blocks: Vec<_> = [op].into_iter().chain(op.ancestors()).filter_map(Op::block).collect();
-    blocks.reverse();
-    let in_loops = blocks.into_iter().filter(|block| block.parent().is_some_and(|owner| !owner.is(ops::FUNC_FUNC)));
-    let variables = in_loops.flat_map(|block| block.args()).filter(|argument| argument.ty().is_index());
-    let start = stir(with(ops::ARITH_MULI, pair, MIXERS[1]), builder.int(word, number));
-    let hash = variables.fold(start, |hash, variable| stir(hash, builder.cast(ops::ARITH_INDEX_CAST, variable, word)));
-    let hash =
-        with(ops::ARITH_MULI, builder.apply(ops::ARITH_XORI, &[hash, with(ops::ARITH_SHRUI, hash, 15)]), MIXERS[2]);
+    let mut hash = stir_in(mix(pair, MIXERS[1]), builder.int(word, number));
+    for variable in loop_variables(op) {
+        hash = stir_in(hash, builder.cast(ops::ARITH_INDEX_CAST, variable, word));
+    }
+    let high_bits = with_constant(builder, ops::ARITH_SHRUI, hash, 15);
+    let hash = mix(builder.apply(ops::ARITH_XORI, &[hash, high_bits]), MIXERS[2]);
 
     let [hash, factor] = [hash, factor].map(|integer| builder.cast(ops::ARITH_SITOFP, integer, ty));
     let unit = builder.apply(ops::ARITH_MULF, &[factor, builder.float(ty, amplitude / f64::from(i32::MAX))]);

@@ -1,7 +1,11 @@
-//! The ops with two results, as ops with one.
+//! Writes the `arith` ops with two results as ops with one.
+//!
+//! ```text
+//! %sum, %carry = arith.addui_extended %a, %b   =>   %sum = arith.addi %a, %b;  %carry = arith.cmpi ult, %sum, %a
+//! ```
 
 use crate::compare::{Predicate, compare};
-use crate::math::like;
+use crate::shapes::with_element;
 use sched_ir::{Builder, Op, Type, ops};
 
 pub(super) fn split(op: Op) {
@@ -18,7 +22,7 @@ pub(super) fn split(op: Op) {
         _ => return,
     };
     let bits = ty.element().bits().unwrap_or(64);
-    let factors = [0, 1].map(|at| builder.cast(widen, op.operand(at), like(ty, Type::int(2 * bits))));
+    let factors = [0, 1].map(|at| builder.cast(widen, op.operand(at), with_element(ty, Type::int(2 * bits))));
     let product = builder.apply(ops::ARITH_MULI, &factors);
     let high = builder.apply(ops::ARITH_SHRUI, &[product, builder.int(product.ty(), bits.into())]);
     op.replace_with(&[product, high].map(|half| builder.cast(narrow, half, ty)));

@@ -1,21 +1,29 @@
 //! Expands the `arith` ops that MLIR or LLVM would lower wrongly, slowly, or not at all.
+//!
+//! ```text
+//! %low, %high = arith.mului_extended %a, %b : i32   =>   a product in i64, and its two halves
+//! ```
+//!
+//! Each child module rewrites one family of ops.
 
-pub(super) mod divisions;
+mod divisions;
 mod extended;
 mod rounding;
 mod scaling;
 mod strict;
 
+pub(crate) use divisions::OF_LANES;
+
 use sched_ir::{Module, Op};
 use sched_machine::{Numerics, Target};
 
-/// Runs before vectors are cut into registers, which takes ops with one result.
-pub(super) fn split_results(module: &Module) {
+/// Splits the ops with two results. Vectors can be cut into registers only after that.
+pub(crate) fn split_results(module: &Module) {
     each_op(module, extended::split);
 }
 
-/// Runs on scalars, registers, and the vectors that are left to MLIR.
-pub(super) fn expand(module: &Module, target: &Target) {
+/// Expands divisions and casts on scalars, on registers, and on the vectors that are left to MLIR.
+pub(crate) fn expand(module: &Module, target: &Target) {
     each_op(module, divisions::guard);
     each_op(module, scaling::expand);
     each_op(module, rounding::expand);

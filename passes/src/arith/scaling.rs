@@ -1,7 +1,13 @@
-//! `arith.scaling_extf` and `arith.scaling_truncf`, as a cast and a multiplication or division by a power of two.
+//! Writes `arith.scaling_extf` and `arith.scaling_truncf` as a cast and a multiplication or division by a power of two.
+//!
+//! ```text
+//! arith.scaling_extf %x, %scale   =>   arith.mulf (arith.extf %x), (2 to the exponent of %scale)
+//! ```
 
 use crate::compare::{Predicate, compare};
-use crate::math::like;
+use crate::make::{cast_if_needed, with_constant};
+use crate::shapes::with_element;
+use crate::spelled::{exponent_type, f32_type};
 use sched_ir::{Builder, Op, Type, Value, ops};
 
 /// Where the exponent of an `f32` starts.
@@ -26,24 +32,25 @@ pub(super) fn expand(op: Op) {
 
 /// A scale as an `f32`. Only its exponent counts, as in MLIR's own expansion.
 fn power_of_two(builder: Builder, scale: Value) -> Option<Value> {
-    let (single, word) = (like(scale.ty(), Type::parse("f32")), like(scale.ty(), Type::int(32)));
-    let with = |name, left, right| builder.apply(name, &[left, builder.int(word, right)]);
-    let bits = if scale.ty().element() == Type::parse("f8E8M0FNU") {
-        let byte = builder.cast(ops::ARITH_BITCAST, scale, like(word, Type::int(8)));
-        with(ops::ARITH_SHLI, builder.cast(ops::ARITH_EXTUI, byte, word), EXPONENT)
+    let (single, word) = (with_element(scale.ty(), f32_type()), with_element(scale.ty(), Type::int(32)));
+    let bits = if scale.ty().element() == exponent_type() {
+        let byte = builder.cast(ops::ARITH_BITCAST, scale, with_element(word, Type::int(8)));
+        with_constant(builder, ops::ARITH_SHLI, builder.cast(ops::ARITH_EXTUI, byte, word), EXPONENT)
     } else if scale.ty().element().bits() >= Some(16) {
-        with(ops::ARITH_ANDI, builder.cast(ops::ARITH_BITCAST, resize(builder, scale, single), word), 0xff << EXPONENT)
+        let all_bits = builder.cast(ops::ARITH_BITCAST, resize(builder, scale, single), word);
+ with_constant(builder, ops::ARITH_ANDI, all_bits, 0xff << EXPONENT)
     } else {
         return None;
     };
     // One more bit turns zero into 2^-127, and infinity into NaN.
     let ends = [0, 0xff << EXPONENT].map(|end| compare(builder, bits, Predicate::Equal, builder.int(word, end)));
     let extra = builder.cast(ops::ARITH_EXTUI, builder.apply(ops::ARITH_ORI, &ends), word);
-    let bits = builder.apply(ops::ARITH_ORI, &[bits, with(ops::ARITH_SHLI, extra, EXPONENT - 1)]);
+    let bits = builder.apply(ops::ARITH_ORI, &[bits, with_constant(builder, ops::ARITH_SHLI, extra, EXPONENT - 1)]);
     Some(builder.cast(ops::ARITH_BITCAST, bits, single))
 }
 
+/// Casts a float to a wider or a narrower type.
 fn resize(builder: Builder, x: Value, ty: Type) -> Value {
     let widens = x.ty().element().bits() < ty.element().bits();
-    if x.ty() == ty { x } else { builder.cast(if widens { ops::ARITH_EXTF } else { ops::ARITH_TRUNCF }, x, ty) }
+    cast_if_needed(builder, if widens { ops::ARITH_EXTF } else { ops::ARITH_TRUNCF }, x, ty)
 }

@@ -1,8 +1,9 @@
 //! Short ways to write floating-point formulas.
 
-use super::like;
 use crate::compare::{FloatPredicate, compare_floats, has_nan};
-use crate::llvm;
+use crate::shapes::with_element;
+use crate::spelled::{f32_type, f64_type};
+use crate::{llvm, make};
 use sched_ir::{Builder, OpName, Type, Value, ops};
 use sched_machine::Target;
 
@@ -15,6 +16,7 @@ pub(super) struct Math<'a> {
 }
 
 impl Math<'_> {
+    /// A constant in all lanes.
     pub fn number(self, value: f64) -> Value {
         self.builder.float(self.ty, value)
     }
@@ -25,25 +27,27 @@ impl Math<'_> {
 
     /// The name of an AVX-512 intrinsic for this type, if it is a whole register of such a CPU.
     pub fn avx512(self, stem: &str) -> Option<String> {
-        let suffix = [("vector<16xf32>", "ps"), ("vector<8xf64>", "pd")]
-            .into_iter()
-            .find(|(ty, _)| Type::parse(ty) == self.ty)?
-            .1;
-        self.target.cpu.has("avx512f").then(|| format!("llvm.x86.avx512.{stem}.{suffix}.512"))
+        if !self.target.cpu.has("avx512f") {
+            return None;
+        }
+        let (register, suffix) =
+            if self.is_double() { (f64_type().vector(&[8]), "pd") } else { (f32_type().vector(&[16]), "ps") };
+        (self.ty == register).then(|| format!("llvm.x86.avx512.{stem}.{suffix}.512"))
     }
 
-    /// The mask operand of such an intrinsic.
+    /// The mask operand that has an AVX-512 intrinsic work on all lanes.
     pub fn all_lanes(self) -> Value {
         self.builder.int(Type::int(if self.is_double() { 8 } else { 16 }), -1)
     }
 
-    /// Its rounding operand.
+    /// The rounding operand that has an AVX-512 intrinsic round as other instructions do.
     pub fn usual_rounding(self) -> Value {
         self.builder.int(Type::int(32), 4)
     }
 
+    /// The integer type of the same width and shape.
     pub fn int_type(self) -> Type {
-        like(self.ty, Type::int(if self.is_double() { 64 } else { 32 }))
+        with_element(self.ty, Type::int(if self.is_double() { 64 } else { 32 }))
     }
 
     /// An integer op with a constant right operand.
@@ -51,10 +55,16 @@ impl Math<'_> {
         self.builder.apply(name, &[left, self.builder.int(self.int_type(), right)])
     }
 
+    pub fn int_sub(self, a: Value, b: Value) -> Value {
+        self.builder.apply(ops::ARITH_SUBI, &[a, b])
+    }
+
+    /// The bits of a float, as an integer.
     pub fn bits(self, x: Value) -> Value {
         self.builder.cast(ops::ARITH_BITCAST, x, self.int_type())
     }
 
+    /// The float that has these bits.
     pub fn with_bits(self, bits: Value) -> Value {
         self.builder.cast(ops::ARITH_BITCAST, bits, self.ty)
     }
@@ -63,6 +73,24 @@ impl Math<'_> {
         self.builder.apply(ops::ARITH_MULF, &[a, b])
     }
 
+    pub fn div(self, a: Value, b: Value) -> Value {
+        self.builder.apply(ops::ARITH_DIVF, &[a, b])
+    }
+
+    pub fn sub(self, a: Value, b: Value) -> Value {
+        self.builder.apply(ops::ARITH_SUBF, &[a, b])
+    }
+
+    pub fn abs(self, x: Value) -> Value {
+        self.builder.apply(ops::MATH_ABSF, &[x])
+    }
+
+    /// The magnitude of `size` with the sign of `sign`.
+    pub fn copy_sign(self, size: Value, sign: Value) -> Value {
+        self.builder.apply(ops::MATH_COPYSIGN, &[size, sign])
+    }
+
+    /// Adds a constant.
     pub fn add(self, a: Value, b: f64) -> Value {
         self.builder.apply(ops::ARITH_ADDF, &[a, self.number(b)])
     }
@@ -75,7 +103,7 @@ impl Math<'_> {
     /// `then` where the comparison of `x` with `limit` holds, and `otherwise` elsewhere and at NaN.
     pub fn when(self, x: Value, comparison: FloatPredicate, limit: f64, then: Value, otherwise: Value) -> Value {
         let holds = compare_floats(self.builder, x, comparison, self.number(limit));
-        self.builder.value(ops::ARITH_SELECT, &[holds, then, otherwise], then.ty(), &[])
+        make::select(self.builder, holds, then, otherwise)
     }
 
     /// `x`, with `otherwise` wherever that is NaN.
@@ -84,20 +112,20 @@ impl Math<'_> {
         const TABLE: i64 = 0x1111_1100;
         let builder = self.builder;
         let Some(name) = self.avx512("mask.fixupimm") else {
-            return builder.value(ops::ARITH_SELECT, &[has_nan(builder, x, x), otherwise, x], self.ty, &[]);
+            return make::select(builder, has_nan(builder, x, x), otherwise, x);
         };
         let (table, no_exceptions) = (builder.int(self.int_type(), TABLE), builder.int(Type::int(32), 0));
         let operands = [otherwise, x, table, no_exceptions, self.all_lanes(), self.usual_rounding()];
         llvm::intrinsic(builder, &name, &operands, self.ty)
     }
 
-    /// Keeps NaN, and is one instruction for each end on x86.
+    /// Limits `x` to a range. This keeps NaN, and is one instruction for each end on x86.
     pub fn clamp(self, x: Value, low: f64, high: f64) -> Value {
         let x = self.when(x, FloatPredicate::Less, low, self.number(low), x);
         self.when(x, FloatPredicate::Greater, high, self.number(high), x)
     }
 
-    /// The coefficients start with the constant one.
+    /// Evaluates a polynomial by Horner's rule. The coefficients start with the constant one.
     pub fn polynomial(self, x: Value, coefficients: &[f64]) -> Value {
         let terms = coefficients.iter().rev().map(|coefficient| self.number(*coefficient));
         terms.reduce(|sum, coefficient| self.mul_add(sum, x, coefficient)).expect("there are coefficients")
@@ -108,6 +136,7 @@ impl Math<'_> {
         let x = self.clamp(x, -flat_from, flat_from);
         let square = self.mul(x, x);
         let above = self.mul(x, self.polynomial(square, numerator));
-        self.clamp(self.builder.apply(ops::ARITH_DIVF, &[above, self.polynomial(square, denominator)]), -1.0, 1.0)
+        let below = self.polynomial(square, denominator);
+        self.clamp(self.div(above, below), -1.0, 1.0)
     }
 }

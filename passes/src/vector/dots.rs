@@ -1,8 +1,15 @@
-//! Instructions that add several products of narrow numbers to each lane.
+//! Selects the dot-product instructions, which add several products of narrow numbers to each 32-bit lane.
+//!
+//! ```text
+//! sum[i] += extui(a[i][k]) * extsi(b[i][k])  for k in 0..4   =>   sum = vpdpbusd(sum, a, b)
+//! ```
 
-use super::lanes::{Lanes, register_type};
-use super::{Derivation, Selector, views};
+use super::lanes::Lanes;
+use super::selector::Selector;
+use super::views;
 use crate::llvm;
+use crate::offsets::OFFSET;
+use crate::spelled::bf16_type;
 use sched_ir::{Attr, Block, Type, Value, ops};
 use sched_machine::{Cpu, Numerics};
 
@@ -15,19 +22,20 @@ enum Widening {
     Bf16,
 }
 
-/// Some elements of a vector that has been widened to 32 bits.
+/// Some elements of a factor, as they were before they were widened to 32 bits.
 pub(super) struct Narrow {
-    kind: Widening,
-    /// `None` for a constant byte.
+    widening: Widening,
+    /// The vector that was widened, or `None` for the constant byte [`OFFSET`].
     source: Option<Value>,
     lanes: Lanes,
 }
 
-/// One instruction.
-struct Dot {
+/// One dot-product instruction.
+pub(super) struct Dot {
     intrinsic: String,
-    /// How many products go into a lane, and the type of their factors.
-    terms: usize,
+    /// How many products go into a lane.
+    pub terms: i64,
+    /// The type of their factors.
     factor: Type,
     /// Whether it takes the sum so far.
     accumulates: bool,
@@ -38,102 +46,132 @@ pub(crate) fn has_mixed_bytes(cpu: &Cpu, bits: usize) -> bool {
     cpu.has("avx512vnni") || (cpu.has("avxvnni") && bits <= 256)
 }
 
-/// The best instruction for `lanes` sums of `terms` products.
-fn instruction(cpu: &Cpu, kinds: [Widening; 2], lanes: usize, terms: i64) -> Option<Dot> {
-    use Widening::{Bf16, Signed8, Unsigned8};
-    let (bits, byte, word, bf16) = (32 * lanes, Type::int(8), Type::int(16), Type::parse("bf16"));
-    let (integers, floats) = (!kinds.contains(&Bf16), kinds == [Bf16; 2]);
-    let pairs = match bits {
-        128 if cpu.has("sse2") => "x86.sse2.pmadd.wd",
-        256 if cpu.has("avx2") => "x86.avx2.pmadd.wd",
-        512 if cpu.has("avx512bw") => "x86.avx512.pmaddw.d.512",
-        _ => "",
-    };
-    let mixed = has_mixed_bytes(cpu, bits);
-    let table = [
-        (kinds == [Unsigned8, Signed8] && mixed, format!("x86.avx512.vpdpbusd.{bits}"), 4, byte, true),
-        (kinds == [Signed8; 2] && cpu.has("dotprod"), "aarch64.neon.sdot".to_owned(), 4, byte, true),
-        (kinds == [Unsigned8; 2] && cpu.has("dotprod"), "aarch64.neon.udot".to_owned(), 4, byte, true),
-        (integers && mixed, format!("x86.avx512.vpdpwssd.{bits}"), 2, word, true),
-        (integers && !pairs.is_empty(), pairs.to_owned(), 2, word, false),
-        (floats && cpu.has("avx512bf16"), format!("x86.avx512bf16.dpbf16ps.{bits}"), 2, bf16, true),
-        (floats && cpu.has("bf16"), "aarch64.neon.bfdot".to_owned(), 2, bf16, true),
-    ];
-    let fits = (128..=8 * cpu.vector_bytes()).contains(&bits);
-    let (_, name, terms, factor, accumulates) = table.into_iter().find(|row| fits && row.0 && terms % row.2 == 0)?;
-    Some(Dot { intrinsic: format!("llvm.{name}"), terms: terms as usize, factor, accumulates })
+impl Dot {
+    /// The best instruction for sums that have `terms` products left. `factors` holds one term for each sum.
+    pub fn best(cpu: &Cpu, factors: &[Narrow; 2], terms: i64) -> Option<Dot> {
+        let widenings = [factors[0].widening, factors[1].widening];
+        let bits = 32 * factors[0].lanes.len();
+        if !(128..=8 * cpu.vector_bytes()).contains(&bits) || terms % 2 != 0 {
+            return None;
+        }
+        if widenings.contains(&Widening::Bf16) {
+            return Dot::of_bf16(cpu, widenings, bits);
+        }
+        if terms % 4 == 0
+            && let Some(dot) = Dot::of_bytes(cpu, widenings, bits)
+        {
+            return Some(dot);
+        }
+        Dot::of_words(cpu, bits)
+    }
+
+    fn of_bytes(cpu: &Cpu, widenings: [Widening; 2], bits: usize) -> Option<Dot> {
+        use Widening::{Signed8, Unsigned8};
+        let intrinsic = match widenings {
+            [Unsigned8, Signed8] if has_mixed_bytes(cpu, bits) => format!("llvm.x86.avx512.vpdpbusd.{bits}"),
+            [Signed8, Signed8] if cpu.has("dotprod") => "llvm.aarch64.neon.sdot".to_owned(),
+            [Unsigned8, Unsigned8] if cpu.has("dotprod") => "llvm.aarch64.neon.udot".to_owned(),
+            _ => return None,
+        };
+        Some(Dot { intrinsic, terms: 4, factor: Type::int(8), accumulates: true })
+    }
+
+    /// An instruction on signed 16-bit integers, which also hold any byte.
+    fn of_words(cpu: &Cpu, bits: usize) -> Option<Dot> {
+        let accumulates = has_mixed_bytes(cpu, bits);
+        let intrinsic = match bits {
+            _ if accumulates => format!("llvm.x86.avx512.vpdpwssd.{bits}"),
+            128 if cpu.has("sse2") => "llvm.x86.sse2.pmadd.wd".to_owned(),
+            256 if cpu.has("avx2") => "llvm.x86.avx2.pmadd.wd".to_owned(),
+            512 if cpu.has("avx512bw") => "llvm.x86.avx512.pmaddw.d.512".to_owned(),
+            _ => return None,
+        };
+        Some(Dot { intrinsic, terms: 2, factor: Type::int(16), accumulates })
+    }
+
+    fn of_bf16(cpu: &Cpu, widenings: [Widening; 2], bits: usize) -> Option<Dot> {
+        use Widening::Bf16;
+        let intrinsic = match widenings {
+            [Bf16, Bf16] if cpu.has("avx512bf16") => format!("llvm.x86.avx512bf16.dpbf16ps.{bits}"),
+            [Bf16, Bf16] if cpu.has("bf16") => "llvm.aarch64.neon.bfdot".to_owned(),
+            _ => return None,
+        };
+        Some(Dot { intrinsic, terms: 2, factor: bf16_type(), accumulates: true })
+    }
 }
 
 impl Selector<'_> {
-    /// The two factors of the elements `lanes` of a product.
-    pub(super) fn factors_of(&self, product: Value, lanes: Lanes) -> Option<[(Value, Lanes); 2]> {
+    /// The two factors of the elements `lanes` of a vector, if it is a product.
+    pub fn factors_of(&self, product: Value, lanes: Lanes) -> Option<[(Value, Lanes); 2]> {
         let (product, lanes) = self.behind_views(product, lanes);
-        let Some(Derivation::Deferred(op)) = self.origins.get(&product) else { return None };
-        matches!(op.name(), ops::ARITH_MULI | ops::ARITH_MULF).then(|| [0, 1].map(|at| (op.operand(at), lanes.clone())))
+        let op = self.deferred_op(product)?;
+        if !matches!(op.name(), ops::ARITH_MULI | ops::ARITH_MULF) {
+            return None;
+        }
+        Some([(op.operand(0), lanes.clone()), (op.operand(1), lanes)])
     }
 
-    fn behind_views(&self, value: Value, lanes: Lanes) -> (Value, Lanes) {
-        let view = value.def().filter(|op| views::is_view(*op) && self.origins.contains_key(&value));
-        match view.and_then(|op| views::single_source(&views::sources(op, &lanes))) {
-            Some((source, lanes)) if source.ty().is_vector() => self.behind_views(source, lanes),
-            _ => (value, lanes),
+    /// Both factors before they were widened, if both were. An unsigned one comes first, as the instructions want.
+    pub fn narrow_factors(&self, [left, right]: [(Value, Lanes); 2]) -> Option<[Narrow; 2]> {
+        let mut pair = [self.narrow(left.0, left.1)?, self.narrow(right.0, right.1)?];
+        pair.sort_by_key(|factor| factor.widening != Widening::Unsigned8);
+        Some(pair)
+    }
+
+    /// Adds the products of `factors` to `sum`. The factors hold all terms of the first lane, then those of the next.
+    pub fn add_dot(&mut self, block: Block, dot: &Dot, sum: Value, factors: [Narrow; 2]) -> Value {
+        let [left, right] = factors.map(|factor| self.dot_operand(block, &factor, dot.factor));
+        let builder = self.emitter.builder(block);
+        if dot.accumulates {
+            return llvm::intrinsic(builder, &dot.intrinsic, &[sum, left, right], sum.ty());
         }
+        let products = llvm::intrinsic(builder, &dot.intrinsic, &[left, right], sum.ty());
+        builder.apply(ops::ARITH_ADDI, &[sum, products])
+    }
+
+    /// A factor as a register with lanes of type `element`.
+    fn dot_operand(&mut self, block: Block, factor: &Narrow, element: Type) -> Value {
+        let Some(source) = factor.source else {
+            return self.emitter.constant_lanes(block, &[Attr::int(element, OFFSET)], factor.lanes.len());
+        };
+        let piece = self.piece(source, &factor.lanes);
+        let widen = if factor.widening == Widening::Unsigned8 { ops::ARITH_EXTUI } else { ops::ARITH_EXTSI };
+        self.emitter.cast_lanes(block, widen, piece, element)
+    }
+
+    /// Follows elements back through views, for as long as they all come from one vector.
+    fn behind_views(&self, value: Value, lanes: Lanes) -> (Value, Lanes) {
+        if let Some(op) = value.def()
+            && views::is_view(op)
+            && self.derivations.contains_key(&value)
+            && let Some((source, source_lanes)) = views::single_source(&views::sources(op, &lanes))
+            && source.ty().is_vector()
+        {
+            return self.behind_views(source, source_lanes);
+        }
+        (value, lanes)
     }
 
     fn narrow(&self, factor: Value, lanes: Lanes) -> Option<Narrow> {
         let (factor, lanes) = self.behind_views(factor, lanes);
-        if factor.constant().and_then(Attr::as_splat).and_then(Attr::as_int) == Some(crate::offsets::OFFSET) {
-            return Some(Narrow { kind: Widening::Unsigned8, source: None, lanes });
+        if factor.constant().and_then(Attr::as_splat).and_then(Attr::as_int) == Some(OFFSET) {
+            return Some(Narrow { widening: Widening::Unsigned8, source: None, lanes });
         }
-        let (source, widening) = match self.origins.get(&factor) {
-            Some(Derivation::Deferred(op)) if op.name().starts_with("arith.ext") => (op.operand(0), op.name()),
+        let (source, is_signed) = match self.deferred_op(factor) {
+            Some(op) if matches!(op.name(), ops::ARITH_EXTSI | ops::ARITH_EXTUI | ops::ARITH_EXTF) => {
+                (op.operand(0), op.is(ops::ARITH_EXTSI))
+            }
             // A contraction widens its operands by itself.
-            _ => (factor, ops::ARITH_EXTSI),
+            _ => (factor, true),
         };
-        let kind = match (&*source.ty().element().to_string(), widening) {
-            ("i8", ops::ARITH_EXTSI) => Widening::Signed8,
-            ("i8", _) => Widening::Unsigned8,
-            ("i16", ops::ARITH_EXTSI) => Widening::Signed16,
-            ("bf16", _) if self.target.numerics != Numerics::Strict => Widening::Bf16,
+        let element = source.ty().element();
+        let widening = match element.bits()? {
+            8 if element == Type::int(8) && is_signed => Widening::Signed8,
+            8 if element == Type::int(8) => Widening::Unsigned8,
+            16 if element == Type::int(16) && is_signed => Widening::Signed16,
+            16 if self.target.numerics != Numerics::Strict && element == bf16_type() => Widening::Bf16,
             _ => return None,
         };
-        Some(Narrow { kind, source: Some(source), lanes })
-    }
-
-    /// Adds the next few of `terms` terms to `sum`, and returns how many. `factors` gives those of each
-    /// lane of the sum, for a number of terms.
-    pub(super) fn dot(
-        &mut self,
-        block: Block,
-        sum: Value,
-        terms: i64,
-        factors: impl Fn(&Self, i64) -> Option<[(Value, Lanes); 2]>,
-    ) -> Option<(Value, i64)> {
-        let narrow = |selector: &Self, count| {
-            let [left, right] = factors(selector, count)?.map(|(factor, lanes)| selector.narrow(factor, lanes));
-            let mut pair = [left?, right?];
-            pair.sort_by_key(|factor| factor.kind != Widening::Unsigned8);
-            Some(pair)
-        };
-        let single = narrow(self, 1).filter(|_| sum.ty().element().bits() == Some(32))?;
-        let dot = instruction(&self.target.cpu, [single[0].kind, single[1].kind], single[0].lanes.len(), terms)?;
-        let [left, right] = narrow(self, dot.terms as i64)?.map(|Narrow { kind, source, lanes }| {
-            let ty = register_type(dot.factor, lanes.len());
-            let Some(source) = source else {
-                return self.constant_lanes(block, &[Attr::int(dot.factor, crate::offsets::OFFSET)], lanes.len());
-            };
-            let (piece, widen) = (
-                self.piece(source, &lanes),
-                if kind == Widening::Unsigned8 { ops::ARITH_EXTUI } else { ops::ARITH_EXTSI },
-            );
-            if piece.ty() == ty { piece } else { self.make(block, widen, &[piece], ty, &[]) }
-        });
-        let builder = self.builder(block);
-        let sum = match dot.accumulates {
-            true => llvm::intrinsic(builder, &dot.intrinsic, &[sum, left, right], sum.ty()),
-            false => builder
-                .apply(ops::ARITH_ADDI, &[sum, llvm::intrinsic(builder, &dot.intrinsic, &[left, right], sum.ty())]),
-        };
-        Some((sum, dot.terms as i64))
+        Some(Narrow { widening, source: Some(source), lanes })
     }
 }

@@ -1,305 +1,230 @@
-//! Reductions, contractions and outer products: all fold terms over an iteration space into an accumulator.
+//! Computes a reduction on registers, in one of two ways.
+//!
+//! ```text
+//! in lanes:       sum[j] += a[k] * b[k][j]   =>   for each k:  %sum = %sum + splat(a[k]) * (row k of b)
+//! across lanes:   sum += a[k]                =>   add the registers of a, then the halves of that until one lane is left
+//! ```
 
-use super::lanes::{self, Lanes, Layout, coordinates, number, register_type, shape_of};
-use super::{Derivation, Held, Selector};
+use super::dots::{Dot, Narrow};
+use super::lanes::{self, Lanes, Layout, count_of};
+use super::reduction::{Factor, Reduction};
+use super::selector::{Held, Selector};
+use crate::spelled::CombiningKind;
 use sched_ir::body::neutral;
-use sched_ir::{Attr, Block, Op, OpName, Type, Value, ops};
+use sched_ir::{Attr, Block, OpName, Type, Value, ops};
 use sched_machine::Numerics;
+use std::ops::Range;
 use std::rc::Rc;
 
 /// How many independent sums the terms of one result go into, which hides the latency of adding.
 const CHAINS: usize = 4;
 
-/// An operand, and the loop that each of its axes runs over.
-type Access = (Value, Vec<usize>);
-
-pub(super) struct Reduction {
-    /// The trip count of each loop.
-    extents: Vec<i64>,
-    /// A term is the product of these.
-    factors: Vec<Access>,
-    /// The loop of each axis of the result.
-    kept: Vec<usize>,
-    initial: Option<Value>,
-    /// How terms are combined, as in `#vector.kind<add>`.
-    kind: Attr,
-    /// A mask over the iteration space.
-    mask: Option<Value>,
-}
-
-impl Reduction {
-    pub fn of(op: Op) -> Option<Reduction> {
-        let operands = op.operands();
-        let rank = operands.first().map_or(0, |operand| shape_of(*operand).len());
-        let whole = || vec![(operands[0], (0..rank).collect())];
-        let (factors, kept, initial): (Vec<Access>, _, _) = match op.name() {
-            ops::VECTOR_MASK => {
-                let [masked, _] = op.body()?.ops()[..] else { return None };
-                let plain = operands.len() == 1 && !masked.is(ops::VECTOR_OUTERPRODUCT);
-                return Reduction::of(masked)
-                    .filter(|_| plain)
-                    .map(|inner| Reduction { mask: Some(operands[0]), ..inner });
-            }
-            ops::VECTOR_REDUCTION => (whole(), Vec::new(), operands.get(1)),
-            ops::VECTOR_MULTI_REDUCTION => {
-                let reduced = op.ints("reduction_dims").unwrap_or_default();
-                (whole(), (0..rank).filter(|axis| !reduced.contains(&(*axis as i64))).collect(), operands.get(1))
-            }
-            ops::VECTOR_OUTERPRODUCT => {
-                let right = if operands[1].ty().is_vector() { vec![1] } else { Vec::new() };
-                (vec![(operands[0], vec![0]), (operands[1], right.clone())], [vec![0], right].concat(), operands.get(2))
-            }
-            ops::VECTOR_CONTRACT => {
-                let loops = |map: Attr| {
-                    map.as_map()?.results.iter().map(|result| result.as_input()).collect::<Option<Vec<_>>>()
-                };
-                let mut maps =
-                    op.attr("indexing_maps")?.as_list()?.into_iter().map(loops).collect::<Option<Vec<_>>>()?;
-                let kept = maps.pop()?;
-                (operands.iter().copied().zip(maps).collect(), kept, operands.get(2))
-            }
-            _ => return None,
-        };
-        let mut extents = vec![1; factors.iter().flat_map(|(_, loops)| loops).max().map_or(0, |last| last + 1)];
-        for (factor, loops) in &factors {
-            loops.iter().zip(shape_of(*factor)).for_each(|(dim, size)| extents[*dim] = size);
-        }
-        let kind = op.attr("kind").unwrap_or_else(|| Attr::parse("#vector.kind<add>"));
-        Some(Reduction { extents, factors, kept, initial: initial.copied(), kind, mask: None })
-    }
-
-    fn reduced(&self) -> Vec<usize> {
-        (0..self.extents.len()).filter(|dim| !self.kept.contains(dim)).collect()
-    }
-
-    fn shape(&self, loops: &[usize]) -> Vec<i64> {
-        loops.iter().map(|dim| self.extents[*dim]).collect()
-    }
-
-    /// The point of the iteration space for an element of the result and the number of a term.
-    fn point(&self, result: i64, term: i64) -> i64 {
-        let mut at = vec![0; self.extents.len()];
-        for (loops, element) in [(&self.kept, result), (&self.reduced(), term)] {
-            loops
-                .iter()
-                .zip(coordinates(element, &self.shape(loops)))
-                .for_each(|(dim, coordinate)| at[*dim] = coordinate);
-        }
-        number(at, &self.extents)
-    }
-
-    /// The elements, at these points of the iteration space, of an operand whose axes run over `loops`.
-    fn elements(&self, loops: &[usize], points: &Lanes) -> Lanes {
-        let shape = self.shape(loops);
-        lanes::map(points, |point| {
-            let at = coordinates(point, &self.extents);
-            number(loops.iter().map(|dim| at[*dim]), &shape)
-        })
-    }
-
-    /// Whether the operands' lanes run along a reduced loop.
-    fn is_horizontal(&self) -> bool {
-        let lane_loop = |loops: &[usize]| loops.iter().copied().rfind(|dim| self.extents[*dim] > 1);
-        self.factors.iter().all(|(_, loops)| lane_loop(loops).is_some_and(|dim| !self.kept.contains(&dim)))
-    }
-
-    /// The op that combines two values of type `element`.
-    fn combiner(&self, element: Type) -> OpName {
-        let kind = self.kind.to_string();
-        match (kind.trim_start_matches("#vector.kind<").trim_end_matches('>'), element.is_float()) {
-            ("add", true) => ops::ARITH_ADDF,
-            ("add", false) => ops::ARITH_ADDI,
-            ("mul", true) => ops::ARITH_MULF,
-            ("mul", false) => ops::ARITH_MULI,
-            ("minui", _) => ops::ARITH_MINUI,
-            ("minsi", _) => ops::ARITH_MINSI,
-            ("maxui", _) => ops::ARITH_MAXUI,
-            ("maxsi", _) => ops::ARITH_MAXSI,
-            ("minnumf", _) => ops::ARITH_MINNUMF,
-            ("maxnumf", _) => ops::ARITH_MAXNUMF,
-            ("minimumf", _) => ops::ARITH_MINIMUMF,
-            ("maximumf", _) => ops::ARITH_MAXIMUMF,
-            ("and", _) => ops::ARITH_ANDI,
-            ("or", _) => ops::ARITH_ORI,
-            ("xor", _) => ops::ARITH_XORI,
-            (other, _) => unreachable!("MLIR 22 has no combining kind {other}"),
-        }
-    }
+/// Computes the registers of `result`, which is that of `reduction`.
+pub(super) fn reduce(selector: &mut Selector, reduction: &Reduction, result: Value) -> Held {
+    let element = result.ty().element();
+    let combiner = reduction.kind.combiner(element);
+    let must_keep_order = selector.target.numerics == Numerics::Strict && element.is_float();
+    let mut fold = Fold {
+        selector,
+        reduction,
+        block: result.block(),
+        element,
+        combiner,
+        neutral: neutral(combiner, element).expect("every combining kind has one"),
+        terms: reduction.reduced_shape().iter().product(),
+    };
+    if reduction.is_horizontal() && !must_keep_order { fold.across_lanes() } else { fold.in_lanes(result) }
 }
 
 /// A reduction while it is rewritten.
-struct Fold<'r> {
-    reduction: &'r Reduction,
+struct Fold<'f, 't> {
+    selector: &'f mut Selector<'t>,
+    reduction: &'f Reduction,
     block: Block,
+    /// The element type of the result.
     element: Type,
     combiner: OpName,
+    /// The value that leaves another unchanged when the two are combined.
     neutral: Attr,
+    /// How many terms each element of the result has.
     terms: i64,
 }
 
-impl Selector<'_> {
-    pub(super) fn reduce(&mut self, op: Op, reduction: &Reduction) {
-        let (result, element) = (op.result(0), op.result(0).ty().element());
-        let terms = reduction.shape(&reduction.reduced()).iter().product();
-        let combiner = reduction.combiner(element);
-        let neutral = neutral(combiner, element).expect("every combining kind has one");
-        let fold = Fold { reduction, block: result.block(), element, combiner, neutral, terms };
-        let in_order = self.target.numerics == Numerics::Strict && element.is_float();
-        let held = if reduction.is_horizontal() && !in_order {
-            self.fold_across_lanes(&fold)
-        } else {
-            self.fold_in_lanes(&fold, result)
-        };
-        self.visited.extend(op.walk());
-        match result.ty().is_vector() {
-            true => drop(self.origins.insert(result, Derivation::Held(Rc::new(held)))),
-            false => result.replace_uses(held.registers[0]),
-        }
-    }
+/// One register of a result, while its terms are added.
+struct Accumulator {
+    sum: Value,
+    /// The first term that it lacks. A dot product adds several at once.
+    next_term: i64,
+}
 
-    /// Each lane accumulates one result, term by term. All registers advance together, which hides latency.
-    fn fold_in_lanes(&mut self, fold: &Fold, result: Value) -> Held {
-        let (reduction, layout) = (fold.reduction, self.layout_of(result));
-        let start = |lanes: &Lanes| match reduction.initial {
-            Some(initial) => self.piece(initial, lanes),
-            None => self.constant_lanes(fold.block, &[fold.neutral], lanes.len()),
-        };
-        let mut registers: Vec<_> = layout.pieces.iter().map(start).collect();
-        let mut next = vec![0; registers.len()];
-        for term in 0..fold.terms {
-            for ((sum, lanes), next) in registers.iter_mut().zip(&layout.pieces).zip(&mut next) {
-                if term < *next {
+impl Fold<'_, '_> {
+    /// Has each lane accumulate one result, term by term. All registers advance together, which hides latency.
+    fn in_lanes(&mut self, result: Value) -> Held {
+        let layout = self.selector.layout_of(result);
+        let mut accumulators = Vec::new();
+        for lanes in &layout.pieces {
+            let sum = match self.reduction.initial {
+                Some(initial) => self.selector.piece(initial, lanes),
+                None => self.neutral_register(lanes.len()),
+            };
+            accumulators.push(Accumulator { sum, next_term: 0 });
+        }
+        for term in 0..self.terms {
+            for (accumulator, lanes) in accumulators.iter_mut().zip(&layout.pieces) {
+                if accumulator.next_term > term {
                     continue;
                 }
-                if let Some((total, count)) = self.add_products(fold, *sum, lanes, term) {
-                    (*sum, *next) = (total, term + count);
-                    continue;
-                }
-                let points = lanes::map(lanes, |element| reduction.point(element, term));
-                let value = self.term(fold, &points);
-                let combined =
-                    if reduction.initial.is_none() && term == 0 { value } else { self.combine(fold, *sum, value) };
-                let conditions = reduction.mask.map_or_default(|mask| self.conditions(mask, &points));
-                *sum = self.choose(fold.block, &conditions, combined, *sum);
+                *accumulator = match self.add_dot_product(accumulator.sum, lanes, term) {
+                    Some(advanced) => advanced,
+                    None => self.add_term(accumulator.sum, lanes, term),
+                };
             }
         }
-        Held { layout, registers }
+        Held { layout, registers: accumulators.iter().map(|accumulator| accumulator.sum).collect() }
     }
 
-    /// Adds several terms, from `first` on, in one instruction. Returns the sum and how many they were.
-    fn add_products(&mut self, fold: &Fold, sum: Value, lanes: &Lanes, first: i64) -> Option<(Value, i64)> {
-        let reduction = fold.reduction;
-        // A mask on the parallel loops alone is the same for all terms of a lane.
-        let [this, last] =
-            [first, fold.terms - 1].map(|term| lanes::map(lanes, |element| reduction.point(element, term)));
-        let conditions = reduction.mask.map(|mask| [self.conditions(mask, &this), self.conditions(mask, &last)]);
-        let [conditions, at_end] = conditions.unwrap_or_default();
-        let is_box = reduction.mask.is_none_or(|mask| mask.def().is_some_and(|op| op.name().ends_with("_mask")));
-        if !matches!(fold.combiner, ops::ARITH_ADDI | ops::ARITH_ADDF) || conditions != at_end || !is_box {
+    /// Adds one term to `sum`, which holds the elements `lanes` of the result.
+    fn add_term(&mut self, sum: Value, lanes: &Lanes, term: i64) -> Accumulator {
+        let points = self.reduction.points(lanes, term);
+        let value = self.terms_at(&points);
+        let is_first = self.reduction.initial.is_none() && term == 0;
+        let combined = if is_first { value } else { self.combine(sum, value) };
+        let conditions = self.mask_conditions(&points);
+        Accumulator { sum: self.selector.emitter.choose(self.block, &conditions, combined, sum), next_term: term + 1 }
+    }
+
+    /// Adds several terms, from `first` on, in one instruction, if the CPU has one for them.
+    fn add_dot_product(&mut self, sum: Value, lanes: &Lanes, first: i64) -> Option<Accumulator> {
+        let reduction = self.reduction;
+        // A mask that is a box, and is the same at the first and the last term of a lane, is so for all of them.
+        let conditions = self.mask_conditions(&reduction.points(lanes, first));
+        let at_last_term = self.mask_conditions(&reduction.points(lanes, self.terms - 1));
+        let is_mask_steady = conditions == at_last_term && reduction.mask.is_none_or(is_box_mask);
+        if reduction.kind != CombiningKind::Add || !is_mask_steady || self.element.bits() != Some(32) {
             return None;
         }
-        let (total, count) = self.dot(fold.block, sum, fold.terms - first, |selector, count| {
-            let terms = |element: &Option<i64>| {
-                let element = *element;
-                (first..first + count).map(move |term| Some(reduction.point(element?, term)))
-            };
-            let points: Lanes = lanes.iter().flat_map(terms).collect();
-            let mut factors =
-                reduction.factors.iter().map(|(factor, loops)| (*factor, reduction.elements(loops, &points)));
-            match (factors.next()?, factors.next()) {
-                (left, Some(right)) => Some([left, right]),
-                ((product, lanes), None) => selector.factors_of(product, lanes),
-            }
-        })?;
-        Some((self.choose(fold.block, &conditions, total, sum), count))
+        let one_term = self.narrow_factors(lanes, first..first + 1)?;
+        let dot = Dot::best(&self.selector.target.cpu, &one_term, self.terms - first)?;
+        let next_term = first + dot.terms;
+        let factors = self.narrow_factors(lanes, first..next_term)?;
+        let total = self.selector.add_dot(self.block, &dot, sum, factors);
+        Some(Accumulator { sum: self.selector.emitter.choose(self.block, &conditions, total, sum), next_term })
     }
 
-    /// The lanes hold terms of one result. They are combined as registers, and then with each other.
-    fn fold_across_lanes(&mut self, fold: &Fold) -> Held {
-        let reduction = fold.reduction;
-        let terms = Layout::rows(&reduction.shape(&reduction.reduced()), self.width(fold.element));
-        let (count, width) = (reduction.shape(&reduction.kept).iter().product(), terms.pieces[0].len());
-        let neutral = self.constant_lanes(fold.block, &[fold.neutral], width);
-        let lanewise = |element: i64| {
-            let term = |lanes: &Lanes| {
-                let mut points = lanes::map(lanes, |term| reduction.point(element, term));
-                points.resize(width, None);
-                let mut conditions = reduction.mask.map_or_default(|mask| self.conditions(mask, &points));
-                conditions.extend(
-                    self.constant_condition(fold.block, &points.iter().map(Option::is_some).collect::<Vec<_>>()),
-                );
-                let value = self.term(fold, &points);
-                let value = self.choose(fold.block, &conditions, value, neutral);
-                (value, self.builder(fold.block))
-            };
-            let mut chains: Vec<Value> = Vec::new();
-            for (position, (value, builder)) in terms.pieces.iter().map(term).enumerate() {
-                match chains.get_mut(position % CHAINS) {
-                    Some(sum) => *sum = builder.apply(fold.combiner, &[*sum, value]),
-                    None => chains.push(value),
-                }
-            }
-            while chains.len() > 1 {
-                chains = chains
-                    .chunks(2)
-                    .map(|pair| pair.get(1).map_or(pair[0], |b| self.combine(fold, pair[0], *b)))
-                    .collect();
-            }
-            chains[0]
+    /// The narrow factors of some terms of the elements `lanes` of the result, with the terms of each lane together.
+    fn narrow_factors(&self, lanes: &Lanes, terms: Range<i64>) -> Option<[Narrow; 2]> {
+        let mut points = Lanes::new();
+        for lane in lanes {
+            points.extend(terms.clone().map(|term| lane.map(|result| self.reduction.point(result, term))));
+        }
+        let elements = |factor: &Factor| self.reduction.elements(factor, &points);
+        let factors = match &self.reduction.factors[..] {
+            [left, right] => [(left.value, elements(left)), (right.value, elements(right))],
+            [product] => self.selector.factors_of(product.value, elements(product))?,
+            _ => return None,
         };
-        let sums: Vec<_> = (0..count).map(lanewise).collect();
-        let layout = Layout::runs(count, count, width.min(self.width(fold.element)));
-        let total = |lanes: &Lanes| {
-            let own: Vec<_> = lanes.iter().map(|lane| lane.map_or(neutral, |element| sums[element as usize])).collect();
-            let totals = self.combine_lanes(fold, own);
-            let initial = reduction.initial.map(|initial| self.piece(initial, lanes));
-            initial.map_or(totals, |initial| self.combine(fold, initial, totals))
-        };
-        Held { registers: layout.pieces.iter().map(total).collect(), layout: Rc::new(layout) }
+        self.selector.narrow_factors(factors)
     }
 
-    /// One lane for each register, with the total of its lanes. Each step halves the lanes of every sum, and puts
+    /// Has the lanes hold terms of one result. Whole registers are combined first, and then the lanes of the last one.
+    fn across_lanes(&mut self) -> Held {
+        let full_width = self.selector.width(self.element);
+        let terms = Layout::rows(&self.reduction.reduced_shape(), full_width);
+        let width = terms.pieces[0].len();
+        let neutral = self.neutral_register(width);
+        let count = self.reduction.result_count();
+        let partial_sums: Vec<_> = (0..count).map(|result| self.partial_sums(result, &terms, neutral)).collect();
+
+        let layout = Layout::runs(count, count, width.min(full_width));
+        let mut registers = Vec::new();
+        for lanes in &layout.pieces {
+            let own = lanes.iter().map(|lane| lane.map_or(neutral, |result| partial_sums[result as usize])).collect();
+            let mut totals = self.combine_lanes(own);
+            if let Some(initial) = self.reduction.initial {
+                let initial = self.selector.piece(initial, lanes);
+                totals = self.combine(initial, totals);
+            }
+            registers.push(totals);
+        }
+        Held { layout: Rc::new(layout), registers }
+    }
+
+    /// Combines all terms of one element of the result into one register, which is as wide as `neutral`.
+    fn partial_sums(&mut self, result: i64, terms: &Layout, neutral: Value) -> Value {
+        let mut chains: Vec<Value> = Vec::new();
+        for (position, lanes) in terms.pieces.iter().enumerate() {
+            let mut points = lanes::map(lanes, |term| self.reduction.point(result, term));
+            points.resize(count_of(neutral), None);
+            let mut conditions = self.mask_conditions(&points);
+            conditions.extend(self.selector.emitter.constant_condition(self.block, &lanes::in_use(&points)));
+            let value = self.terms_at(&points);
+            let value = self.selector.emitter.choose(self.block, &conditions, value, neutral);
+            match chains.get_mut(position % CHAINS) {
+                Some(sum) => *sum = self.combine(*sum, value),
+                None => chains.push(value),
+            }
+        }
+        while chains.len() > 1 {
+            let join = |pair: &[Value]| if let [left, right] = *pair { self.combine(left, right) } else { pair[0] };
+            chains = chains.chunks(2).map(join).collect();
+        }
+        chains[0]
+    }
+
+    /// Gives one lane for each register, with the total of its lanes. Each step halves the lanes of every sum, and puts
     /// two registers into one for as long as there are several.
-    fn combine_lanes(&mut self, fold: &Fold, mut registers: Vec<Value>) -> Value {
-        let mut length = lanes::count_of(registers[0]);
-        while length > 1 {
-            let fold_pair = |pair: &[Value]| {
-                let [low, high] = [0, 1].map(|half| {
-                    let lanes = |register: &Value| {
-                        let (register, count) = (*register, lanes::count_of(*register));
-                        (0..count)
-                            .filter(move |lane| 2 * lane / length % 2 == half)
-                            .map(move |lane| Some((register, lane)))
-                    };
-                    self.gather(fold.block, &pair.iter().flat_map(lanes).collect::<Vec<_>>())
-                });
-                self.combine(fold, low, high)
-            };
-            registers = registers.chunks(2).map(fold_pair).collect();
-            length /= 2;
+    fn combine_lanes(&mut self, mut registers: Vec<Value>) -> Value {
+        let mut lanes_per_sum = count_of(registers[0]);
+        while lanes_per_sum > 1 {
+            registers = registers.chunks(2).map(|pair| self.halve_sums(pair, lanes_per_sum)).collect();
+            lanes_per_sum /= 2;
         }
         registers[0]
     }
 
-    fn combine(&mut self, fold: &Fold, sum: Value, term: Value) -> Value {
-        self.builder(fold.block).apply(fold.combiner, &[sum, term])
+    /// Combines the lower half of the lanes of each sum in `registers` with the upper half, into one register.
+    fn halve_sums(&mut self, registers: &[Value], lanes_per_sum: usize) -> Value {
+        let mut halves = [Vec::new(), Vec::new()];
+        for register in registers {
+            for lane in 0..count_of(*register) {
+                halves[2 * lane / lanes_per_sum % 2].push(Some((*register, lane)));
+            }
+        }
+        let [low, high] = halves.map(|sources| self.selector.emitter.gather(self.block, &sources));
+        self.combine(low, high)
+    }
+
+    fn combine(&self, sum: Value, term: Value) -> Value {
+        self.selector.emitter.builder(self.block).apply(self.combiner, &[sum, term])
+    }
+
+    fn neutral_register(&mut self, count: usize) -> Value {
+        self.selector.emitter.constant_lanes(self.block, &[self.neutral], count)
+    }
+
+    /// The conditions under which the terms at these points count.
+    fn mask_conditions(&mut self, points: &Lanes) -> Vec<Value> {
+        self.reduction.mask.map_or_default(|mask| self.selector.conditions(mask, points))
     }
 
     /// The terms at these points of the iteration space.
-    fn term(&mut self, fold: &Fold, points: &Lanes) -> Value {
-        let (reduction, ty) = (fold.reduction, register_type(fold.element, points.len()));
-        let (widen, multiply) = if fold.element.is_float() {
-            (ops::ARITH_EXTF, ops::ARITH_MULF)
-        } else {
-            (ops::ARITH_EXTSI, ops::ARITH_MULI)
-        };
+    fn terms_at(&mut self, points: &Lanes) -> Value {
+        let widen = if self.element.is_float() { ops::ARITH_EXTF } else { ops::ARITH_EXTSI };
+        let multiply = CombiningKind::Mul.combiner(self.element);
         let mut product = None;
-        for (factor, loops) in &reduction.factors {
-            let piece = self.piece(*factor, &reduction.elements(loops, points));
-            let piece = if piece.ty() == ty { piece } else { self.make(fold.block, widen, &[piece], ty, &[]) };
-            product =
-                Some(product.map_or(piece, |product| self.builder(fold.block).apply(multiply, &[product, piece])));
+        for factor in &self.reduction.factors {
+            let piece = self.selector.piece(factor.value, &self.reduction.elements(factor, points));
+            let piece = self.selector.emitter.cast_lanes(self.block, widen, piece, self.element);
+            product = Some(match product {
+                Some(earlier) => self.selector.emitter.builder(self.block).apply(multiply, &[earlier, piece]),
+                None => piece,
+            });
         }
         product.expect("there is a factor")
     }
+}
+
+/// Whether `mask` is true just below one bound on each axis.
+fn is_box_mask(mask: Value) -> bool {
+    mask.def().is_some_and(|op| matches!(op.name(), ops::VECTOR_CREATE_MASK | ops::VECTOR_CONSTANT_MASK))
 }

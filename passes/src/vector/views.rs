@@ -1,104 +1,127 @@
-//! The ops that only move elements around.
+//! Describes the *views*, which are the ops that only move elements around, by where each element comes from.
 
-use super::Selector;
-use super::lanes::{self, Lanes, coordinates, number, shape_of};
+use super::lanes::{self, Lanes};
+use crate::shapes::{coordinates, number, shape_of};
 use sched_ir::{Op, Value, ops};
 
-/// Whether [`source`] understands `op`.
+/// An operand, and the row-major number of one of its elements.
+pub(super) type ElementRef = (Value, i64);
+
+/// Whether [`sources`] understands `op`.
 pub(super) fn is_view(op: Op) -> bool {
-    // A dynamic or poison position is negative.
-    let fixed = |name| op.ints(name).unwrap_or_default().iter().all(|position| *position >= 0);
     match op.name() {
-        ops::VECTOR_EXTRACT | ops::VECTOR_INSERT => fixed("static_position"),
-        ops::VECTOR_SHUFFLE => fixed("mask"),
-        name => matches!(
-            name,
-            ops::VECTOR_SHAPE_CAST
-                | ops::VECTOR_BROADCAST
-                | ops::VECTOR_TRANSPOSE
-                | ops::VECTOR_EXTRACT_STRIDED_SLICE
-                | ops::VECTOR_INSERT_STRIDED_SLICE
-                | ops::VECTOR_FROM_ELEMENTS
-                | ops::VECTOR_INTERLEAVE
-        ),
+        // A dynamic or poison position is negative.
+        ops::VECTOR_EXTRACT | ops::VECTOR_INSERT | ops::VECTOR_SHUFFLE => positions(op).iter().all(|at| *at >= 0),
+        ops::VECTOR_SHAPE_CAST
+        | ops::VECTOR_BROADCAST
+        | ops::VECTOR_TRANSPOSE
+        | ops::VECTOR_EXTRACT_STRIDED_SLICE
+        | ops::VECTOR_INSERT_STRIDED_SLICE
+        | ops::VECTOR_FROM_ELEMENTS
+        | ops::VECTOR_INTERLEAVE => true,
+        _ => false,
     }
 }
 
-/// For each lane, the operand of `op` and the element of it that the result's element is.
-pub(super) fn sources(op: Op, lanes: &Lanes) -> Vec<Option<(Value, i64)>> {
-    let (operands, shape) = (op.operands(), shape_of(op.result(0)));
-    let (first, from) = (operands[0], shape_of(operands[0]));
-    let count: i64 = from.iter().product();
-    let numbers = ["permutation", "static_position", "offsets", "mask"]
-        .iter()
-        .flat_map(|name| op.ints(name).unwrap_or_default())
-        .collect::<Vec<_>>();
-    let source = |element: i64| {
-        let at = coordinates(element, &shape);
-        match op.name() {
-            ops::VECTOR_SHAPE_CAST => (first, element),
-            ops::VECTOR_FROM_ELEMENTS => (operands[element as usize], 0),
-            ops::VECTOR_INTERLEAVE => (operands[element as usize % 2], element / 2),
-            ops::VECTOR_BROADCAST => {
-                let kept = at[shape.len() - from.len()..].iter().zip(&from).map(|(coordinate, size)| coordinate % size);
-                (first, number(kept, &from))
-            }
-            ops::VECTOR_TRANSPOSE => {
-                let mut original = at.clone();
-                numbers.iter().zip(&at).for_each(|(axis, coordinate)| original[*axis as usize] = *coordinate);
-                (first, number(original, &from))
-            }
-            ops::VECTOR_EXTRACT => (first, number(numbers.iter().copied().chain(at), &from)),
-            ops::VECTOR_EXTRACT_STRIDED_SLICE => {
-                let moved =
-                    at.iter().enumerate().map(|(axis, coordinate)| coordinate + numbers.get(axis).unwrap_or(&0));
-                (first, number(moved, &from))
-            }
-            ops::VECTOR_SHUFFLE => {
-                let row: i64 = shape[1..].iter().product();
-                let picked = numbers[at[0] as usize] * row + element % row;
-                if picked < count { (first, picked) } else { (operands[1], picked - count) }
-            }
-            // The two insertions: the source fills a box at the end of the destination's axes.
-            _ => {
-                let leading = shape.len() - from.len();
-                let inside: Vec<_> =
-                    at.iter().enumerate().map(|(axis, at)| at - numbers.get(axis).unwrap_or(&0)).collect();
-                let size = |axis: usize| axis.checked_sub(leading).map_or(1, |axis| from[axis]);
-                match inside.iter().enumerate().all(|(axis, coordinate)| (0..size(axis)).contains(coordinate)) {
-                    true => (first, number(inside[leading..].iter().copied(), &from)),
-                    false => (operands[1], element),
-                }
-            }
-        }
+/// The list of numbers that says which elements a view takes. It is empty for a view that needs none.
+fn positions(op: Op) -> Vec<i64> {
+    let attribute = match op.name() {
+        ops::VECTOR_TRANSPOSE => "permutation",
+        ops::VECTOR_EXTRACT | ops::VECTOR_INSERT => "static_position",
+        ops::VECTOR_EXTRACT_STRIDED_SLICE | ops::VECTOR_INSERT_STRIDED_SLICE => "offsets",
+        ops::VECTOR_SHUFFLE => "mask",
+        _ => return Vec::new(),
     };
-    lanes.iter().map(|lane| lane.map(source)).collect()
+    op.ints(attribute).expect("the op is valid")
+}
+
+/// For each of the elements `lanes` of a view's result, where it comes from.
+pub(super) fn sources(op: Op, lanes: &Lanes) -> Vec<Option<ElementRef>> {
+    let view = View {
+        op,
+        operands: op.operands(),
+        source_shape: shape_of(op.operand(0)),
+        result_shape: shape_of(op.result(0)),
+        positions: positions(op),
+    };
+    lanes.iter().map(|lane| lane.map(|element| view.source_of(element))).collect()
 }
 
 /// The operand that all lanes come from, with the lanes of it, if there is only one.
-pub(super) fn single_source(sources: &[Option<(Value, i64)>]) -> Option<(Value, Lanes)> {
-    let operand = lanes::uniform(&sources.iter().map(|source| source.map(|(operand, _)| operand)).collect::<Vec<_>>())?;
-    Some((operand, lanes_of(sources, operand)))
+pub(super) fn single_source(sources: &[Option<ElementRef>]) -> Option<(Value, Lanes)> {
+    let operands: Vec<_> = sources.iter().map(|source| source.map(|(operand, _)| operand)).collect();
+    let operand = lanes::uniform(&operands)?;
+    Some((operand, lanes_from(sources, operand)))
 }
 
-fn lanes_of(sources: &[Option<(Value, i64)>], operand: Value) -> Lanes {
+/// The elements that come from `operand`, each in its lane. The other lanes are unused.
+pub(super) fn lanes_from(sources: &[Option<ElementRef>], operand: Value) -> Lanes {
     sources.iter().map(|source| source.filter(|(from, _)| *from == operand).map(|(_, element)| element)).collect()
 }
 
-impl Selector<'_> {
-    /// Elements of the result of a view, taken from its operands.
-    pub(super) fn look_through(&mut self, op: Op, lanes: &Lanes) -> Value {
-        let sources = sources(op, lanes);
-        if let Some((operand, lanes)) = single_source(&sources) {
-            return self.piece(operand, &lanes);
-        }
-        let in_place = |(lane, source): (usize, &Option<(Value, i64)>)| {
-            source.map(|(operand, _)| match operand.ty().is_vector() {
-                true => (self.piece(operand, &lanes_of(&sources, operand)), lane),
-                false => (operand, 0),
-            })
+struct View {
+    op: Op,
+    operands: Vec<Value>,
+    /// The shape of the first operand.
+    source_shape: Vec<i64>,
+    result_shape: Vec<i64>,
+    positions: Vec<i64>,
+}
+
+impl View {
+    fn source_of(&self, element: i64) -> ElementRef {
+        let View { op, operands, source_shape, result_shape, positions } = self;
+        let at = coordinates(element, result_shape);
+        let in_source = match op.name() {
+            ops::VECTOR_FROM_ELEMENTS => return (operands[element as usize], 0),
+            ops::VECTOR_INTERLEAVE => return (operands[element as usize % 2], element / 2),
+            ops::VECTOR_SHUFFLE => return self.shuffled(element, at[0]),
+            ops::VECTOR_INSERT | ops::VECTOR_INSERT_STRIDED_SLICE => return self.inserted(element, &at),
+            ops::VECTOR_SHAPE_CAST => element,
+            ops::VECTOR_BROADCAST => {
+                let trailing = &at[result_shape.len() - source_shape.len()..];
+                number(trailing.iter().zip(source_shape).map(|(coordinate, size)| coordinate % size), source_shape)
+            }
+            ops::VECTOR_TRANSPOSE => {
+                let mut original = at.clone();
+                for (axis, coordinate) in positions.iter().zip(at) {
+                    original[*axis as usize] = coordinate;
+                }
+                number(original, source_shape)
+            }
+            ops::VECTOR_EXTRACT => number(positions.iter().copied().chain(at), source_shape),
+            ops::VECTOR_EXTRACT_STRIDED_SLICE => {
+                let moved = at.iter().enumerate().map(|(axis, coordinate)| coordinate + self.offset(axis));
+                number(moved, source_shape)
+            }
+            other => unreachable!("{other} is no view"),
         };
-        let parts: Vec<_> = sources.iter().enumerate().map(in_place).collect();
-        self.gather(op.result(0).block(), &parts)
+        (operands[0], in_source)
+    }
+
+    /// Where a slice or an insertion starts on one axis.
+    fn offset(&self, axis: usize) -> i64 {
+        self.positions.get(axis).copied().unwrap_or(0)
+    }
+
+    /// A shuffle picks whole rows, and numbers those of its second operand after those of its first.
+    fn shuffled(&self, element: i64, row: i64) -> ElementRef {
+        let row_length: i64 = self.result_shape[1..].iter().product();
+        let in_first: i64 = self.source_shape.iter().product();
+        let picked = self.positions[row as usize] * row_length + element % row_length;
+        if picked < in_first { (self.operands[0], picked) } else { (self.operands[1], picked - in_first) }
+    }
+
+    /// The source of an insertion fills a box along the last axes of the destination.
+    fn inserted(&self, element: i64, at: &[i64]) -> ElementRef {
+        let leading = self.result_shape.len() - self.source_shape.len();
+        let in_box: Vec<_> = at.iter().enumerate().map(|(axis, coordinate)| coordinate - self.offset(axis)).collect();
+        let box_size = |axis: usize| if axis < leading { 1 } else { self.source_shape[axis - leading] };
+        let is_inside = in_box.iter().enumerate().all(|(axis, coordinate)| (0..box_size(axis)).contains(coordinate));
+        if is_inside {
+            (self.operands[0], number(in_box[leading..].iter().copied(), &self.source_shape))
+        } else {
+            (self.operands[1], element)
+        }
     }
 }
