@@ -1,4 +1,9 @@
 //! Reads any byte but zero as true, as C does. LLVM's load of an `i1` takes the byte to be 0 or 1.
+//!
+//! ```text
+//! %b = llvm.load %p : i1   =>   %byte = llvm.load %p : i8
+//!                               %b = llvm.icmp "ne" %byte, 0
+//! ```
 
 use sched_ir::{Attr, Builder, Module, Type, ops};
 
@@ -6,7 +11,7 @@ use sched_ir::{Attr, Builder, Module, Type, ops};
 const UNEQUAL: i64 = 1;
 
 /// Runs on the LLVM dialect.
-pub(super) fn load_as_bytes(module: &Module) {
+pub(crate) fn load_as_bytes(module: &Module) {
     let (bit, byte) = (Type::int(1), Type::int(8));
     for load in module.op().find_all(ops::LLVM_LOAD).into_iter().filter(|load| load.result(0).ty() == bit) {
         let builder = Builder::before(load);

@@ -171,8 +171,8 @@ fn coordinates(builder: Builder, number: Value, sizes: &[Value]) -> Vec<Value> {
         rest = builder.apply(ops::ARITH_DIVUI, &[rest, *size]);
     }
     if !sizes.is_empty() {
- position.push(rest);
- }
+        position.push(rest);
+    }
     position.reverse();
     position
 }

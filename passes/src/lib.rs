@@ -2,6 +2,8 @@
 //!
 //! - `pipeline` lists the passes in their order. [`lower`] runs them for sched's own JIT, and [`register`] offers each
 //!   by name, with `sched-lower` for all, to a schedule or to stock `mlir-opt`.
+//! - `make`, `compare`, `transfers`, `llvm`, `shapes` and `spelled` build the ops, types and attributes that many
+//!   rewrites need.
 //! - Each other module is one rewrite, and opens with what it does. `docs/backend.md` has the overview.
 //! - `reference` is a second, much plainer lowering, which shares none of those rewrites. Kernels are checked against it.
 //!
@@ -21,6 +23,7 @@ mod entry;
 mod freedoms;
 mod llvm;
 mod loops;
+mod make;
 mod masked_tensors;
 mod math;
 mod memory;
@@ -37,6 +40,8 @@ mod registry;
 mod sample;
 mod scalable;
 mod shake;
+mod shapes;
+mod spelled;
 mod status;
 mod threads;
 mod tiles;

@@ -8,9 +8,10 @@
 //!
 //! Each result still takes its terms in the original order, and so keeps every bit.
 
+use crate::make::affine_apply;
 use crate::sample::SampledLoop;
 use sched_ir::memory::buffer_of;
-use sched_ir::{AffineExpr, AffineMap, Attr, Builder, Module, Op, Structure, Type, Value, ops};
+use sched_ir::{AffineExpr, Attr, Builder, Module, Op, Structure, Value, ops};
 
 /// Marks an op that was on tensors. Bufferization has then seen to it that the order of its results does not matter.
 const WAS_ON_TENSORS: &str = "sched.was_on_tensors";
@@ -31,15 +32,19 @@ enum Level {
     Elements(usize),
 }
 
-/// Call this before bufferization.
-pub(super) fn note_tensor_ops(module: &Module) {
+/// Marks the structured ops on tensors. Call this before bufferization.
+pub(crate) fn note_tensor_ops(module: &Module) {
     let on_tensors = module.op().walk().into_iter().filter(|op| op.structure().is_some() && !op.results().is_empty());
     on_tensors.for_each(|op| op.set_attr(WAS_ON_TENSORS, Attr::unit()));
 }
 
-pub(super) fn expand_structured_ops(module: &Module) {
+/// Replaces each structured op on memrefs by loops.
+pub(crate) fn expand_structured_ops(module: &Module) {
     for op in module.op().walk_inside_out() {
-        let Some(structure) = op.structure().filter(|_| op.results().is_empty()) else { continue };
+        let Some(structure) = op.structure() else { continue };
+        if !op.results().is_empty() {
+            continue;
+        }
         let builder = Builder::before(op);
         let dims = 0..structure.reductions.len();
         let whole_range = |dim| {
@@ -53,6 +58,7 @@ pub(super) fn expand_structured_ops(module: &Module) {
     }
 }
 
+/// A structured op whose loops are being made.
 struct Nest {
     op: Op,
     structure: Structure,
@@ -72,10 +78,12 @@ impl Nest {
         }
         let result_dims = self.independent_dims()?;
         let (columns, others) = result_dims.split_last()?;
-        let (rows, outer) = others.split_last().map_or((None, others), |(rows, outer)| (Some(*rows), outer));
         let is_strided = maps.iter().any(|map| map.results.iter().rev().skip(1).any(|index| index.uses(*columns)));
         let width = if is_strided { STRIDED_BLOCK_COLUMNS } else { BLOCK_COLUMNS };
-        let block: Vec<_> = rows.map(|rows| (rows, BLOCK_ROWS)).into_iter().chain([(*columns, width)]).collect();
+        let (outer, block) = match others {
+            [outer @ .., rows] => (outer, vec![(*rows, BLOCK_ROWS), (*columns, width)]),
+            [] => (others, vec![(*columns, width)]),
+        };
 
         let mut levels: Vec<_> = outer.iter().copied().map(Level::Elements).collect();
         let needs_blocks = block.iter().filter(|(dim, size)| extents[*dim].is_none_or(|extent| extent > *size));
@@ -110,50 +118,62 @@ impl Nest {
         let ([start, end], step) = (self.ranges[dim], builder.index(step));
         let sampled = SampledLoop::of(self.op).filter(|sampled| sampled.dim == dim);
         builder.for_loop([start, end, step], &[], |builder, index, _| {
-            let block_end = builder.apply(ops::ARITH_MINSI, &[builder.apply(ops::ARITH_ADDI, &[index, step]), end]);
+            let next = builder.apply(ops::ARITH_ADDI, &[index, step]);
+            let block_end = builder.apply(ops::ARITH_MINSI, &[next, end]);
             self.ranges[dim] = [index, block_end];
-            let mut emit_inner = |builder| {
+            if let Some(sampled) = sampled {
+                let is_wanted = sampled.rows.meet(builder, index, block_end);
+                builder.if_else(is_wanted, &[], |builder| {
+                    self.emit(builder, inner);
+                    Vec::new()
+                });
+            } else {
                 self.emit(builder, inner);
-                Vec::new()
-            };
-            match sampled {
-                Some(sampled) => {
-                    builder.if_else(sampled.rows.meet(builder, index, block_end), &[], emit_inner).results()
-                }
-                None => emit_inner(builder),
             }
+            Vec::new()
         });
     }
 
-    fn emit_body(&self, builder: Builder) {
-        let Structure { maps, operands, input_count, .. } = &self.structure;
-        let position: Vec<_> = self.ranges.iter().map(|[index, _]| *index).collect();
-        let evaluate = |index: &AffineExpr| match index.as_input() {
-            Some(dim) => position[dim],
-            None => {
-                let map = AffineMap { inputs: position.len(), results: vec![index.clone()] };
-                builder.value(ops::AFFINE_APPLY, &position, Type::index(), &[("map", Attr::parse(&map.to_string()))])
-            }
-        };
-        let element = |operand: usize| {
-            let indices = maps[operand].results.iter().map(evaluate);
-            Vec::from_iter([operands[operand]].into_iter().chain(indices))
-        };
-        let body = self.op.body().expect("a structured op has a body");
-        for argument in body.args().into_iter().filter(|argument| !argument.is_unused()) {
-            let operand = operands[argument.position()];
-            argument.replace_uses(match operand.ty().is_memref() {
-                true => builder.value(ops::MEMREF_LOAD, &element(argument.position()), argument.ty(), &[]),
-                false => operand,
+    /// The index that the loops have reached on each dimension.
+    fn position(&self) -> Vec<Value> {
+        self.ranges.iter().map(|[index, _]| *index).collect()
+    }
+
+    /// An operand and the indices of its present element, as a load or a store takes them.
+    fn element(&self, builder: Builder, operand: usize) -> Vec<Value> {
+        let position = self.position();
+        let mut element = vec![self.structure.operands[operand]];
+        for index in &self.structure.maps[operand].results {
+            element.push(match index.as_input() {
+                Some(dim) => position[dim],
+                None => affine_apply(builder, index.clone(), &position),
             });
         }
-        for index in self.op.find_all(ops::LINALG_INDEX) {
-            index.replace_with(&[position[index.int("dim").unwrap_or(0) as usize]]);
+        element
+    }
+
+    /// Moves the op's body into the innermost loop, between loads of its arguments and stores of its results.
+    fn emit_body(&self, builder: Builder) {
+        let body = self.op.body().expect("a structured op has a body");
+        for argument in body.args().into_iter().filter(|argument| !argument.is_unused()) {
+            let operand = self.structure.operands[argument.position()];
+            if operand.ty().is_memref() {
+                let element = self.element(builder, argument.position());
+                argument.replace_uses(builder.value(ops::MEMREF_LOAD, &element, argument.ty(), &[]));
+            } else {
+                argument.replace_uses(operand);
+            }
         }
+        for index in self.op.find_all(ops::LINALG_INDEX) {
+            index.replace_with(&[self.position()[index.int("dim").unwrap_or(0) as usize]]);
+        }
+        // An op can only be moved to before another, and the block may have none yet.
         let marker = builder.index(0).def().expect("it is a result");
-        body.ops_before_terminator().into_iter().for_each(|inner| inner.move_before(marker));
-        for (output, value) in (*input_count..).zip(body.yielded()) {
-            builder.op(ops::MEMREF_STORE, &[vec![value], element(output)].concat(), &[], &[]);
+        for inner in body.ops_before_terminator() {
+            inner.move_before(marker);
+        }
+        for (output, value) in (self.structure.input_count..).zip(body.yielded()) {
+            builder.op(ops::MEMREF_STORE, &[vec![value], self.element(builder, output)].concat(), &[], &[]);
         }
     }
 }

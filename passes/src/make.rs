@@ -1,6 +1,7 @@
 //! Builds the small ops that many rewrites need.
 
-use sched_ir::{Attr, Builder, Op, OpName, Type, Value, ops};
+use crate::spelled::map_attr;
+use sched_ir::{AffineExpr, AffineMap, Attr, Builder, Op, OpName, Type, Value, ops};
 
 /// Makes an `arith.select`.
 pub(crate) fn select(builder: Builder, condition: Value, then: Value, otherwise: Value) -> Value {
@@ -15,6 +16,12 @@ pub(crate) fn with_constant(builder: Builder, name: OpName, left: Value, right: 
 /// Makes the op `cast`, unless `value` has the type `ty` already.
 pub(crate) fn cast_if_needed(builder: Builder, cast: OpName, value: Value, ty: Type) -> Value {
     if value.ty() == ty { value } else { builder.cast(cast, value, ty) }
+}
+
+/// Makes an `affine.apply` of `expression` to these indices.
+pub(crate) fn affine_apply(builder: Builder, expression: AffineExpr, indices: &[Value]) -> Value {
+    let map = AffineMap { inputs: indices.len(), results: vec![expression] };
+    builder.value(ops::AFFINE_APPLY, indices, Type::index(), &[("map", map_attr(&map))])
 }
 
 /// Makes a `linalg.copy` or `linalg.fill`.

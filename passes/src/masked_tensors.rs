@@ -4,18 +4,19 @@
 //! a tensor for one that replaces all of it. Neither looks at the mask. Both need to see where the write starts, so this
 //! hides that until the tensors are buffers:
 //!
-//! ```mlir
+//! ```text
 //! vector.transfer_write %lanes, %target[%c0], %mask   =>   %start = arith.addi %c0, %hidden_zero
 //!                                                          vector.transfer_write %lanes, %target[%start], %mask
 //! ```
 
-use crate::proofs::Ranges;
+use crate::entry::Ranges;
 use sched_ir::{Attr, Builder, Module, Type, VectorAccess, ops};
 
 /// Marks an op that stands for zero, and that MLIR cannot fold.
 const HIDDEN_ZERO: &str = "sched.hidden_zero";
 
-pub(super) fn hide_starts(module: &Module, ranges: &Ranges) {
+/// Adds a hidden zero to the first index of each write that MLIR might fold wrongly.
+pub(crate) fn hide_starts(module: &Module, ranges: &Ranges) {
     let accesses = module.op().walk().into_iter().filter_map(VectorAccess::of);
     let on_tensors = accesses.filter(|access| access.array.ty().is_tensor());
     let (writes, reads): (Vec<_>, Vec<_>) = on_tensors.partition(VectorAccess::writes);
@@ -33,7 +34,8 @@ pub(super) fn hide_starts(module: &Module, ranges: &Ranges) {
     }
 }
 
-pub(super) fn reveal_starts(module: &Module) {
+/// Makes each hidden zero a constant.
+pub(crate) fn reveal_starts(module: &Module) {
     for hidden in module.op().walk().into_iter().filter(|op| op.attr(HIDDEN_ZERO).is_some()) {
         hidden.replace_with(&[Builder::before(hidden).index(0)]);
     }

@@ -3,6 +3,7 @@
 //! It shares none of the other lowering's rewrites, so that one fault cannot make both sides wrong alike. It runs no
 //! `canonicalize`, proves nothing, computes nothing ahead, selects no vector instructions and reuses no scratch memory.
 
+use crate::make::assign;
 use crate::refusals::refuse_tensors;
 use crate::{arith, bf16, by_element, entry, loops, math, memory, outline, prepare, shake, to_llvm};
 use sched_ir::{Builder, Diagnostic, Module, Type, VectorAccess, ops};
@@ -22,11 +23,13 @@ pub(crate) fn lower(module: &Module, target: &Target) -> Result<(), Diagnostic> 
     module.run_passes(BUFFERIZE)?;
     refuse_tensors(module)?;
 
-    target.poison.into_iter().for_each(|poison| prepare::poison_fresh_memory(module, poison));
+    if let Some(poison) = target.poison {
+        prepare::poison_fresh_memory(module, poison);
+    }
     free_buffers(module)?;
     // MLIR would call into its own runtime for a copy with strides.
     for copy in module.op().find_all(ops::MEMREF_COPY) {
-        prepare::assign(Builder::before(copy), ops::LINALG_COPY, copy.operand(0), copy.operand(1));
+        assign(Builder::before(copy), ops::LINALG_COPY, copy.operand(0), copy.operand(1));
         copy.erase();
     }
     loops::expand_structured_ops(module);
@@ -37,13 +40,18 @@ pub(crate) fn lower(module: &Module, target: &Target) -> Result<(), Diagnostic> 
     arith::expand(module, target);
     bf16::expand(module);
     math::select(module, target);
-    entry::find(module).into_iter().for_each(outline::nests);
+    if let Some(kernel) = entry::find(module) {
+        outline::nests(kernel);
+    }
     to_llvm::convert(module)
 }
 
 /// Leaves MLIR only the plain reads and writes. It overlooks masks and strides, and packs booleans into bits.
 fn spell_out_vector_accesses(module: &Module) {
-    for op in module.op().walk() {
+    // Expanding an access erases the `vector.mask` around it, with its terminator, so list the accesses first.
+    let mut accesses = module.op().walk();
+    accesses.retain(|op| by_element::irregular_array(*op).is_some() || VectorAccess::of(*op).is_some());
+    for op in accesses {
         if by_element::irregular_array(op).is_some() {
             by_element::expand_irregular(op);
         } else if let Some(access) = VectorAccess::of(op) {

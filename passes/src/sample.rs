@@ -10,6 +10,7 @@
 //! the sample, and the check runs all rows instead.
 
 use crate::compare::{Predicate, compare};
+use crate::make::redirect;
 use sched_ir::memory::accesses;
 use sched_ir::{ArrayType, Attr, Builder, Diagnostic, Mixed, Module, Op, Type, Value, VectorAccess, ops};
 
@@ -24,11 +25,12 @@ const GUESS: i64 = 32;
 /// On a structured op: the loop of its rows, their count, and the width of a window.
 const SAMPLED: &str = "sched.sampled";
 
-/// Three windows of rows.
+/// The rows of each result that a run check computes: one window at the start, one in the middle and one at the end.
 #[derive(Clone, Copy)]
 pub struct Sample {
-    /// The share of the rows that each takes, and the fewest.
+    /// The share of the rows that each window takes.
     share: f64,
+    /// The fewest rows in a window.
     least_width: i64,
 }
 
@@ -48,7 +50,7 @@ pub(crate) struct SampledLoop {
 
 impl SampledLoop {
     pub fn of(op: Op) -> Option<SampledLoop> {
-        let [dim, count, width] = op.ints(SAMPLED).unwrap_or_default()[..] else { return None };
+        let [dim, count, width] = op.ints(SAMPLED)?[..] else { return None };
         Some(SampledLoop { dim: dim as usize, rows: Rows { count, width } })
     }
 }
@@ -65,10 +67,9 @@ impl Rows {
             let ends_late = compare(builder, builder.index(first), Predicate::Less, end);
             builder.apply(ops::ARITH_ANDI, &[starts_in_time, ends_late])
         };
-        self.windows()
-            .map(meets)
-            .into_iter()
-            .fold(builder.int(Type::int(1), 0), |a, b| builder.apply(ops::ARITH_ORI, &[a, b]))
+        let meetings = self.windows().map(meets);
+        let never = builder.int(Type::int(1), 0);
+        meetings.into_iter().fold(never, |any, meeting| builder.apply(ops::ARITH_ORI, &[any, meeting]))
     }
 }
 
@@ -114,7 +115,10 @@ impl Sample {
             let Some(result) = written_array(op) else { continue };
             let Some(shape) = result.ty().static_shape() else { continue };
             let is_heavy = iterations(op) >= HEAVY * shape.iter().product::<i64>() as f64;
-            let Some((axis, rows)) = self.rows(&shape).filter(|_| is_heavy) else { continue };
+            if !is_heavy {
+                continue;
+            }
+            let Some((axis, rows)) = self.rows(&shape) else { continue };
             let Some(structure) = op.structure() else {
                 Thinning { nest: op, result, axis, rows }.guard_loops();
                 continue;
@@ -136,30 +140,36 @@ fn written_array(op: Op) -> Option<Value> {
     if let Some(structure) = op.structure() {
         return structure.operands.get(structure.input_count).copied();
     }
-    match op.results().first() {
-        _ if !is_loop(op) => None,
-        Some(result) => result.initial().filter(|initial| initial.ty().is_tensor()),
-        None => {
-            let mut buffers =
-                accesses(op).into_iter().filter(|access| access.writes).filter_map(|access| access.buffer());
-            buffers.find(|buffer| buffer.def().is_none_or(|maker| !op.contains(maker)))
-        }
+    if !is_loop(op) {
+        return None;
     }
+    if let Some(result) = op.results().first() {
+        return result.initial().filter(|initial| initial.ty().is_tensor());
+    }
+    let writes = accesses(op).into_iter().filter(|access| access.writes);
+    let is_outside = |buffer: &Value| buffer.def().is_none_or(|maker| !op.contains(maker));
+    writes.filter_map(|access| access.buffer()).find(is_outside)
 }
 
 /// Roughly how many operations on single elements an op stands for.
 fn iterations(op: Op) -> f64 {
-    let product = |sizes: Vec<Option<i64>>| sizes.into_iter().map(|size| size.unwrap_or(GUESS) as f64).product::<f64>();
     if let Some(structure) = op.structure() {
-        return product(structure.extents());
+        return guess_product(structure.extents());
     }
     let trips = op.loop_ranges().into_iter().map(|range| {
         let [lower, upper, step] = range.map(Mixed::constant);
         Some((upper? - lower?) / step?.max(1) + 1)
     });
-    let inside = op.blocks().into_iter().flat_map(|block| block.ops()).map(iterations).sum::<f64>();
-    let lanes = op.operands().first().filter(|operand| operand.ty().is_vector()).map_or_default(|it| it.ty().shape());
-    product(trips.collect()) * inside.max(product(lanes))
+    let inside: f64 = op.blocks().into_iter().flat_map(|block| block.ops()).map(iterations).sum();
+    let lanes = match op.operands().first() {
+        Some(operand) if operand.ty().is_vector() => guess_product(operand.ty().shape()),
+        _ => 1.0,
+    };
+    guess_product(trips) * inside.max(lanes)
+}
+
+fn guess_product(sizes: impl IntoIterator<Item = Option<i64>>) -> f64 {
+    sizes.into_iter().map(|size| size.unwrap_or(GUESS) as f64).product()
 }
 
 /// The thinning of one loop nest.
@@ -178,7 +188,8 @@ impl Thinning {
         let mut guarded = Vec::new();
         for (offsets, height) in parts {
             let Some(Mixed::Dynamic(own)) = offsets.first().copied() else { continue };
-            let (body, Some(owner)) = (own.block(), own.block().parent()) else { continue };
+            let body = own.block();
+            let Some(owner) = body.parent() else { continue };
             if !self.nest.contains(owner) || !is_loop(owner) || guarded.contains(&owner) {
                 continue;
             }
@@ -193,6 +204,7 @@ impl Thinning {
         }
     }
 
+    /// Has `work` run only if a window is within `reach` rows of the sum of `offsets`.
     fn guard(&self, work: Op, offsets: &[Mixed], reach: i64) {
         let Some(unchanged) = work.results().into_iter().map(Value::initial).collect::<Option<Vec<_>>>() else {
             return;
@@ -200,12 +212,13 @@ impl Thinning {
         let builder = Builder::before(work);
         let add = |a: Value, b: Value| builder.apply(ops::ARITH_ADDI, &[a, b]);
         let row = offsets.iter().map(|offset| offset.materialize(builder)).fold(builder.index(0), add);
-        let is_wanted = self.rows.meet(builder, add(row, builder.index(-reach)), add(row, builder.index(reach)));
+        let (start, end) = (add(row, builder.index(-reach)), add(row, builder.index(reach)));
+        let is_wanted = self.rows.meet(builder, start, end);
         let uses: Vec<_> = work.results().into_iter().map(Value::uses).collect();
         let branch = builder.if_else(is_wanted, &unchanged, |_| work.results());
         work.move_before(branch.body().and_then(|body| body.terminator()).expect("the branch yields"));
         for (uses, result) in uses.into_iter().zip(branch.results()) {
-            uses.into_iter().for_each(|(user, position)| user.set_operand(position, result));
+            redirect(uses, result);
         }
     }
 
@@ -213,8 +226,10 @@ impl Thinning {
     fn part_taken(&self, op: Op) -> Option<(Vec<Mixed>, i64)> {
         let (whole, offset, height) = match VectorAccess::of(op) {
             Some(access) => {
-                let lanes = access.axes.iter().position(|axis| *axis == Some(self.axis));
-                let height = lanes.map_or(Some(1), |own| access.vector.ty().shape()[own])?;
+                let height = match access.axes.iter().position(|axis| *axis == Some(self.axis)) {
+                    Some(own) => access.vector.ty().shape()[own]?,
+                    None => 1,
+                };
                 (access.array, Mixed::Dynamic(*access.indices.get(self.axis)?), height)
             }
             None if is_slice(op) => {

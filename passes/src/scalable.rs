@@ -1,12 +1,17 @@
 //! Gives scalable vectors their least length, on a CPU whose vectors have a fixed one.
 //!
-//! Code on such vectors is right for every `vector.vscale`, and so for 1: `vector<[8]xf32>` becomes `vector<8xf32>`.
+//! Code on such vectors is right for every `vector.vscale`, and so for 1:
+//!
+//! ```text
+//! vector.vscale      =>   arith.constant 1
+//! vector<[8]xf32>    =>   vector<8xf32>
+//! ```
 
-use sched_ir::{Attr, Block, Builder, Diagnostic, Module, Type, ops};
+use crate::shapes::shape_of;
+use sched_ir::{Attr, Block, Builder, Diagnostic, Module, ops};
 
-pub(super) fn fix_lengths(module: &Module) -> Result<(), Diagnostic> {
+pub(crate) fn fix_lengths(module: &Module) -> Result<(), Diagnostic> {
     let mut has_changed = false;
-    let fixed = |ty: Type| ty.element().vector(&Vec::from_iter(ty.shape().into_iter().flatten()));
     for op in module.op().walk() {
         if op.is(ops::VECTOR_VSCALE) {
             op.replace_with(&[Builder::before(op).index(1)]);
@@ -15,12 +20,14 @@ pub(super) fn fix_lengths(module: &Module) -> Result<(), Diagnostic> {
         let values = op.results().into_iter().chain(op.blocks().into_iter().flat_map(Block::args));
         for value in values.filter(|value| value.ty().is_scalable()) {
             has_changed = true;
-            value.set_type(fixed(value.ty()));
+            value.set_type(value.ty().element().vector(&shape_of(value)));
             if let Some(element) = value.constant().and_then(Attr::as_splat) {
                 op.set_attr("value", Attr::dense(value.ty(), &[element]));
             }
         }
     }
-    let cause = has_changed.then(|| module.op().verify().err()).flatten();
-    cause.map_or(Ok(()), |cause| Err(cause.context("this CPU has no scalable vectors, and fixed ones do not do")))
+    if has_changed && let Err(cause) = module.op().verify() {
+        return Err(cause.context("this CPU has no scalable vectors, and fixed ones do not do"));
+    }
+    Ok(())
 }

@@ -1,13 +1,25 @@
 //! Selects vector ops for the register tiles that MLIR's vectorizer refuses: windows, strides, and
 //! reductions whose body is more than one associative op.
 //!
-//! The schedule tiles the op, orders its loops, and annotates it with [`VECTOR_SIZES`].
+//! The schedule tiles the op, orders its loops, and annotates it with [`VECTOR_SIZES`]. Each operand is read once,
+//! and the body then runs on vectors, once for each iteration of the reduction loops:
+//!
+//! ```text
+//! out[i] += in[i + k] * w[k]           %in = vector.transfer_read : vector<9xf32>
+//!   {sched.vector_sizes = [8, 2]}  =>  %out += (lanes 0..8 of %in) * %w[0]
+//!                                      %out += (lanes 1..9 of %in) * %w[1]
+//! ```
 
+use crate::make::with_constant;
+use crate::shapes::{coordinates, number};
+use crate::spelled::CombiningKind;
 use crate::transfers::Window;
-use crate::vector::lanes::{coordinates, number};
 use rustc_hash::FxHashMap;
 use sched_ir::body::combiner;
-use sched_ir::{Attr, Builder, Diagnostic, Linear, Module, Op, Structure, Type, VECTOR_SIZES, Value, is_lanewise, ops};
+use sched_ir::{
+    Attr, Block, Builder, Diagnostic, Linear, Module, Op, Structure, Type, VECTOR_SIZES, Value, is_lanewise, ops,
+};
+use std::ops::Range;
 
 /// The most iterations in a tile.
 const LARGEST_TILE: i64 = 1 << 16;
@@ -15,18 +27,25 @@ const LARGEST_TILE: i64 = 1 << 16;
 /// Keeps tiles in registers from one op to the next, and across reduction loops.
 const FORWARD: &str = "canonicalize,cse,loop-invariant-subset-hoisting,canonicalize";
 
-pub(super) fn vectorize(module: &Module) -> Result<(), Diagnostic> {
+pub(crate) fn vectorize(module: &Module) -> Result<(), Diagnostic> {
     let annotated: Vec<_> = module.op().walk().into_iter().filter(|op| op.attr(VECTOR_SIZES).is_some()).collect();
-    for op in &annotated {
-        Tile::of(*op).map_err(|why| op.error(format!("`{VECTOR_SIZES}` cannot be followed: {why}")))?.rewrite();
+    if annotated.is_empty() {
+        return Ok(());
     }
-    if annotated.is_empty() { Ok(()) } else { module.run_passes(FORWARD) }
+    for op in annotated {
+        let tile = Tile::of(op).map_err(|why| op.error(format!("`{VECTOR_SIZES}` cannot be followed: {why}")))?;
+        tile.rewrite();
+    }
+    module.run_passes(FORWARD)
 }
 
+/// A structured op that is small enough for registers.
 struct Tile {
     op: Op,
     structure: Structure,
+    /// For each operand, its index on each axis.
     indices: Vec<Vec<Linear>>,
+    /// The most iterations of each loop.
     sizes: Vec<i64>,
     builder: Builder,
 }
@@ -38,42 +57,71 @@ struct Points {
     positions: Vec<Vec<i64>>,
 }
 
+/// The indices of each operand, if all are sums of loops with no offset and no negative factor.
+fn growing_indices(structure: &Structure) -> Option<Vec<Vec<Linear>>> {
+    let indices: Vec<_> = structure.maps.iter().map(|map| map.linear()).collect::<Option<_>>()?;
+    let grows = |index: &Linear| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0);
+    indices.iter().flatten().all(grows).then_some(indices)
+}
+
+/// Whether `bounds` has a bound for each loop, and all reductions have static trip counts.
+fn bounds_loops(bounds: &[i64], structure: &Structure) -> bool {
+    let is_bounded = |(dim, extent): (usize, Option<i64>)| match extent {
+        Some(extent) => (1..=bounds[dim]).contains(&extent),
+        None => !structure.reductions[dim],
+    };
+    bounds.len() == structure.reductions.len() && structure.extents().into_iter().enumerate().all(is_bounded)
+}
+
 impl Tile {
     fn of(op: Op) -> Result<Tile, &'static str> {
-        let (structure, sizes) =
-            (op.structure().ok_or("this is no structured op")?, op.ints(VECTOR_SIZES).unwrap_or_default());
-        let indices: Option<Vec<_>> = structure.maps.iter().map(|map| map.linear()).collect();
-        let grows = |index: &Linear| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0);
-        let indices = indices.filter(|all| all.iter().flatten().all(grows)).ok_or("an index is no sum of loops")?;
-        let covers = |(dim, extent): (usize, Option<i64>)| match extent {
-            Some(extent) => (1..=sizes[dim]).contains(&extent),
-            None => !structure.reductions[dim],
-        };
-        let tile_size = sizes.iter().fold(1_i64, |count, size| count.saturating_mul((*size).max(0)));
-        if sizes.len() != structure.reductions.len() || !structure.extents().into_iter().enumerate().all(covers) {
+        let structure = op.structure().ok_or("this is no structured op")?;
+        let indices = growing_indices(&structure).ok_or("an index is no sum of loops")?;
+        // An attribute that is no list of integers bounds no loop.
+        let bounds = op.ints(VECTOR_SIZES).unwrap_or_default();
+        if !bounds_loops(&bounds, &structure) {
             return Err("it must bound the trip count of each loop, and those of reductions must be static");
-        } else if !(1..=LARGEST_TILE).contains(&tile_size) {
+        }
+        let iterations = bounds.iter().fold(1_i64, |count, bound| count.saturating_mul((*bound).max(0)));
+        if !(1..=LARGEST_TILE).contains(&iterations) {
             return Err("the tile is empty, or too large for registers");
-        } else if !structure.reductions.contains(&false) {
+        }
+        if !structure.reductions.contains(&false) {
             return Err("there is no parallel loop for the lanes");
-        } else if !is_lanewise(op) {
+        }
+        if !is_lanewise(op) {
             return Err("the body holds more than arithmetic");
         }
-        let sizes = structure.extents().into_iter().zip(sizes).map(|(extent, size)| extent.unwrap_or(size)).collect();
+        let sizes =
+            structure.extents().into_iter().zip(bounds).map(|(extent, bound)| extent.unwrap_or(bound)).collect();
         let tile = Tile { op, structure, indices, sizes, builder: Builder::before(op) };
-        let is_permutation = |output: &Vec<Linear>| {
-            let mut dims: Vec<_> = output.iter().map(Linear::as_input).collect();
-            dims.sort_unstable();
-            dims.into_iter().eq(tile.dims(false).into_iter().map(Some))
-        };
-        match tile.indices[tile.structure.input_count..].iter().all(is_permutation) {
-            true => Ok(tile),
-            false => Err("an output is not indexed by just the parallel loops"),
+        if !tile.outputs().all(|output| tile.permutes_parallel_dims(output)) {
+            return Err("an output is not indexed by just the parallel loops");
         }
+        Ok(tile)
     }
 
-    fn dims(&self, reductions: bool) -> Vec<usize> {
-        (0..self.sizes.len()).filter(|dim| self.structure.reductions[*dim] == reductions).collect()
+    /// The positions of the outputs among the operands.
+    fn outputs(&self) -> Range<usize> {
+        self.structure.input_count..self.indices.len()
+    }
+
+    fn parallel_dims(&self) -> Vec<usize> {
+        (0..self.sizes.len()).filter(|dim| !self.structure.reductions[*dim]).collect()
+    }
+
+    fn reduction_dims(&self) -> Vec<usize> {
+        (0..self.sizes.len()).filter(|dim| self.structure.reductions[*dim]).collect()
+    }
+
+    fn permutes_parallel_dims(&self, operand: usize) -> bool {
+        let mut dims: Vec<_> = self.indices[operand].iter().map(Linear::as_input).collect();
+        dims.sort_unstable();
+        dims.into_iter().eq(self.parallel_dims().into_iter().map(Some))
+    }
+
+    fn body(&self) -> Block {
+        self.op.body().expect("a structured op has a body")
     }
 
     /// All iterations of the loops `dims`, with the others as in `origin`.
@@ -81,87 +129,66 @@ impl Tile {
         let shape: Vec<_> = dims.iter().map(|dim| self.sizes[*dim]).collect();
         let position = |element| {
             let mut position = origin.to_vec();
-            dims.iter().zip(coordinates(element, &shape)).for_each(|(dim, at)| position[*dim] = at);
+            for (dim, coordinate) in dims.iter().zip(coordinates(element, &shape)) {
+                position[*dim] = coordinate;
+            }
             position
         };
         Points { positions: (0..shape.iter().product()).map(position).collect(), shape }
     }
 
     fn rewrite(&self) {
-        let (count, origin) = (self.structure.input_count, vec![0; self.sizes.len()]);
-        let outputs = count..self.indices.len();
-        let inputs: Vec<_> = (0..count).map(|operand| self.read(operand)).collect();
-        let mut sums: Vec<_> = outputs.clone().map(|operand| self.read(operand)).collect();
-        if self.is_widening_sum() {
-            sums[0] = self.reduce(&inputs, sums[0]);
+        let inputs: Vec<_> = (0..self.structure.input_count).map(|operand| self.read(operand)).collect();
+        let mut sums: Vec<_> = self.outputs().map(|operand| self.read(operand)).collect();
+        if let Some(term) = self.term_of_widening_sum() {
+            sums[0] = self.add_at_once(&inputs, term, sums[0]);
         } else {
-            for term in self.points(&self.dims(true), &origin).positions {
-                let values = self.evaluate(&inputs, &sums, &self.points(&self.dims(false), &term));
-                sums = self.op.body().expect("it is structured").yielded().iter().map(|value| values(*value)).collect();
+            let origin = vec![0; self.sizes.len()];
+            for step in self.points(&self.reduction_dims(), &origin).positions {
+                let points = self.points(&self.parallel_dims(), &step);
+                let vectors = self.evaluate(&inputs, &sums, &points);
+                sums = self.body().yielded().into_iter().map(|value| vectors.of(value)).collect();
             }
         }
-        let written =
-            outputs.zip(sums).flat_map(|(operand, sum)| self.window(operand).write(self.builder, sum).results());
-        self.op.replace_with(&written.collect::<Vec<_>>());
+        let mut results = Vec::new();
+        for (operand, sum) in self.outputs().zip(sums) {
+            results.extend(self.window(operand).write(self.builder, sum).results());
+        }
+        self.op.replace_with(&results);
     }
 
-    /// Whether the CPU may have an instruction for several terms at once.
-    fn is_widening_sum(&self) -> bool {
-        let [left, _, sum] = self.structure.operands[..] else { return false };
-        let adds = combiner(self.op, 0).is_some_and(|(add, _)| matches!(add.name(), ops::ARITH_ADDF | ops::ARITH_ADDI));
-        adds && self.structure.input_count == 2
-            && left.ty().element().bits() < sum.ty().element().bits()
-            && self.dims(true).iter().any(|dim| self.sizes[*dim] > 1)
+    /// What each iteration adds, if the op sums narrow inputs into a wider output. The CPU may then have an instruction
+    /// for several terms at once.
+    fn term_of_widening_sum(&self) -> Option<Value> {
+        let [left, _, sum] = self.structure.operands[..] else { return None };
+        let (combining, term) = combiner(self.op, 0)?;
+        let adds = matches!(combining.name(), ops::ARITH_ADDF | ops::ARITH_ADDI);
+        let widens = self.structure.input_count == 2 && left.ty().element().bits() < sum.ty().element().bits();
+        let has_several_terms = self.reduction_dims().iter().any(|dim| self.sizes[*dim] > 1);
+        (adds && widens && has_several_terms).then_some(term)
     }
 
-    fn reduce(&self, inputs: &[Value], initial: Value) -> Value {
-        let (terms, (_, term)) = (self.dims(true), combiner(self.op, 0).expect("it is a sum"));
-        let points = self.points(&[&terms[..], &self.dims(false)].concat(), &vec![0; self.sizes.len()]);
-        let unused = self.builder.value(ops::UB_POISON, &[], term.ty().vector(&points.shape), &[]);
-        let reduced: Vec<_> = (0..terms.len() as i64).collect();
-        let attrs = [("kind", Attr::parse("#vector.kind<add>")), ("reduction_dims", Attr::i64s(&reduced))];
-        let terms = self.evaluate(inputs, &[unused], &points)(term);
+    /// Computes `term` for all iterations, and adds it to `initial` with one `vector.multi_reduction`.
+    fn add_at_once(&self, inputs: &[Value], term: Value, initial: Value) -> Value {
+        let dims = [self.reduction_dims(), self.parallel_dims()].concat();
+        let points = self.points(&dims, &vec![0; self.sizes.len()]);
+        let unused_sum = self.builder.value(ops::UB_POISON, &[], term.ty().vector(&points.shape), &[]);
+        let terms = self.evaluate(inputs, &[unused_sum], &points).of(term);
+        let reduced: Vec<_> = (0..self.reduction_dims().len() as i64).collect();
+        let attrs = [("kind", CombiningKind::add_attr()), ("reduction_dims", Attr::i64s(&reduced))];
         self.builder.value(ops::VECTOR_MULTI_REDUCTION, &[terms, initial], initial.ty(), &attrs)
     }
 
-    /// Runs the body on `points`. Returns the vector for each of its values.
-    fn evaluate(&self, inputs: &[Value], sums: &[Value], points: &Points) -> impl Fn(Value) -> Value + use<> {
-        let (builder, body, shape) = (self.builder, self.op.body().expect("it is structured"), points.shape.clone());
+    /// Runs the body on `points`.
+    fn evaluate<'a>(&self, inputs: &[Value], sums: &[Value], points: &'a Points) -> Vectors<'a> {
         let elements = inputs.iter().enumerate().map(|(operand, read)| self.pick(operand, *read, points));
-        let mut known: FxHashMap<_, _> = body.args().into_iter().zip(elements.chain(sums.iter().copied())).collect();
-        let vector_of = move |known: &FxHashMap<Value, Value>, value: Value| {
-            let spread = || builder.cast(ops::VECTOR_BROADCAST, value, value.ty().vector(&shape));
-            known.get(&value).copied().unwrap_or_else(spread)
-        };
-        for inner in body.ops_before_terminator() {
-            let operands: Vec<_> = inner.operands().into_iter().map(|operand| vector_of(&known, operand)).collect();
-            let ty = inner.result(0).ty().vector(&points.shape);
-            let vector = match inner.name() {
-                ops::ARITH_CONSTANT => builder.filled(ty, inner.attr("value").expect("a constant has a value")),
-                ops::LINALG_INDEX => {
-                    let dim = inner.int("dim").unwrap_or(0) as usize;
-                    let steps: Vec<_> = points.positions.iter().map(|at| Attr::int(Type::index(), at[dim])).collect();
-                    builder.constant(Attr::dense(ty, &steps))
-                }
-                ops::AFFINE_APPLY => {
-                    let sum = inner.attr("map").and_then(Attr::as_map).and_then(|map| map.linear()?.pop());
-                    let Linear { factors, offset } = sum.expect("`is_lanewise` checked this");
-                    operands.iter().zip(factors).fold(builder.int(ty, offset), |sum, (operand, factor)| {
-                        let term = builder.apply(ops::ARITH_MULI, &[*operand, builder.int(ty, factor)]);
-                        builder.apply(ops::ARITH_ADDI, &[sum, term])
-                    })
-                }
-                name => {
-                    let types: Vec<_> =
-                        inner.results().iter().map(|result| result.ty().vector(&points.shape)).collect();
-                    let made = builder.located_at(inner).op(name, &operands, &types, &inner.attrs());
-                    known.extend(inner.results().into_iter().zip(made.results()));
-                    continue;
-                }
-            };
-            known.insert(inner.result(0), vector);
+        let known = self.body().args().into_iter().zip(elements.chain(sums.iter().copied())).collect();
+        let mut vectors = Vectors { builder: self.builder, points, known };
+        for inner in self.body().ops_before_terminator() {
+            let results = vectors.vectorize(inner);
+            vectors.known.extend(inner.results().into_iter().zip(results));
         }
-        move |value| vector_of(&known, value)
+        vectors
     }
 
     /// The elements of an input that `points` use, out of all that the tile has `read`.
@@ -186,6 +213,7 @@ impl Tile {
     /// Where the tile lies in an operand. The axes of an output follow the loops.
     fn window(&self, operand: usize) -> Window {
         let shaped = self.structure.operands[operand];
+        // The tile is in bounds on each axis of static size.
         let mut axes: Vec<_> = shaped.ty().shape().iter().map(Option::is_some).enumerate().collect();
         if operand >= self.structure.input_count {
             axes.sort_by_key(|(axis, _)| self.indices[operand][*axis].as_input());
@@ -193,6 +221,7 @@ impl Tile {
         Window { axes, ..Window::whole(self.builder, shaped) }
     }
 
+    /// Reads all of an operand that the tile touches. A scalar stays one.
     fn read(&self, operand: usize) -> Value {
         let source = self.structure.operands[operand];
         if source.ty() == source.ty().element() {
@@ -201,5 +230,53 @@ impl Tile {
         let (window, spans) = (self.window(operand), self.spans(operand));
         let shape: Vec<_> = window.axes.iter().map(|(axis, _)| spans[*axis]).collect();
         window.read(self.builder, source.ty().element().vector(&shape))
+    }
+}
+
+/// The values of a tile's body at some points.
+struct Vectors<'a> {
+    builder: Builder,
+    points: &'a Points,
+    known: FxHashMap<Value, Value>,
+}
+
+impl Vectors<'_> {
+    fn vector_type(&self, scalar: Value) -> Type {
+        scalar.ty().vector(&self.points.shape)
+    }
+
+    /// The vector for a scalar. One from outside the body is broadcast.
+    fn of(&self, scalar: Value) -> Value {
+        match self.known.get(&scalar) {
+            Some(vector) => *vector,
+            None => self.builder.cast(ops::VECTOR_BROADCAST, scalar, self.vector_type(scalar)),
+        }
+    }
+
+    /// Makes the vector form of an op of the body, and returns its results.
+    fn vectorize(&self, op: Op) -> Vec<Value> {
+        let builder = self.builder;
+        let operands: Vec<_> = op.operands().into_iter().map(|operand| self.of(operand)).collect();
+        let types: Vec<_> = op.results().into_iter().map(|result| self.vector_type(result)).collect();
+        match op.name() {
+            ops::ARITH_CONSTANT => vec![builder.filled(types[0], op.attr("value").expect("a constant has a value"))],
+            ops::LINALG_INDEX => {
+                let dim = op.int("dim").unwrap_or(0) as usize;
+                let indices: Vec<_> =
+                    self.points.positions.iter().map(|at| Attr::int(Type::index(), at[dim])).collect();
+                vec![builder.constant(Attr::dense(types[0], &indices))]
+            }
+            ops::AFFINE_APPLY => {
+                let linear = op.attr("map").and_then(Attr::as_map).and_then(|map| map.linear()?.pop());
+                let Linear { factors, offset } = linear.expect("`is_lanewise` checked this");
+                let mut sum = builder.int(types[0], offset);
+                for (operand, factor) in operands.into_iter().zip(factors) {
+                    let term = with_constant(builder, ops::ARITH_MULI, operand, factor);
+                    sum = builder.apply(ops::ARITH_ADDI, &[sum, term]);
+                }
+                vec![sum]
+            }
+            name => builder.located_at(op).op(name, &operands, &types, &op.attrs()).results(),
+        }
     }
 }

@@ -1,4 +1,8 @@
-//! TOSA, which upstream's passes turn into linalg.
+//! Turns TOSA into linalg, by upstream's passes.
+//!
+//! ```text
+//! tosa.add %a, %b   =>   linalg.generic ins(%a, %b) { arith.addf }
+//! ```
 
 use sched_ir::{Diagnostic, Module, Op, TOSA_PASSES};
 

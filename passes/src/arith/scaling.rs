@@ -38,7 +38,7 @@ fn power_of_two(builder: Builder, scale: Value) -> Option<Value> {
         with_constant(builder, ops::ARITH_SHLI, builder.cast(ops::ARITH_EXTUI, byte, word), EXPONENT)
     } else if scale.ty().element().bits() >= Some(16) {
         let all_bits = builder.cast(ops::ARITH_BITCAST, resize(builder, scale, single), word);
- with_constant(builder, ops::ARITH_ANDI, all_bits, 0xff << EXPONENT)
+        with_constant(builder, ops::ARITH_ANDI, all_bits, 0xff << EXPONENT)
     } else {
         return None;
     };

@@ -75,7 +75,13 @@ pub(super) struct Selector<'a> {
 
 impl<'a> Selector<'a> {
     pub fn new(module: Op, target: &'a Target) -> Self {
-        Selector { module, target, emitter: Emitter::default(), derivations: FxHashMap::default(), pieces: FxHashMap::default() }
+        Selector {
+            module,
+            target,
+            emitter: Emitter::default(),
+            derivations: FxHashMap::default(),
+            pieces: FxHashMap::default(),
+        }
     }
 
     /// How many elements of this type fill a register. Masks are cut like the 32-bit values that they guard.
