@@ -1,9 +1,9 @@
 //! Runs each outermost `scf.forall` on OpenMP threads, which take equal runs of its iterations.
 //!
 //! ```text
-//! scf.forall (%i) in (%n) { work }   =>   omp.parallel {
-//!                                           for %i = ceil(%n * thread / threads) to ceil(%n * (thread + 1) / threads) { work }
-//!                                         }
+//! scf.forall (%i) in (%n) {         omp.parallel {
+//!   work                      =>      for %i = ceil(%n * thread / threads) to ceil(%n * (thread + 1) / threads) {
+//!                                       work
 //! ```
 //!
 //! The split is computed in the region itself. A worksharing loop would cost a second barrier.
