@@ -1,51 +1,28 @@
 //! Takes one technique out of a schedule, to show what it is worth.
+//!
+//! A step is replaced by stand-ins for its handles, so that the later steps still apply. Without packing:
+//!
+//! ```text
+//! %packed = structured.pack %matmul ...             %packed = cast %matmul
+//! structured.tile_using_for %packed ...      =>     structured.tile_using_for %packed ...
+//! ```
+//!
+//! The later steps are not adapted. If they rely on what is gone, applying the schedule fails as any other would.
 
 use crate::program::Program;
-use sched_ir::{Attr, Builder, Diagnostic, Op, Source, Technique, Trait, Value, ops};
-
-/// Whether a step does this. `vector_marker` is the annotation that asks for vector code.
-fn is_done_by(technique: Technique, step: Op, vector_marker: &str) -> bool {
-    let name = step.name().as_str().trim_start_matches("transform.").trim_start_matches("structured.");
-    let starts = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
-    match technique {
-        Technique::Tile => starts(&["tile_"]) || name == "fuse",
-        Technique::Fuse => starts(&["fuse", "loop.fuse_sibling"]),
-        Technique::Pack => starts(&["pack", "lower_pack", "lower_unpack", "pad", "hoist_pad"]) || name == "promote",
-        Technique::Vectorize => {
-            starts(&["vectorize"]) || (name == "annotate" && step.text("name") == Some(vector_marker))
-        }
-        Technique::Unroll => starts(&["loop.unroll"]),
-        Technique::Distribute => false,
-    }
-}
+use sched_ir::{Attr, Builder, Diagnostic, Module, Op, Source, Technique, Trait, Value, ops};
 
 impl Program {
-    /// The program without the steps that do `technique`, if it has any. Fusion and vectors need tiles, and go with them.
+    /// The program without the steps that do `technique`, or `None` if it has no such step. Fusion and vectors need
+    /// tiles, and go with them. `vector_marker` is the annotation that asks for vector code.
     pub fn without(&self, technique: Technique, vector_marker: &str) -> Result<Option<Program>, Diagnostic> {
-        let gone = match technique {
-            Technique::Tile => vec![technique, Technique::Fuse, Technique::Vectorize],
-            _ => vec![technique],
-        };
-        let (mut program, mut is_used) = (self.clone(), false);
+        let mut program = self.clone();
         program.schedule = Some(self.schedule_file().clone());
+        let mut is_used = false;
         for file in program.schedule.iter_mut().chain(&mut program.libraries) {
-            let module = sched_ir::Module::parse(file)?;
-            for step in module.op().walk().into_iter().filter(|op| op.dialect() == "transform").collect::<Vec<_>>() {
-                is_used |= is_done_by(technique, step, vector_marker);
-                if technique == Technique::Fuse && step.is(ops::TRANSFORM_STRUCTURED_FUSE) {
-                    tile_only(step);
-                } else if gone.iter().any(|technique| is_done_by(*technique, step, vector_marker)) {
-                    skip(step);
-                }
-            }
-            // A query whose answer nobody needs any more might now fail.
-            for step in module.op().walk().into_iter().rev().filter(|op| op.has(Trait::Transform)).collect::<Vec<_>>() {
-                let is_query = step.name().starts_with("transform.get_")
-                    || [ops::TRANSFORM_CAST, ops::TRANSFORM_SELECT].contains(&step.name());
-                if is_query && step.results().iter().all(|result| result.is_unused()) {
-                    step.erase();
-                }
-            }
+            let module = Module::parse(file)?;
+            is_used |= remove_steps(module.op(), technique, vector_marker);
+            erase_unused_queries(module.op());
             module.op().verify()?;
             *file = Source::new(format!("<{} without {technique}>", file.name()), module.to_string());
         }
@@ -53,48 +30,111 @@ impl Program {
     }
 }
 
-/// Erases a step. The handles to what it would have rewritten point to that as it was, and the others to nothing.
+/// Removes the steps that do `technique` or need it. Returns whether any step did the technique itself.
+fn remove_steps(schedule: Op, technique: Technique, vector_marker: &str) -> bool {
+    let removed: &[Technique] = match technique {
+        Technique::Tile => &[Technique::Tile, Technique::Fuse, Technique::Vectorize],
+        _ => &[technique],
+    };
+    let mut steps = schedule.walk();
+    steps.retain(|op| op.dialect() == "transform");
+    let mut is_used = false;
+    for step in steps {
+        is_used |= does(step, technique, vector_marker);
+        if technique == Technique::Fuse && step.is(ops::TRANSFORM_STRUCTURED_FUSE) {
+            tile_only(step);
+        } else if removed.iter().any(|technique| does(step, *technique, vector_marker)) {
+            skip(step);
+        }
+    }
+    is_used
+}
+
+/// Whether a step does a technique. Most techniques have a family of ops whose names begin alike.
+fn does(step: Op, technique: Technique, vector_marker: &str) -> bool {
+    let name = step.name().as_str().trim_start_matches("transform.").trim_start_matches("structured.");
+    let begins_with = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
+    match technique {
+        Technique::Tile => begins_with(&["tile_"]) || step.is(ops::TRANSFORM_STRUCTURED_FUSE),
+        Technique::Fuse => begins_with(&["fuse", "loop.fuse_sibling"]),
+        Technique::Pack => {
+            begins_with(&["pack", "lower_pack", "lower_unpack", "pad", "hoist_pad"])
+                || step.is(ops::TRANSFORM_STRUCTURED_PROMOTE)
+        }
+        Technique::Vectorize => {
+            let is_marker = step.is(ops::TRANSFORM_ANNOTATE) && step.text("name") == Some(vector_marker);
+            begins_with(&["vectorize"]) || is_marker
+        }
+        Technique::Unroll => begins_with(&["loop.unroll"]),
+        Technique::Distribute => false,
+    }
+}
+
+/// Erases the queries whose answers nobody needs any more, since they might now fail.
+fn erase_unused_queries(schedule: Op) {
+    let mut steps = schedule.walk();
+    steps.retain(|op| op.has(Trait::Transform));
+    for step in steps.into_iter().rev() {
+        let is_query =
+            step.name().starts_with("transform.get_") || step.is(ops::TRANSFORM_CAST) || step.is(ops::TRANSFORM_SELECT);
+        if is_query && step.results().iter().all(|result| result.is_unused()) {
+            step.erase();
+        }
+    }
+}
+
+/// Erases a step. A handle to an op that it would have rewritten points to the op as it was. Its other handles are empty.
 fn skip(step: Op) {
     let builder = Builder::before(step);
-    let operand_of = |result: Value| match (step.name().as_str().rsplit('.').next(), result.position()) {
-        (Some("fuse_into_containing_op"), position) => Some(position),
-        (Some("pack_transpose" | "fuse_sibling"), 0) => Some(1),
-        (Some(name), position) if name.starts_with("tile_reduction") => {
+    let mut stand_ins = Vec::new();
+    for (position, result) in step.results().into_iter().enumerate() {
+        stand_ins.push(match operand_rewritten_into(step, position) {
+            Some(operand) => builder.cast(ops::TRANSFORM_CAST, step.operand(operand), result.ty()),
+            None => {
+                // The name must be a real op's, and no step rewrites this one.
+                let no_match = [("op_name", Attr::string(ops::TRANSFORM_YIELD.as_str()))];
+                builder.value(ops::TRANSFORM_SELECT, &[step.operand(0)], result.ty(), &no_match)
+            }
+        });
+    }
+    step.replace_with(&stand_ins);
+}
+
+/// The position of the operand whose ops a step rewrites into its result at `position`. `None` if that result is new.
+fn operand_rewritten_into(step: Op, position: usize) -> Option<usize> {
+    match step.name() {
+        ops::TRANSFORM_STRUCTURED_FUSE_INTO_CONTAINING_OP => Some(position),
+        ops::TRANSFORM_STRUCTURED_PACK_TRANSPOSE | ops::TRANSFORM_LOOP_FUSE_SIBLING if position == 0 => Some(1),
+        ops::TRANSFORM_STRUCTURED_LOWER_PACK | ops::TRANSFORM_STRUCTURED_LOWER_UNPACK => None,
+        // The tiled op comes after the fills, and before the combining ops and the loop.
+        name if name.starts_with("transform.structured.tile_reduction") => {
             (position + 1 == step.results().len() / 2).then_some(0)
         }
-        (Some("lower_pack" | "lower_unpack"), _) => None,
-        (_, position) => (position == 0).then_some(0),
-    };
-    let stand_in = |result: Value| match operand_of(result) {
-        Some(operand) => builder.cast(ops::TRANSFORM_CAST, step.operand(operand), result.ty()),
-        None => {
-            builder.value(ops::TRANSFORM_SELECT, &[step.operand(0)], result.ty(), &[("op_name", Attr::string("none"))])
-        }
-    };
-    step.replace_with(&step.results().into_iter().map(stand_in).collect::<Vec<_>>());
+        _ => (position == 0).then_some(0),
+    }
 }
 
 /// Replaces a `structured.fuse` by the tiling that it starts with.
 fn tile_only(step: Op) {
-    let (sizes, parameters) = (step.ints("static_tile_sizes").unwrap_or_default(), step.operand_group(1));
-    let (name, attrs) = match step.attr("use_forall") {
-        Some(_) => {
-            let groups = Attr::i32s(&[1, 0, parameters.len() as i32, 0, 0]);
-            (
-                ops::TRANSFORM_STRUCTURED_TILE_USING_FORALL,
-                vec![("static_tile_sizes", Attr::i64s(&sizes)), ("operandSegmentSizes", groups)],
-            )
-        }
-        None => {
-            let fixed = Attr::parse(&format!("array<i1: {}>", vec!["false"; sizes.len().max(1)].join(", ")));
-            let order = Attr::i64s(&step.ints("static_tile_interchange").unwrap_or_default());
-            (
-                ops::TRANSFORM_STRUCTURED_TILE_USING_FOR,
-                vec![("static_sizes", Attr::i64s(&sizes)), ("scalable_sizes", fixed), ("interchange", order)],
-            )
-        }
-    };
+    // Both of these attributes are optional, and empty by default.
+    let sizes = step.ints("static_tile_sizes").unwrap_or_default();
+    let interchange = step.ints("static_tile_interchange").unwrap_or_default();
+    let dynamic_sizes = step.operand_group(1);
+    let operands = [&[step.operand(0)], &dynamic_sizes[..]].concat();
     let types: Vec<_> = step.results().into_iter().map(Value::ty).collect();
-    let operands = [&[step.operand(0)], &parameters[..]].concat();
-    step.replace_with(&Builder::before(step).op(name, &operands, &types, &attrs).results());
+    let builder = Builder::before(step);
+    let tiling = if step.attr("use_forall").is_some() {
+        let groups = Attr::i32s(&[1, 0, dynamic_sizes.len() as i32, 0, 0]);
+        let attributes = [("static_tile_sizes", Attr::i64s(&sizes)), ("operandSegmentSizes", groups)];
+        builder.op(ops::TRANSFORM_STRUCTURED_TILE_USING_FORALL, &operands, &types, &attributes)
+    } else {
+        let none_scalable = Attr::parse(&format!("array<i1: {}>", vec!["false"; sizes.len().max(1)].join(", ")));
+        let attributes = [
+            ("static_sizes", Attr::i64s(&sizes)),
+            ("scalable_sizes", none_scalable),
+            ("interchange", Attr::i64s(&interchange)),
+        ];
+        builder.op(ops::TRANSFORM_STRUCTURED_TILE_USING_FOR, &operands, &types, &attributes)
+    };
+    step.replace_with(&tiling.results());
 }

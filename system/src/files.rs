@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 /// How the name of a file begins while it is being written.
 const UNFINISHED: &str = ".sched-unfinished-";
 
-/// Removes what a killed process has left half written in a folder. No other may be writing there.
+/// Removes what a killed process has left half written in a folder. No other process may be writing there.
 pub fn remove_unfinished(folder: &Path) {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
-        // One that stays only takes up room.
         if entry.file_name().to_string_lossy().starts_with(UNFINISHED) {
+            // A file that cannot be removed only takes up room.
             let _ = std::fs::remove_file(entry.path());
         }
     }
@@ -43,10 +43,8 @@ pub fn with_checksum(text: &str, path: &Path) -> String {
         _ => ("#", ""),
     };
     let text = text.trim_end();
-    format!(
-        "{text}\n\n{open} Checksum of the text above: {:016x}{close}\n",
-        xxhash_rust::xxh3::xxh3_64(text.as_bytes())
-    )
+    let checksum = xxhash_rust::xxh3::xxh3_64(text.as_bytes());
+    format!("{text}\n\n{open} Checksum of the text above: {checksum:016x}{close}\n")
 }
 
 /// Whether there is a file at `path` that is not just as [`with_checksum`] has left it.

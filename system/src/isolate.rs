@@ -1,6 +1,7 @@
 //! Runs work in a child process with a deadline and a memory cap, and says where it was if it dies.
 #![allow(unsafe_code)]
 
+use crate::process::{die_with_parent, memory_cap};
 use memmap2::MmapMut;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -13,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use std::cell::{Cell, RefCell};
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
 
 /// How a child ended without an answer.
@@ -66,18 +66,20 @@ pub fn watch(what: &str, place: Option<Place>, allowed: Duration) {
     });
 }
 
-/// Drops all that this child prints from now on, such as the message of a failed assertion in a payload.
-pub fn silence() {
-    if let Ok(null) = std::fs::File::options().write(true).open("/dev/null") {
-        let _ = (nix::unistd::dup2_stdout(&null), nix::unistd::dup2_stderr(&null));
-    }
-}
 
 /// Runs `work` in a forked child, which is stopped after `limit` or when it overruns a [`watch`].
 ///
 /// The process must have a single thread: a lock that another thread held would never be released.
 pub fn isolate<T: Serialize + DeserializeOwned>(limit: Duration, work: impl FnOnce() -> T) -> Result<T, Death> {
     isolate_each([work], 1, || limit).remove(0)
+}
+
+/// Like [`isolate`], for work that can fail. The child's death is an error like any other.
+pub fn try_isolate<T: Serialize + DeserializeOwned>(
+    limit: Duration,
+    work: impl FnOnce() -> Result<T, Diagnostic>,
+) -> Result<T, Diagnostic> {
+    isolate(limit, work)?
 }
 
 /// Like [`isolate`] for each of `tasks`, with up to `width` children at a time. `limit` is asked as each starts.
@@ -87,24 +89,38 @@ pub fn isolate_each<T: Serialize + DeserializeOwned>(
     limit: impl Fn() -> Duration,
 ) -> Vec<Result<T, Death>> {
     let mut tasks: Vec<_> = tasks.into_iter().map(Some).collect();
-    let mut waiting: Vec<_> = (0..tasks.len()).rev().map(|position| (position, REPEATS_KILLED.get())).collect();
-    let (mut running, mut ended) = (Vec::new(), Vec::new());
-    while !(waiting.is_empty() && running.is_empty()) {
-        if let Some((position, may_repeat)) = waiting.pop_if(|_| running.len() < width) {
-            // Only the child takes the task out, so it stays here.
-            match Child::start(limit(), || tasks[position].take().expect("each child has its own copy")()) {
-                Ok(child) => running.push(((position, may_repeat), child)),
-                Err(death) => ended.push((position, Err(death))),
+    let first_attempt = |position| Attempt { position, may_repeat: REPEATS_KILLED.get() };
+    let mut waiting: Vec<_> = (0..tasks.len()).rev().map(first_attempt).collect();
+    let mut running = Vec::new();
+    let mut ended = Vec::new();
+    while !waiting.is_empty() || !running.is_empty() {
+        if running.len() < width
+            && let Some(attempt) = waiting.pop()
+        {
+            // Only the child takes the task out, so it stays here for a second attempt.
+            let work = || tasks[attempt.position].take().expect("each child has its own copy")();
+            match Child::start(limit(), work) {
+                Ok(child) => running.push((attempt, child)),
+                Err(death) => ended.push((attempt.position, Err(death))),
             }
             continue;
         }
-        match next_to_end(&mut running) {
-            ((position, true), Err(Death::Killed(_))) => waiting.push((position, false)),
-            ((position, _), outcome) => ended.push((position, outcome)),
+        let (attempt, outcome) = next_to_end(&mut running);
+        if attempt.may_repeat && matches!(outcome, Err(Death::Killed(_))) {
+            waiting.push(Attempt { may_repeat: false, ..attempt });
+        } else {
+            ended.push((attempt.position, outcome));
         }
     }
     ended.sort_by_key(|(position, _)| *position);
     ended.into_iter().map(|(_, outcome)| outcome).collect()
+}
+
+/// One run of a task of [`isolate_each`].
+struct Attempt {
+    position: usize,
+    /// Whether the task runs again if its child is killed from outside.
+    may_repeat: bool,
 }
 
 /// From now on, work whose child is killed from outside is tried once more, so that it is not blamed for that.
@@ -113,15 +129,18 @@ pub fn repeat_killed_work() {
 }
 
 /// Waits until one of some children answers, dies or must be stopped.
-fn next_to_end<K, T: DeserializeOwned>(running: &mut Vec<(K, Child)>) -> (K, Result<T, Death>) {
+fn next_to_end<T: DeserializeOwned>(running: &mut Vec<(Attempt, Child)>) -> (Attempt, Result<T, Death>) {
     loop {
         let mut pipes: Vec<_> =
             running.iter().map(|(_, child)| PollFd::new(child.answer.as_fd(), PollFlags::POLLIN)).collect();
         let _ = poll(&mut pipes, TICK_MILLISECONDS);
-        let ready = pipes.iter().position(|pipe| pipe.any() == Some(true));
-        if let Some(position) = ready.or_else(|| running.iter_mut().position(|(_, child)| child.is_overdue())) {
-            let (key, child) = running.swap_remove(position);
-            return (key, child.end(ready.is_none()));
+        if let Some(ready) = pipes.iter().position(|pipe| pipe.any() == Some(true)) {
+            let (attempt, child) = running.swap_remove(ready);
+            return (attempt, child.end(false));
+        }
+        if let Some(overdue) = running.iter_mut().position(|(_, child)| child.is_overdue()) {
+            let (attempt, child) = running.swap_remove(overdue);
+            return (attempt, child.end(true));
         }
     }
 }
@@ -143,23 +162,8 @@ fn shared_page() -> std::io::Result<MmapMut> {
     unsafe { MmapMut::map_mut(&file) }
 }
 
-/// Has the system kill this process when the one that started it ends.
-pub fn die_with_parent() {
-    let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
-}
 
-/// Has the system send SIGTERM to the process that `command` starts, when this one ends.
-pub fn stop_with_parent(command: &mut std::process::Command) {
-    // SAFETY: between the fork and the new program, this makes one system call and allocates nothing.
-    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };
-}
 
-/// The bytes that a child may use: most of the machine's, within any limit that this process has inherited.
-pub fn memory_cap() -> u64 {
-    let limits = [Resource::RLIMIT_DATA, Resource::RLIMIT_AS].map(|resource| getrlimit(resource).map(|(soft, _)| soft));
-    let machine = nix::sys::sysinfo::sysinfo().map(|system| system.ram_total() / 4 * 3);
-    limits.into_iter().chain([machine]).flatten().min().unwrap_or(u64::MAX)
-}
 
 fn run_child<T: Serialize>(work: impl FnOnce() -> T, mut writer: PipeWriter) -> ! {
     // Each of these only narrows what the child may do, so a refusal is no reason to stop.
@@ -178,7 +182,8 @@ fn run_child<T: Serialize>(work: impl FnOnce() -> T, mut writer: PipeWriter) -> 
 impl Child {
     fn start<T: Serialize>(limit: Duration, work: impl FnOnce() -> T) -> Result<Child, Death> {
         let cannot = |error: std::io::Error| Death::Crashed(Diagnostic::error(None, format!("cannot fork: {error}")));
-        let (page, (answer, writer)) = (shared_page().map_err(cannot)?, std::io::pipe().map_err(cannot)?);
+        let page = shared_page().map_err(cannot)?;
+        let (answer, writer) = std::io::pipe().map_err(cannot)?;
         let forked = Instant::now();
         // SAFETY: the caller has no other thread, so the child may use all of the process's state.
         match unsafe { fork() }.map_err(|error| cannot(error.into()))? {
@@ -199,7 +204,8 @@ impl Child {
         let Activity { what, began, allowed, .. } = self.activity();
         let overran = !what.is_empty() && self.forked.elapsed().saturating_sub(began) > allowed;
         // Two looks in a row must agree, since one may catch the child in the middle of a report.
-        (std::mem::replace(&mut self.overran, overran) && overran) || self.forked.elapsed() >= self.limit
+        let overran_before = std::mem::replace(&mut self.overran, overran);
+        (overran_before && overran) || self.forked.elapsed() >= self.limit
     }
 
     fn end<T: DeserializeOwned>(mut self, timed_out: bool) -> Result<T, Death> {
@@ -222,10 +228,8 @@ impl Child {
         }
         let how = match status {
             Ok(WaitStatus::Signaled(_, Signal::SIGKILL, _)) => {
-                return Err(Death::Killed(Diagnostic::error(
-                    place,
-                    format!("{what} was killed, perhaps for want of memory"),
-                )));
+                let error = Diagnostic::error(place, format!("{what} was killed, perhaps for want of memory"));
+                return Err(Death::Killed(error));
             }
             Ok(WaitStatus::Signaled(_, Signal::SIGABRT, _)) => "aborted or ran out of memory".to_owned(),
             Ok(WaitStatus::Signaled(_, signal, _)) => format!("crashed with {signal}"),

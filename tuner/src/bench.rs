@@ -1,22 +1,19 @@
 //! Measures given schedules of one payload side by side.
 
+use crate::ablation::ablate;
 use crate::measure::{
     Caches, Counters, Effort, Estimate, Measurement, SimulatedCaches, SimulatedMisses, Timer, peak_operations, simulate,
 };
-use crate::records::{FORMAT, TunedFor};
-use crate::space::{Blueprint, Space};
-use sched_backend::{Object, Part, Payload, Reference, assembly, pin_threads};
+use crate::records::FORMAT;
+use sched_backend::{Object, Payload, Reference, assembly, pin_threads};
 use sched_interpreter::{Program, loop_nest};
-use sched_ir::{Diagnostic, Dim, Element, Technique, VECTOR_SIZES};
+use sched_ir::{Diagnostic, Dim, Element, Technique};
 use sched_machine::Target;
 use sched_passes::BoundaryCheck;
-use sched_system::{isolate, watch};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 const EFFORT: Effort = Effort { rounds: 11, turn: Duration::from_millis(30), limit: Duration::from_secs(15) };
-/// How long a schedule may take to compile once a technique has been taken out of it.
-const ABLATION_PATIENCE: Duration = Duration::from_secs(20);
 /// The widest CPU whose code Valgrind runs.
 const SIMULATED_CPU: &str = if cfg!(target_arch = "x86_64") { "x86-64-v3" } else { "generic" };
 
@@ -25,7 +22,7 @@ const SIMULATED_CPU: &str = if cfg!(target_arch = "x86_64") { "x86-64-v3" } else
 pub struct BenchOptions {
     /// How many threads kernels use.
     pub threads: usize,
-    /// Where they find their arguments.
+    /// Where kernels find their arguments.
     pub caches: Caches,
     /// Whether each schedule is also timed without each of its techniques.
     pub ablate: bool,
@@ -33,11 +30,11 @@ pub struct BenchOptions {
     pub simulated: Option<SimulatedCaches>,
     /// Whether to list each kernel's loops.
     pub loops: bool,
-    /// Whether to list its instructions.
+    /// Whether to list each kernel's instructions.
     pub assembly: bool,
-    /// Whether to list the boundary checks that remain in it.
+    /// Whether to list the boundary checks that remain in each kernel.
     pub checks: bool,
-    /// Whether to print it as it is once the others are gone.
+    /// Whether to print each kernel's IR without the boundary checks that were proved needless.
     pub proved: bool,
 }
 
@@ -56,7 +53,7 @@ pub struct Benchmark {
     pub sizes: Vec<Vec<i64>>,
     /// The arithmetic operations in one call, if they can be counted.
     pub operations: Option<f64>,
-    /// The type in which most of them are done.
+    /// The type in which most of the operations are done.
     pub element: Option<Element>,
     /// The most operations of that type that these threads did in a second, in a loop of nothing else.
     pub peak_operations_per_second: Option<f64>,
@@ -81,7 +78,7 @@ pub struct Entry {
     pub without: Option<Technique>,
     /// The time of one call.
     pub seconds: Estimate,
-    /// That time over the first schedule's, or over the whole schedule's if a technique was taken out.
+    /// Its time over the first schedule's, or over the whole schedule's if a technique was taken out.
     pub ratio: Estimate,
     /// How far its turns differed, if the machine was noisy.
     pub noise: Option<f64>,
@@ -93,11 +90,11 @@ pub struct Entry {
     pub assembly: Option<String>,
     /// The boundary checks that could not be proved needless.
     pub checks: Option<Vec<BoundaryCheck>>,
-    /// Its IR without the others.
+    /// Its IR without the boundary checks that were proved needless.
     pub proved: Option<String>,
     /// The speed at the median time.
     pub operations_per_second: Option<f64>,
-    /// That speed over the peak.
+    /// Its speed over the peak.
     pub share_of_peak: Option<f64>,
     /// The raw figures.
     pub measurement: Measurement,
@@ -121,79 +118,61 @@ pub fn bench(
     let payload = Payload::load(&programs[0])?;
     payload.notes.iter().cloned().for_each(on_remark);
     let mut reference = Reference::compute(&payload, target.numerics, 0)?;
-    let (mut variants, mut not_ablated) = (Vec::new(), Vec::new());
+
+    let mut variants = Vec::new();
+    let mut not_ablated = Vec::new();
     for program in programs {
         let name = payload.has_schedule(program).then(|| program.schedule_file().name().to_owned());
-        let whole = Variant {
-            name,
-            without: None,
-            program: program.clone(),
-            object: payload.compile(program, target, on_remark)?,
-        };
-        let mut ablated = Vec::new();
-        for (name, technique) in
-            whole.name.iter().filter(|_| options.ablate).flat_map(|name| Technique::ALL.map(|one| (name, one)))
-        {
-            match ablate(&payload, &whole, technique, options.threads) {
-                Ok(Some(variant)) => ablated.push(variant),
-                Ok(None) => {
-                    not_ablated.push((name.clone(), technique, "it makes no difference to the code".to_owned()))
-                }
-                Err(error) => {
-                    not_ablated.push((name.clone(), technique, format!("the rest needs it: {}", error.message)))
-                }
-            }
-        }
-        variants.extend([whole].into_iter().chain(ablated));
+        let object = payload.compile(program, target, on_remark)?;
+        let whole = Variant { name, without: None, program: program.clone(), object };
+        let ablated =
+            if options.ablate { whole.ablations(&payload, options.threads, &mut not_ablated) } else { Vec::new() };
+        variants.push(whole);
+        variants.extend(ablated);
     }
-    let simulated = variants.iter().map(|variant| {
-        options.simulated.map(|shapes| variant.simulate(&payload, &mut reference, shapes, options.caches))
-    });
-    let simulated = simulated.map(Option::transpose).collect::<Result<Vec<_>, _>>()?;
+    let mut misses = vec![None; variants.len()];
+    if let Some(shapes) = options.simulated {
+        for (variant, misses) in variants.iter().zip(&mut misses) {
+            *misses = Some(variant.simulate(&payload, &mut reference, shapes, options.caches)?);
+        }
+    }
 
     pin_threads(options.threads);
     let counters = Counters::hardware();
-    let (counters_absent, mut timer) = (counters.absent.clone(), Timer::new(counters, options.caches));
-    let mut evidence = Vec::new();
-    for Variant { program, object, .. } in &variants {
-        timer.add(reference.admit(&payload, program, object)?, Some(reference.last_call));
-        evidence.push(reference.evidence.clone());
-    }
-    payload.watch_calls("timing", 2 * (EFFORT.rounds * variants.len()) as u32);
-    let mut measurements = timer.run(reference.arrays(), EFFORT, |_, _| false)?;
-    measurements.iter_mut().zip(evidence).for_each(|(measurement, check)| measurement.check = Some(check));
-    let (operations, arithmetic) = (payload.workload.operations, payload.workload.arithmetic);
-    let element = arithmetic.map(|arithmetic| arithmetic.element);
+    let counters_absent = counters.absent.clone();
+    let measurements = check_and_time(&variants, &payload, &mut reference, Timer::new(counters, options.caches))?;
+    let operations = payload.workload.operations;
+    let arithmetic = payload.workload.arithmetic;
     let peak = arithmetic.map(|arithmetic| peak_operations(arithmetic, target, options.threads)).transpose()?;
-    let (mut entries, mut whole) = (Vec::new(), &measurements[0]);
-    for ((variant, measurement), simulated) in variants.into_iter().zip(&measurements).zip(simulated) {
-        let (seconds, parts) = (measurement.seconds(), || payload.parts(&variant.program, &drop));
-        let listed = if options.checks || options.proved { parts()? } else { Vec::new() };
-        let (proved, checks): (String, Vec<_>) =
-            listed.into_iter().map(Part::after_proofs).collect::<Result<_, _>>()?;
+
+    let mut entries = Vec::new();
+    let mut whole = &measurements[0];
+    for ((variant, measurement), simulated) in variants.iter().zip(&measurements).zip(misses) {
+        let baseline = if variant.without.is_some() {
+            whole
+        } else {
+            whole = measurement;
+            &measurements[0]
+        };
+        let seconds = measurement.seconds();
         let speed = operations.filter(|count| *count > 0.0).map(|count| count / seconds.median);
-        whole = if variant.without.is_some() { whole } else { measurement };
-        entries.push(Entry {
+        let mut entry = Entry {
+            schedule: variant.name.clone(),
             without: variant.without,
             seconds,
-            ratio: measurement.over(if variant.without.is_some() { whole } else { &measurements[0] }),
+            ratio: measurement.over(baseline),
             noise: measurement.noise(),
             simulated,
-            loops: options
-                .loops
-                .then(|| parts().map(|parts| parts.iter().map(|part| loop_nest(part.module.op())).collect()))
-                .transpose()?,
-            assembly: options
-                .assembly
-                .then(|| assembly(parts()?, &payload.signature, variant.object.target()))
-                .transpose()?,
-            checks: options.checks.then(|| checks.concat()),
-            proved: options.proved.then_some(proved),
+            loops: None,
+            assembly: None,
+            checks: None,
+            proved: None,
             operations_per_second: speed,
             share_of_peak: speed.zip(peak).map(|(speed, peak)| speed / peak),
             measurement: measurement.clone(),
-            schedule: variant.name,
-        });
+        };
+        variant.add_listings(&mut entry, &payload, options)?;
+        entries.push(entry);
     }
     Ok(Benchmark {
         format: FORMAT,
@@ -202,7 +181,7 @@ pub fn bench(
         threads: options.threads,
         sizes: payload.signature.timed_sizes(),
         operations,
-        element,
+        element: arithmetic.map(|arithmetic| arithmetic.element),
         peak_operations_per_second: peak,
         counters_absent,
         caches: options.caches,
@@ -212,43 +191,68 @@ pub fn bench(
     })
 }
 
-/// `whole` without a technique, unless that leaves its code as it is.
-fn ablate(
+/// Checks the results of each variant, and then times all in turns.
+fn check_and_time(
+    variants: &[Variant],
     payload: &Payload,
-    whole: &Variant,
-    technique: Technique,
-    threads: usize,
-) -> Result<Option<Variant>, Diagnostic> {
-    let target = Target { serial: technique == Technique::Distribute, ..whole.object.target().clone() };
-    watch("taking a technique out", None, Duration::MAX);
-    let built = isolate(ABLATION_PATIENCE, || {
-        let program = match technique {
-            Technique::Distribute => (threads > 1).then(|| whole.program.clone()),
-            _ => regenerated(payload, whole, technique)
-                .map_or_else(|| whole.program.without(technique, VECTOR_SIZES), |made| Ok(Some(made)))?,
-        };
-        program.map(|program| Ok::<_, Diagnostic>((payload.compile(&program, &target, &drop)?, program))).transpose()
-    })??;
-    let changed = built.filter(|(object, _)| object.bytes() != whole.object.bytes());
-    Ok(changed.map(|(object, program)| Variant { name: whole.name.clone(), without: Some(technique), program, object }))
-}
-
-/// The steps of a generated schedule build on each other's loops and layouts. So it is generated again, with the
-/// same choices but for one technique.
-fn regenerated(payload: &Payload, whole: &Variant, technique: Technique) -> Option<Program> {
-    let schedule = whole.program.schedule.as_ref().filter(|_| technique != Technique::Unroll)?;
-    let TunedFor { numerics, cpu, threads, symbols, choices } = TunedFor::of(schedule);
-    let target = Target::new(cpu?, numerics?);
-    let mut space = Space::new(Blueprint::of_payload(payload, target.numerics, threads?).ok()?.0, target, threads?)
-        .with_dims(payload.dims.clone());
-    space.symbols = symbols;
-    let written = |space: &Space| space.schedule(&space.candidate(&choices));
-    written(&space).text().split_whitespace().eq(schedule.text().split_whitespace()).then_some(())?;
-    space.forgo(technique);
-    Some(Program { schedule: Some(written(&space)), ..whole.program.clone() })
+    reference: &mut Reference,
+    mut timer: Timer,
+) -> Result<Vec<Measurement>, Diagnostic> {
+    let mut checks = Vec::new();
+    for variant in variants {
+        let kernel = reference.admit(payload, &variant.program, &variant.object)?;
+        timer.add(kernel, Some(reference.last_call));
+        checks.push(reference.evidence.clone());
+    }
+    payload.watch_calls("timing", 2 * (EFFORT.rounds * variants.len()) as u32);
+    let mut measurements = timer.run(reference.arrays(), EFFORT)?;
+    for (measurement, check) in measurements.iter_mut().zip(checks) {
+        measurement.check = Some(check);
+    }
+    Ok(measurements)
 }
 
 impl Variant {
+    /// This schedule without each technique in turn. A technique that gives no variant is added to `skipped`.
+    fn ablations(&self, payload: &Payload, threads: usize, skipped: &mut Vec<(String, Technique, String)>) -> Vec<Variant> {
+        let Some(name) = &self.name else { return Vec::new() };
+        let mut variants = Vec::new();
+        for technique in Technique::ALL {
+            match ablate(payload, &self.program, &self.object, technique, threads) {
+                Ok(Some((program, object))) => {
+                    variants.push(Variant { name: self.name.clone(), without: Some(technique), program, object });
+                }
+                Ok(None) => skipped.push((name.clone(), technique, "it makes no difference to the code".to_owned())),
+                Err(error) => skipped.push((name.clone(), technique, format!("the rest needs it: {}", error.message))),
+            }
+        }
+        variants
+    }
+
+    /// Fills in the listings that `options` asks for.
+    fn add_listings(&self, entry: &mut Entry, payload: &Payload, options: BenchOptions) -> Result<(), Diagnostic> {
+        let parts = || payload.parts(&self.program, &drop);
+        if options.checks || options.proved {
+            let mut proved = String::new();
+            let mut checks = Vec::new();
+            for part in parts()? {
+                let (text, remaining) = part.after_proofs()?;
+                proved += &text;
+                checks.extend(remaining);
+            }
+            entry.checks = options.checks.then_some(checks);
+            entry.proved = options.proved.then_some(proved);
+        }
+        if options.loops {
+            entry.loops = Some(parts()?.iter().map(|part| loop_nest(part.module.op())).collect());
+        }
+        if options.assembly {
+            entry.assembly = Some(assembly(parts()?, &payload.signature, self.object.target())?);
+        }
+        Ok(())
+    }
+
+    /// The cache misses at the largest sizes, of a build that Valgrind can run.
     fn simulate(
         &self,
         payload: &Payload,
@@ -263,10 +267,8 @@ impl Variant {
         let object = Payload::load(&program)?.compile(&program, &target, &drop)?;
         payload.watch_calls("the simulation", 100);
         simulate(&object, reference.arrays(), shapes, caches).map_err(|error| {
-            payload
-                .signature
-                .error(format!("cannot simulate the caches: {error}"))
-                .with_help("this needs Valgrind and a C compiler")
+            let error = payload.signature.error(format!("cannot simulate the caches: {error}"));
+            error.with_help("this needs Valgrind and a C compiler")
         })
     }
 }

@@ -4,12 +4,15 @@ use sched_backend::Payload;
 use sched_ir::{is_tensor_arithmetic, ops, reached_from};
 use sched_planner::graph::Composite;
 
-/// The kinds that the function of a payload and those that it calls hold, but for reshapes, in the order of their steps.
+/// The composites in the function of a payload and in those that it calls, in the order in which they are taken apart.
+/// Reshapes are left out, since folding them is a choice.
 pub fn composites_in(payload: &Payload) -> Vec<Composite> {
-    let (reached, harness) = (reached_from(payload.function_in_file()), &payload.harness);
-    let calls = match harness.has_changed || !harness.outsiders.is_empty() {
-        true => Composite::CallsBesides(harness.outsiders.clone()),
-        false => Composite::Calls,
+    let reached = reached_from(payload.function_in_file());
+    let harness = &payload.harness;
+    let calls = if harness.has_changed || !harness.outsiders.is_empty() {
+        Composite::CallsBesides(harness.outsiders.clone())
+    } else {
+        Composite::Calls
     };
     let ops: Vec<_> = reached.iter().flat_map(|function| function.walk()).collect();
     let holds = |name| ops.iter().any(|op| op.is(name));

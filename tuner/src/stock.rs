@@ -1,11 +1,12 @@
 //! Times a schedule under sched's lowering, and under that of LLVM's own tools.
 
+use crate::exportable::load_if_small;
 use crate::measure::{Caches, Counters, Effort, Timer};
-use sched_backend::{Payload, Reference, StockLowering, pin_threads};
+use sched_backend::{Reference, StockLowering, pin_threads};
 use sched_interpreter::Program;
 use sched_ir::Diagnostic;
 use sched_machine::Target;
-use sched_system::{isolate, watch};
+use sched_system::{try_isolate, watch};
 use serde::{Deserialize, Serialize};
 use std::time::{Duration, Instant};
 
@@ -28,29 +29,33 @@ pub struct Lowerings {
 
 /// Checks and times `program` under both lowerings. Call it in a child process.
 pub fn compare_lowerings(
-    payload: &Payload,
     program: &Program,
     target: &Target,
     threads: usize,
 ) -> Result<Lowerings, Diagnostic> {
+    let payload = &load_if_small(program)?;
     let mut reference = Reference::compute(payload, target.numerics, 0)?;
-    let (own, scheduled) = (payload.compile(program, target, &drop)?, payload.scheduled(program, &drop)?);
-    let (stock, mut built, mut failure) = (StockLowering::of(&scheduled), Vec::new(), None);
+    let own = payload.compile(program, target, &drop)?;
+    let scheduled = payload.scheduled(program, &drop)?;
+    let stock = StockLowering::of(&scheduled);
+    let mut built = Vec::new();
+    let mut failure = String::new();
     watch("the stock tools", None, Duration::MAX);
     let start = Instant::now();
-    for options in
-        StockLowering::choices(&scheduled, target.numerics).into_iter().take_while(|_| start.elapsed() < TRYING)
-    {
-        let checked = isolate(Duration::MAX, || {
+    for options in StockLowering::choices(&scheduled, target.numerics) {
+        if start.elapsed() >= TRYING {
+            break;
+        }
+        let checked = try_isolate(Duration::MAX, || {
             let object = stock.compile(&scheduled, &payload.signature, target, &options)?;
             pin_threads(threads);
             reference.admit(payload, program, &object).map(|_| object)
         });
-        match checked.unwrap_or_else(|death| Err(death.into())) {
+        match checked {
             Ok(object) => built.push((options, object)),
             // If the plainest way fails, so do the others.
             Err(error) if built.is_empty() => {
-                failure = Some(error.message);
+                failure = error.message;
                 break;
             }
             Err(_) => {}
@@ -62,9 +67,14 @@ pub fn compare_lowerings(
         timer.add(reference.admit(payload, program, object)?, Some(reference.last_call));
     }
     payload.watch_calls("timing", 2 * (EFFORT.rounds * (1 + built.len())) as u32);
-    let times = timer.run(reference.arrays(), EFFORT, |_, _| false)?;
+    let times = timer.run(reference.arrays(), EFFORT)?;
     let ratios = built.iter().zip(&times[1..]).map(|((options, _), time)| (options, time.over(&times[0]).median));
-    let best = ratios.reduce(|best, next| if next.1 < best.1 * (1.0 - WORTH_AN_OPTION) { next } else { best });
+    let mut best = None;
+    for (options, ratio) in ratios {
+        if best.is_none_or(|(_, best_ratio)| ratio < best_ratio * (1.0 - WORTH_AN_OPTION)) {
+            best = Some((options, ratio));
+        }
+    }
     let best = best.map(|(options, ratio)| (options.iter().map(ToString::to_string).collect(), ratio));
-    Ok(Lowerings { seconds: times[0].seconds().median, stock, best: best.ok_or(failure.unwrap_or_default()) })
+    Ok(Lowerings { seconds: times[0].seconds().median, stock, best: best.ok_or(failure) })
 }

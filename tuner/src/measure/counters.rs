@@ -29,7 +29,9 @@ impl Counters {
             builder.inherit(true);
             match builder.build() {
                 Ok(counter) => counters.open.push((name, counter)),
-                Err(error) => drop(counters.absent.get_or_insert_with(|| explain(&error))),
+                Err(error) => {
+counters.absent.get_or_insert_with(|| explain(&error));
+}
             }
         }
         counters
@@ -45,17 +47,18 @@ impl Counters {
         };
         let before: Vec<_> = self.open.iter_mut().map(start).collect();
         work()?;
-        let counts = self.open.iter_mut().zip(before).filter_map(|((name, counter), before)| {
-            let (before, after) = (before?, counter.disable().and_then(|()| counter.read_count_and_time()).ok()?);
+        let mut counts = Vec::new();
+        for ((name, counter), before) in self.open.iter_mut().zip(before) {
+            let Some(before) = before else { continue };
+            let Ok(after) = counter.disable().and_then(|()| counter.read_count_and_time()) else { continue };
             // A counter that shared its hardware with others ran for only part of the time.
-            let running = Some(after.time_running - before.time_running).filter(|running| *running > 0)?;
-            Some((
-                *name,
-                (after.count - before.count) as f64 * (after.time_enabled - before.time_enabled) as f64
-                    / running as f64,
-            ))
-        });
-        Ok(counts.collect())
+            let enabled = after.time_enabled - before.time_enabled;
+            let running = after.time_running - before.time_running;
+            if running > 0 {
+                counts.push((*name, (after.count - before.count) as f64 * enabled as f64 / running as f64));
+            }
+        }
+        Ok(counts)
     }
 }
 

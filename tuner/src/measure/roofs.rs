@@ -1,6 +1,8 @@
 //! The most that this machine can compute and move, measured through the same backend as any kernel.
 
-use super::{Caches, Counters, Effort, Timer};
+use super::counters::Counters;
+use super::measurement::Caches;
+use super::timer::{Effort, Timer};
 use sched_backend::{Arithmetic, Array, Kernel, Payload};
 use sched_interpreter::Program;
 use sched_ir::{Diagnostic, Element, Source};
@@ -33,12 +35,8 @@ impl Roofs {
     ) -> Result<Roofs, Diagnostic> {
         let peak = payload.workload.arithmetic.map(|kind| peak_operations(kind, target, threads)).transpose()?;
         let lanes = 2 * target.cpu.vector_bytes();
-        let steps = payload
-            .signature
-            .bytes()
-            .saturating_add(payload.weight_bytes())
-            .clamp(*READ_BYTES.start(), *READ_BYTES.end())
-            .div_ceil(4 * lanes * threads);
+        let bytes = payload.signature.bytes().saturating_add(payload.weight_bytes());
+        let steps = bytes.clamp(*READ_BYTES.start(), *READ_BYTES.end()).div_ceil(4 * lanes * threads);
         let reading = Loop {
             sums: format!("1x{lanes}xi32"),
             data: format!("{threads}x{steps}x{lanes}xi32"),
@@ -78,15 +76,20 @@ pub fn peak_operations(arithmetic: Arithmetic, target: &Target, threads: usize) 
         amount: 2 * rows * lanes,
         ..Loop::on_registers()
     });
-    let rate = |work: Loop| work.rate(target, threads, Caches::Warm);
-    plain.chain(dot_products(factor, &target.cpu)).map(rate).try_fold(0.0, |most, rate| Ok(rate?.max(most)))
+    let mut peak = 0.0;
+    for work in plain.chain(dot_products(factor, &target.cpu)) {
+        peak = work.rate(target, threads, Caches::Warm)?.max(peak);
+    }
+    Ok(peak)
 }
 
 /// Register tiles of the instructions that add several products of `factor` to a lane, if `cpu` has such.
 fn dot_products(factor: Element, cpu: &Cpu) -> Vec<Loop> {
     let terms = cpu.products_per_lane(factor) as usize;
+    if terms == 1 {
+        return Vec::new();
+    }
     let (sum, multiply, widenings): (_, _, &[[&str; 2]]) = match factor {
-        _ if terms == 1 => return Vec::new(),
         Element::Bf16 => (Element::F32, "mulf", &[["extf"; 2]]),
         // x86 is quickest with one factor that has no sign, and AArch64 with two that have.
         Element::I8 => (Element::I32, "muli", &[["extui", "extsi"], ["extsi"; 2]]),
@@ -118,8 +121,9 @@ fn dot_products(factor: Element, cpu: &Cpu) -> Vec<Loop> {
 
 /// A loop that each thread runs. Its `step` makes `%next` of `%sums`, and may read `%data`.
 struct Loop {
-    /// The shapes and the elements of the two.
+    /// The shape and the element of `%sums`, as in `4x16xf32`.
     sums: String,
+    /// The shape and the element of `%data`.
     data: String,
     step: String,
     steps: usize,
@@ -158,22 +162,20 @@ impl Loop {
     }
 }
 
+/// The shortest call of the function in `text`, on arrays of zeros.
 fn least_seconds(text: String, target: &Target, caches: Caches) -> Result<f64, Diagnostic> {
     let program = Program::new(Source::new("<roof>", text), None);
     let payload = Payload::load(&program)?;
     let mut timer = Timer::new(Counters::hardware(), caches);
-    timer.add(
-        Kernel::load(&payload.compile(&program, &Target::new(target.cpu.clone(), Numerics::Default), &drop)?)?,
-        None,
-    );
-    let arrays = payload.signature.parameters.iter().map(|parameter| Array::zeros(&parameter.ty));
-    let mut arrays = arrays.collect::<Result<Vec<_>, _>>()?;
-    // Pages that were never written are all the same page.
-    arrays.iter_mut().for_each(|array| array.bytes_mut().fill(0));
-    Ok(timer
-        .run(&mut arrays, EFFORT, |_, _| false)?
-        .remove(0)
-        .samples_seconds
-        .into_iter()
-        .fold(f64::INFINITY, f64::min))
+    let object = payload.compile(&program, &Target::new(target.cpu.clone(), Numerics::Default), &drop)?;
+    timer.add(Kernel::load(&object)?, None);
+    let mut arrays = Vec::new();
+    for parameter in &payload.signature.parameters {
+        let mut array = Array::zeros(&parameter.ty)?;
+        // Pages that were never written are all the same page.
+        array.bytes_mut().fill(0);
+        arrays.push(array);
+    }
+    let measurement = timer.run(&mut arrays, EFFORT)?.remove(0);
+    Ok(measurement.samples_seconds.into_iter().fold(f64::INFINITY, f64::min))
 }

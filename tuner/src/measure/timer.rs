@@ -1,6 +1,8 @@
 //! The clock. Kernels take turns, so that a slow spell of the machine hits all alike.
 
-use super::{Caches, Counters, Estimate, Measurement};
+use super::counters::Counters;
+use super::measurement::{Caches, Measurement};
+use super::statistics::Estimate;
 use sched_backend::{Array, Kernel};
 use sched_ir::Diagnostic;
 use serde::{Deserialize, Serialize};
@@ -9,7 +11,7 @@ use std::time::{Duration, Instant};
 
 /// A sample runs for at least this long, so that the clock's own cost does not show.
 const SHORTEST_SAMPLE: Duration = Duration::from_micros(50);
-/// The most samples of one kernel that are taken in a turn, and so bounds the size of a record.
+/// How many samples a turn aims at. It takes at most four times as many, which bounds the size of a record.
 const SAMPLES_PER_TURN: u32 = 8;
 /// A first call of this length counts as a sample: setting up is lost in it.
 const LONG_CALL: Duration = Duration::from_secs(1);
@@ -25,6 +27,7 @@ pub struct Effort {
     pub limit: Duration,
 }
 
+/// Times several kernels on the same arrays.
 pub struct Timer {
     entrants: Vec<Entrant>,
     counters: Counters,
@@ -76,8 +79,13 @@ impl Timer {
         playing.into_iter().try_for_each(|entrant| entrant.take_turn(arrays, turn, &mut self.counters, self.caches))
     }
 
-    /// Runs rounds until the effort is spent, or `is_decided` says so after some number of them.
-    pub fn run(
+    /// Runs rounds until the effort is spent. Returns a measurement for each kernel.
+    pub fn run(&mut self, arrays: &mut [Array], effort: Effort) -> Result<Vec<Measurement>, Diagnostic> {
+        self.run_until(arrays, effort, |_, _| false)
+    }
+
+    /// Like [`Timer::run`], but ends early if `is_decided` says so, given the number of rounds so far.
+    pub fn run_until(
         &mut self,
         arrays: &mut [Array],
         effort: Effort,
@@ -87,7 +95,8 @@ impl Timer {
         for rounds in 1..=effort.rounds {
             let before = start.elapsed();
             self.round_of(arrays, effort.turn, effort.limit / 3)?;
-            if is_decided(self, rounds) || 2 * start.elapsed() - before > effort.limit {
+            let end_of_next_round = 2 * start.elapsed() - before;
+            if is_decided(self, rounds) || end_of_next_round > effort.limit {
                 break;
             }
         }
@@ -112,7 +121,8 @@ impl Entrant {
         caches: Caches,
     ) -> Result<(), Diagnostic> {
         let sizes = self.kernel.signature.timed_sizes();
-        let (mut call, start) = (self.kernel.bind(arrays).at_sizes(&sizes), Instant::now());
+        let mut call = self.kernel.bind(arrays).at_sizes(&sizes);
+        let start = Instant::now();
         // A quick kernel warms the caches and the predictors again. A slow one does not notice them.
         while self.call.is_none_or(|call| call < 4 * turn && start.elapsed() < turn / 4) {
             let begin = Instant::now();
@@ -124,7 +134,9 @@ impl Entrant {
             Caches::Warm => SHORTEST_SAMPLE.max(turn / SAMPLES_PER_TURN).div_duration_f64(once).ceil(),
             Caches::Cold | Caches::ColdWeights => 1.0,
         };
-        let (mut samples, start, calls) = (Vec::new(), Instant::now(), batch * sizes.len() as f64);
+        let calls = batch * sizes.len() as f64;
+        let mut samples = Vec::new();
+        let start = Instant::now();
         while samples.is_empty() || (start.elapsed() < turn && samples.len() < 4 * SAMPLES_PER_TURN as usize) {
             if caches != Caches::Warm {
                 call.evict(caches == Caches::Cold);

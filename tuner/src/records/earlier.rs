@@ -3,7 +3,7 @@
 //! That is one which a user has edited, or which belongs to another payload or to other settings. Its files are copied to
 //! a folder `earlier_1` inside the payload's, which can be exported and reported on like any other.
 
-use super::store::{BEST, PAYLOAD, SUMMARY};
+use super::files::{BEST, PAYLOAD, SUMMARY};
 use sched_ir::Diagnostic;
 use std::path::{Path, PathBuf};
 

@@ -36,11 +36,11 @@ impl TryFrom<String> for Digest {
 /// A payload, as far as it takes to find others that differ only in size.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shape {
-    /// Of its ops and types without their sizes, and of its template.
+    /// The digest of its ops and types without their sizes, and of its template.
     pub family: Digest,
     /// The sizes of its arguments and results.
     pub sizes: Vec<i64>,
-    /// Their bytes and those of its weights, which a call must move at least once.
+    /// The bytes of its arguments, results and weights, which a call must move at least once.
     pub bytes: usize,
 }
 
@@ -56,6 +56,7 @@ impl Shape {
         Shape { family: digest(&(kinds, ops, template)), sizes, bytes }
     }
 
+    /// How far the sizes of two payloads are apart. `None` if they differ in more than size.
     pub(crate) fn distance(&self, other: &Shape) -> Option<f64> {
         let ratios = self.sizes.iter().zip(&other.sizes).map(|(own, other)| (*own + 1) as f64 / (*other + 1) as f64);
         (self.family == other.family).then(|| ratios.map(|ratio| ratio.ln().abs()).sum())
@@ -91,13 +92,14 @@ impl TunedFor {
         let choices = choices.split("; ").filter_map(|choice| choice.split_once(": "));
         TunedFor {
             numerics: numerics.parse().ok(),
-            cpu: Some(cpu).filter(|name| !name.is_empty()).and_then(|name| name.parse().ok()),
+            cpu: if cpu.is_empty() { None } else { cpu.parse().ok() },
             threads: threads.parse().ok(),
             symbols: symbols.filter_map(|(name, size)| Some((name.to_owned(), size.parse().ok()?))).collect(),
             choices: choices.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
         }
     }
 
+    /// The attributes that [`TunedFor::of`] reads, and the ranges of the dynamic sizes.
     pub(crate) fn attributes(
         target: &Target,
         threads: usize,

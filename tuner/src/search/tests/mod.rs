@@ -5,7 +5,7 @@ mod many;
 use super::*;
 use crate::measure::Timer;
 use crate::records::{Stop, digest};
-use crate::space::Blueprint;
+use crate::blueprint::Blueprint;
 use crate::worker::{Build, Runner, Runners, Time, Timings};
 use sched_ir::{Element, Linear};
 use sched_machine::{Cpu, Numerics, Target};
