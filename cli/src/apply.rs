@@ -7,10 +7,10 @@ use sched_backend::{ApplyOptions, StepRecord, TraceIr};
 use sched_interpreter::{Checks, HandleSummary};
 use sched_ir::Diagnostic;
 use sched_tuner::duration;
-use std::cell::RefCell;
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub fn run(arguments: &Apply) -> Result<(), Reported> {
     let mut program = arguments.loading.read_schedule_first(&arguments.schedule, arguments.payload.as_deref(), &[])?;
@@ -20,18 +20,15 @@ pub fn run(arguments: &Apply) -> Result<(), Reported> {
         CheckLevel::Run => Checks::Run,
     };
     let inputs = inputs_of(&program);
-    arguments.trace_json.iter().try_for_each(|path| refuse_to_replace(path, &inputs))?;
-    let create = |path: &Path| File::create(path).map_err(|error| Diagnostic::io("write", path, &error));
-    let json = arguments.trace_json.as_deref().map(create).transpose()?;
-    let shown = arguments.trace || (arguments.trace_ir.is_some() && json.is_none());
-    let lost = RefCell::new(None);
+
+    let json = arguments.trace_json.as_deref().map(|path| JsonTrace::create(path, &inputs)).transpose()?;
+    let is_shown = arguments.trace || (arguments.trace_ir.is_some() && json.is_none());
     let trace = |record: &StepRecord| {
-        if shown {
+        if is_shown {
             let _ = std::io::stderr().write_all(describe(record).as_bytes());
         }
-        if let Some(mut file) = json.as_ref().filter(|_| record.seconds.is_some()) {
-            let line = serde_json::to_string(record).expect("a record is plain data") + "\n";
-            lost.replace_with(|earlier| earlier.take().or(file.write_all(line.as_bytes()).err()));
+        if let Some(json) = &json {
+            json.append(record);
         }
     };
     let ir = match arguments.trace_ir {
@@ -42,13 +39,14 @@ pub fn run(arguments: &Apply) -> Result<(), Reported> {
     let options = ApplyOptions {
         keep_schedule: arguments.keep_schedule,
         stop_after: arguments.stop_after,
-        trace: (shown || json.is_some()).then_some((&trace, ir)),
+        trace: (is_shown || json.is_some()).then_some((&trace, ir)),
     };
     let text = contained(&program.sources(), |on_remark| {
         let text = sched_backend::apply(&program, &options, on_remark)?;
-        lost.take()
-            .zip(arguments.trace_json.as_ref())
-            .map_or(Ok(text), |(error, path)| Err(Diagnostic::io("write", path, &error)))
+        if let Some(json) = &json {
+            json.check()?;
+        }
+        Ok(text)
     })?;
     match arguments.output.as_deref().filter(|path| *path != Path::new("-")) {
         Some(path) => write_updates(&[(path, text.as_bytes())], &inputs)?,
@@ -57,6 +55,41 @@ pub fn run(arguments: &Apply) -> Result<(), Reported> {
     Ok(())
 }
 
+/// The file of `--trace-json`.
+struct JsonTrace<'a> {
+    path: &'a Path,
+    file: File,
+    first_error: OnceCell<std::io::Error>,
+}
+
+impl<'a> JsonTrace<'a> {
+    fn create(path: &'a Path, inputs: &[PathBuf]) -> Result<JsonTrace<'a>, Diagnostic> {
+        refuse_to_replace(path, inputs)?;
+        let file = File::create(path).map_err(|error| Diagnostic::io("write", path, &error))?;
+        Ok(JsonTrace { path, file, first_error: OnceCell::new() })
+    }
+
+    /// Writes a line for a step that has ended.
+    fn append(&self, record: &StepRecord) {
+        if record.seconds.is_none() {
+            return;
+        }
+        let line = serde_json::to_string(record).expect("a record is plain data") + "\n";
+        if let Err(error) = (&self.file).write_all(line.as_bytes()) {
+            self.first_error.get_or_init(|| error);
+        }
+    }
+
+    /// Fails if a line has been lost.
+    fn check(&self) -> Result<(), Diagnostic> {
+        match self.first_error.get() {
+            Some(error) => Err(Diagnostic::io("write", self.path, error)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The lines that `--trace` shows for a step.
 fn describe(record: &StepRecord) -> String {
     let place = record.place.as_ref().map_or_default(|place| format!(" at {place}"));
     let time = record.seconds.map_or(" begins".to_owned(), |seconds| format!(", {}", duration(seconds)));
@@ -70,11 +103,18 @@ fn describe(record: &StepRecord) -> String {
 }
 
 fn payloads(handle: &HandleSummary) -> String {
-    let each = handle.payload.iter().map(|payload| match &payload.place {
-        Some(place) => format!("{} (line {})", payload.what, place.line),
-        None => payload.what.clone(),
-    });
-    let more =
-        (handle.count > handle.payload.len()).then(|| format!("and {} more", handle.count - handle.payload.len()));
-    if handle.count == 0 { "nothing".to_owned() } else { each.chain(more).collect::<Vec<_>>().join(", ") }
+    if handle.count == 0 {
+        return "nothing".to_owned();
+    }
+    let mut items = Vec::new();
+    for payload in &handle.payload {
+        items.push(match &payload.place {
+            Some(place) => format!("{} (line {})", payload.what, place.line),
+            None => payload.what.clone(),
+        });
+    }
+    if handle.count > items.len() {
+        items.push(format!("and {} more", handle.count - items.len()));
+    }
+    items.join(", ")
 }

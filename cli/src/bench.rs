@@ -1,24 +1,15 @@
 //! `sched bench`.
 
 use crate::arguments::{Bench, Listing};
-use crate::import::read_payload;
-use crate::loading::read_schedule;
 use crate::output::{Reported, contained, note_crowding, print};
+use crate::reading::{read_payload, read_schedule};
+use crate::summaries::{noisy, rate_unit};
 use sched_interpreter::Program;
-use sched_ir::Element;
 use sched_passes::BoundaryCheck;
 use sched_tuner::{BenchOptions, Benchmark, Caches, Entry, HARDWARE_COUNTERS, SimulatedCaches, duration, rounded};
 
 pub fn run(arguments: &Bench) -> Result<(), Reported> {
-    let mut schedules =
-        arguments.schedules.iter().map(|path| read_schedule(path).map(Some)).collect::<Result<Vec<_>, _>>()?;
-    schedules.extend(schedules.is_empty().then_some(None));
-    let (loading, symbols) = (&arguments.loading, arguments.compiling.symbols());
-    let payload = read_payload(&arguments.payload, &symbols, schedules[0].as_ref())?;
-    let programs = schedules.into_iter().map(|schedule| {
-        loading.with_knobs_set(arguments.compiling.sized(loading.program(payload.clone(), schedule)?)?)
-    });
-    let programs = programs.collect::<Result<Vec<_>, _>>()?;
+    let programs = read_programs(arguments)?;
     note_crowding(arguments.threads.count);
     let options = BenchOptions {
         threads: arguments.threads.count,
@@ -37,16 +28,48 @@ pub fn run(arguments: &Bench) -> Result<(), Reported> {
         let target = arguments.compiling.target_to_run(&programs)?;
         sched_tuner::bench(&programs, &target, options, on_remark)
     })?;
-    let json = || serde_json::to_string_pretty(&benchmark).expect("a benchmark is plain data") + "\n";
-    Ok(print(&if arguments.json { json() } else { table(&benchmark) })?)
+    if arguments.json {
+        print(&(serde_json::to_string_pretty(&benchmark).expect("a benchmark is plain data") + "\n"))?;
+    } else {
+        let lines = [vec![heading(&benchmark)], table(&benchmark), footnotes(&benchmark), listings(&benchmark)];
+        print(&(lines.concat().join("\n") + "\n"))?;
+    }
+    Ok(())
 }
 
-/// What billions of operations a second are called for this type.
-pub fn rate_unit(element: Option<Element>) -> &'static str {
-    if element.is_some_and(|element| element.epsilon().is_none()) { "GOP/s" } else { "GFLOP/s" }
+/// A program for each schedule, or one for the payload's file alone.
+fn read_programs(arguments: &Bench) -> Result<Vec<Program>, Reported> {
+    let Bench { loading, compiling, .. } = arguments;
+    let mut schedules = Vec::new();
+    for path in &arguments.schedules {
+        schedules.push(Some(read_schedule(path)?));
+    }
+    if schedules.is_empty() {
+        schedules.push(None);
+    }
+    let payload = read_payload(&arguments.payload, &compiling.symbols(), schedules[0].as_ref())?;
+    let mut programs = Vec::new();
+    for schedule in schedules {
+        let program = compiling.sized(loading.program(payload.clone(), schedule)?)?;
+        programs.push(loading.with_knobs_set(program)?);
+    }
+    Ok(programs)
 }
 
-fn table(benchmark: &Benchmark) -> String {
+fn heading(benchmark: &Benchmark) -> String {
+    let threads = if benchmark.threads == 1 { "1 thread".to_owned() } else { format!("{} threads", benchmark.threads) };
+    let mut heading = format!("@{} on {}, {threads}", benchmark.function, benchmark.cpu);
+    if benchmark.caches == Caches::Cold {
+        heading += ", cold caches";
+    }
+    if let Some(peak) = benchmark.peak_operations_per_second {
+        heading += &format!(", measured peak {} {}", rounded(peak / 1e9), rate_unit(benchmark.element));
+    }
+    heading
+}
+
+/// The cells of each column, its title first. A column is left out unless every entry has a value for it.
+fn columns(benchmark: &Benchmark) -> Vec<Vec<String>> {
     let unit = rate_unit(benchmark.element);
     let mut columns: Vec<Vec<String>> = Vec::new();
     let mut column = |title: &str, cell: &dyn Fn(&Entry) -> Option<String>| {
@@ -71,54 +94,60 @@ fn table(benchmark: &Benchmark) -> String {
     column("simulated l1d misses", &|entry| Some(entry.simulated?.l1d_misses.to_string()));
     column("simulated llc misses", &|entry| Some(entry.simulated?.llc_misses.to_string()));
 
-    let caches = if benchmark.caches == Caches::Cold { ", cold caches" } else { "" };
-    let threads = if benchmark.threads == 1 { "1 thread".to_owned() } else { format!("{} threads", benchmark.threads) };
-    let peak =
-        benchmark.peak_operations_per_second.map(|peak| format!(", measured peak {} {unit}", rounded(peak / 1e9)));
-    let mut lines =
-        vec![format!("@{} on {}, {threads}{caches}{}", benchmark.function, benchmark.cpu, peak.unwrap_or_default())];
-    for row in 0..=benchmark.entries.len() {
-        let cells = columns.iter().enumerate().map(|(position, column)| {
-            let (cell, width) = (&column[row], column.iter().map(|cell| cell.chars().count()).max().unwrap_or(0));
-            if position == 0 { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
-        });
-        lines.push(cells.collect::<Vec<_>>().join("   "));
+    columns
+}
+
+/// The lines of the table. The first column is aligned to the left, and the others to the right.
+fn table(benchmark: &Benchmark) -> Vec<String> {
+    let mut lines = vec![String::new(); 1 + benchmark.entries.len()];
+    for (position, column) in columns(benchmark).iter().enumerate() {
+        let width = column.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
+        for (line, cell) in lines.iter_mut().zip(column) {
+            *line += &if position == 0 { format!("{cell:<width$}") } else { format!("   {cell:>width$}") };
+        }
     }
+    lines
+}
+
+/// What a reader must know of the table's figures, and of those that it lacks.
+fn footnotes(benchmark: &Benchmark) -> Vec<String> {
+    let mut lines = Vec::new();
     if benchmark.sizes.iter().any(|sizes| !sizes.is_empty()) {
         let sizes = benchmark.sizes.iter().map(|sizes| Vec::from_iter(sizes.iter().map(i64::to_string)).join("x"));
         lines.push(format!("Times are means over the sizes {}.", sizes.collect::<Vec<_>>().join(", ")));
     }
     if let Some(reason) = &benchmark.counters_absent {
-        let counted =
-            |name: &&str| benchmark.entries.iter().all(|entry| entry.measurement.counters.contains_key(*name));
-        let absent: Vec<_> = HARDWARE_COUNTERS.into_iter().filter(|name| !counted(name)).collect();
+        let is_counted =
+            |name: &str| benchmark.entries.iter().all(|entry| entry.measurement.counters.contains_key(name));
+        let absent: Vec<_> = HARDWARE_COUNTERS.into_iter().filter(|name| !is_counted(name)).collect();
         lines.push(format!("No hardware counters for {}: {reason}.", absent.join(", ").replace('_', " ")));
     }
-    lines.extend(benchmark.simulated_caches.map(|SimulatedCaches { l1d, llc }| {
+    if let Some(SimulatedCaches { l1d, llc }) = benchmark.simulated_caches {
         let [l1d, llc] = [l1d, llc].map(|cache| format!("{} KiB", cache.bytes >> 10));
-        format!("The misses are simulated by Cachegrind: one thread, an AVX2 build, caches of {l1d} and {llc}, no prefetching.")
-    }));
-    lines.extend(
-        benchmark
-            .not_ablated
-            .iter()
-            .map(|(name, technique, why)| format!("{name} has no row without {technique}: {why}.")),
-    );
-    lines.extend(
-        benchmark
-            .entries
-            .iter()
-            .filter_map(|entry| entry.noise)
-            .reduce(f64::min)
-            .map(|noise| format!("Note: {}.", noisy(noise))),
-    );
+        lines.push(format!(
+            "The misses are simulated by Cachegrind: one thread, an AVX2 build, caches of {l1d} and {llc}, no prefetching."
+        ));
+    }
+    for (name, technique, why) in &benchmark.not_ablated {
+        lines.push(format!("{name} has no row without {technique}: {why}."));
+    }
+    if let Some(noise) = benchmark.entries.iter().filter_map(|entry| entry.noise).reduce(f64::min) {
+        lines.push(format!("Note: {}.", noisy(noise)));
+    }
+    lines
+}
+
+/// What `--show` asks for, each listing under the name of its entry.
+fn listings(benchmark: &Benchmark) -> Vec<String> {
+    let mut listings = Vec::new();
     for entry in &benchmark.entries {
         let without = entry.without.map_or_default(|technique| format!(" without {technique}"));
         let checks = entry.checks.as_deref().map(list_checks);
-        let listings = [&entry.loops, &entry.proved, &checks, &entry.assembly].into_iter().flatten();
-        lines.extend(listings.map(|listing| format!("\n{}{without}:\n{}", title(entry), listing.trim_end())));
+        for listing in [&entry.loops, &entry.proved, &checks, &entry.assembly].into_iter().flatten() {
+            listings.push(format!("\n{}{without}:\n{}", title(entry), listing.trim_end()));
+        }
     }
-    lines.join("\n") + "\n"
+    listings
 }
 
 fn list_checks(checks: &[BoundaryCheck]) -> String {
@@ -131,9 +160,4 @@ fn list_checks(checks: &[BoundaryCheck]) -> String {
 
 fn title(entry: &Entry) -> String {
     entry.schedule.clone().unwrap_or("(none)".to_owned())
-}
-
-/// What to say of times whose turns differ by this share.
-pub fn noisy(noise: f64) -> String {
-    format!("the machine is noisy, and turns differed by {:.0}%; stop other work for steadier times", 100.0 * noise)
 }

@@ -14,5 +14,6 @@ pub fn run(arguments: &Check) -> Result<(), Reported> {
         program.check()
     })?;
     found.iter().for_each(|diagnostic| show(diagnostic, &sources));
-    found.iter().all(|diagnostic| diagnostic.severity != Severity::Error).ok_or(Reported)
+    let has_error = found.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
+    if has_error { Err(Reported) } else { Ok(()) }
 }

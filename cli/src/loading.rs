@@ -1,13 +1,11 @@
-//! The options that say how files are read, and reading them.
+//! The options that say how files are read.
 
-use crate::import::{is_model, read_payload};
 use crate::output::{Reported, contained};
+use crate::reading::{files_in_all, read_payload, read_schedule, read_source};
 use clap::Args;
 use sched_interpreter::{Checks, Program, Template};
-use sched_ir::{Diagnostic, InputFile, Place, Source};
-use sched_system::watch;
+use sched_ir::Source;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 #[derive(Args)]
 pub struct Loading {
@@ -83,46 +81,4 @@ impl Loading {
     ) -> Result<Program, Reported> {
         self.read(payload.unwrap_or(schedule), payload.map(|_| schedule), symbols)
     }
-}
-
-/// Reads a schedule. The folder of a payload's results stands for its winner.
-pub fn read_schedule(path: &Path) -> Result<Source, Reported> {
-    read_source(&if path.is_dir() { path.join("best.mlir") } else { path.to_owned() })
-}
-
-/// Reads a file of MLIR's text or bytecode.
-pub fn read_source(path: &Path) -> Result<Source, Reported> {
-    let file = InputFile::read(path)?;
-    let decode = |_: &dyn Fn(Diagnostic)| {
-        watch("reading this bytecode", Place::start_of(file.path.display()), Duration::from_mins(10));
-        Source::decode(&file)
-    };
-    let source = if file.is_bytecode() { contained(&[], decode)? } else { Source::decode(&file)? };
-    match source.text().lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("//")) {
-        true => Err(Diagnostic::error(Place::start_of(source.name()), format!("{} is empty", source.name())).into()),
-        false => Ok(source),
-    }
-}
-
-/// Each file, and the `.mlir` and `.onnx` files in each folder.
-pub fn files_in_all(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Diagnostic> {
-    Ok(paths.iter().map(|path| files_in(path)).collect::<Result<Vec<_>, _>>()?.concat())
-}
-
-fn files_in(path: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let entries =
-        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
-    let mut files = entries.map_err(|error| Diagnostic::io("read", path, &error))?;
-    files.retain(|file| is_model(file) || file.extension().is_some_and(|extension| extension == "mlir"));
-    files.sort();
-    if files.is_empty() {
-        return Err(Diagnostic::error(
-            Place::start_of(path.display()),
-            format!("{} holds no .mlir file", path.display()),
-        ));
-    }
-    Ok(files)
 }

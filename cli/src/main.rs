@@ -2,20 +2,28 @@
 //!
 //! Exit 0 is success, 1 is refused input and 2 is bad usage. Standard output carries only results.
 //! All work on MLIR happens in a child process, whose death becomes an error like any other.
+//!
+//! Each command has a module of its name. `arguments`, `loading` and `compiling` define the options. `reading` and
+//! `writing` handle the user's files, `output` the terminal, and `summaries` puts results into words.
+//! This crate does not know MLIR's API: it hands texts and programs to the others.
 
 mod apply;
 mod arguments;
 mod bench;
 mod check;
+mod compiling;
 mod doctor;
 mod export;
 mod import;
 mod loading;
 mod output;
 mod plugin;
+mod reading;
 mod report;
 mod run;
+mod summaries;
 mod tune;
+mod worker;
 mod writing;
 
 use arguments::{Arguments, Command};
@@ -36,7 +44,7 @@ fn main() -> ExitCode {
         Command::Plugin => plugin::run(),
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => doctor::completions(shell),
-        Command::Worker { session } => tune::serve(session),
+        Command::Worker { session } => worker::run(session),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -3,7 +3,7 @@
 use anstream::AutoStream;
 use sched_ir::{Diagnostic, Severity, Source};
 use sched_machine::allowed_cores;
-use sched_system::isolate;
+use sched_system::try_isolate;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::io::{ErrorKind, Write};
@@ -45,8 +45,8 @@ pub fn contained<T: Serialize + DeserializeOwned>(
     sources: &[&Source],
     work: impl FnOnce(&dyn Fn(Diagnostic)) -> Result<T, Diagnostic>,
 ) -> Result<T, Reported> {
-    let outcome = isolate(Duration::MAX, || work(&|remark| show(&remark, sources)));
-    outcome.unwrap_or_else(|death| Err(death.into())).map_err(|error| {
+    let outcome = try_isolate(Duration::MAX, || work(&|remark| show(&remark, sources)));
+    outcome.map_err(|error| {
         show(&error, sources);
         Reported
     })

@@ -43,16 +43,16 @@ pub fn run(arguments: &Run) -> Result<(), Reported> {
 
 /// The dynamic sizes of the arguments, as their files have them.
 fn sizes_in_files(program: &Program) -> Result<Vec<Dim>, Diagnostic> {
-    let size = |(argument, axis): (usize, usize)| {
+    let mut sizes = Vec::new();
+    for (argument, axis) in Payload::dynamic_axes(program)? {
         // A file that is missing or has too few axes is reported when it is read.
-        let shape = program.inputs.get(argument).map(npy_shape).transpose()?.unwrap_or_default();
-        match shape.get(axis) {
-            Some(0) => Err(Diagnostic::error(
-                Place::start_of(program.inputs[argument].path.display()),
-                format!("axis {axis} is empty, and a dynamic size is at least 1"),
-            )),
-            size => Ok(size.map(|size| Dim::fixed(argument, axis, *size))),
+        let Some(file) = program.inputs.get(argument) else { continue };
+        let Some(&size) = npy_shape(file)?.get(axis) else { continue };
+        if size == 0 {
+            let message = format!("axis {axis} is empty, and a dynamic size is at least 1");
+            return Err(Diagnostic::error(Place::start_of(file.path.display()), message));
         }
-    };
-    Payload::dynamic_axes(program)?.into_iter().filter_map(|axis| size(axis).transpose()).collect()
+        sizes.push(Dim::fixed(argument, axis, size));
+    }
+    Ok(sizes)
 }

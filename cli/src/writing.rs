@@ -12,7 +12,7 @@ pub fn inputs_of(program: &Program) -> Vec<PathBuf> {
     sources.chain(program.inputs.iter().map(|file| file.path.clone())).collect()
 }
 
-/// For an output of another kind than its inputs, where the same name can only be a slip.
+/// Refuses an output that is one of the inputs. If it is of another kind, the same name can only be a slip.
 pub fn refuse_to_replace(output: &Path, inputs: &[PathBuf]) -> Result<(), Diagnostic> {
     let Some(input) = inputs.iter().find(|input| is_same_file(input, output)) else { return Ok(()) };
     let message = format!("this would replace {}, which is an input", input.display());

@@ -51,7 +51,13 @@ impl Cpu {
 
     /// The width of a vector register.
     pub fn vector_bytes(&self) -> usize {
-        if self.has("avx512f") { 64 } else if self.has("avx") { 32 } else { 16 }
+        if self.has("avx512f") {
+            64
+        } else if self.has("avx") {
+            32
+        } else {
+            16
+        }
     }
 
     /// How many elements of this size fill a register. Floats of 16 bits are computed in 32.

@@ -12,9 +12,9 @@ mod cpu_features;
 mod numerics;
 mod target;
 
-pub use cpu_features::take_message;
 pub use caches::CacheShape;
 pub use cpu::{Cpu, allowed_cores};
+pub use cpu_features::take_message;
 pub use numerics::Numerics;
 pub use target::{Lowering, Target};
 

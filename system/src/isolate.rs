@@ -66,7 +66,6 @@ pub fn watch(what: &str, place: Option<Place>, allowed: Duration) {
     });
 }
 
-
 /// Runs `work` in a forked child, which is stopped after `limit` or when it overruns a [`watch`].
 ///
 /// The process must have a single thread: a lock that another thread held would never be released.
@@ -161,9 +160,6 @@ fn shared_page() -> std::io::Result<MmapMut> {
     // SAFETY: only the child writes to the file. The parent copies it, and survives a torn copy.
     unsafe { MmapMut::map_mut(&file) }
 }
-
-
-
 
 fn run_child<T: Serialize>(work: impl FnOnce() -> T, mut writer: PipeWriter) -> ! {
     // Each of these only narrows what the child may do, so a refusal is no reason to stop.

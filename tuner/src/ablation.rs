@@ -11,8 +11,8 @@
 //! In the same way, a fused producer has no loops but its consumer's, and vectors have the size of a tile. So a
 //! schedule that the generator wrote is generated again, with the same choices but without the technique.
 
-use crate::records::TunedFor;
 use crate::blueprint::Blueprint;
+use crate::records::TunedFor;
 use crate::space::Space;
 use sched_backend::{Object, Payload};
 use sched_interpreter::Program;

@@ -214,7 +214,12 @@ fn check_and_time(
 
 impl Variant {
     /// This schedule without each technique in turn. A technique that gives no variant is added to `skipped`.
-    fn ablations(&self, payload: &Payload, threads: usize, skipped: &mut Vec<(String, Technique, String)>) -> Vec<Variant> {
+    fn ablations(
+        &self,
+        payload: &Payload,
+        threads: usize,
+        skipped: &mut Vec<(String, Technique, String)>,
+    ) -> Vec<Variant> {
         let Some(name) = &self.name else { return Vec::new() };
         let mut variants = Vec::new();
         for technique in Technique::ALL {

@@ -65,7 +65,11 @@ pub fn diagnose() -> Vec<Finding> {
         ),
         Finding::check("C compiler", program(&[&compiler]), "`--format shared-lib` needs one (Debian: gcc)"),
         Finding::check("Valgrind", program(&["valgrind"]), "`bench --simulate-cache` needs it (Debian: valgrind)"),
-        Finding::check("CMake", program(&["cmake"]), "building an exported pass needs it (Debian: cmake g++ libmlir-22-dev)"),
+        Finding::check(
+            "CMake",
+            program(&["cmake"]),
+            "building an exported pass needs it (Debian: cmake g++ libmlir-22-dev)",
+        ),
         Finding::check(
             "mlir-opt",
             program(&["mlir-opt-22", "mlir-opt"]),

@@ -15,6 +15,7 @@ mod ablation;
 mod bench;
 mod blueprint;
 mod composites;
+mod deadline;
 mod doctor;
 mod exportable;
 mod measure;

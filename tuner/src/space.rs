@@ -71,7 +71,9 @@ impl Candidate {
         let decisions = chooser.finish();
         match planned {
             Ok(plan) => Candidate::of_plan(decisions, plan),
-            Err(message) => Candidate { digest: digest(&choices_in(&decisions)), decisions, draft: Draft::Fault(message) },
+            Err(message) => {
+                Candidate { digest: digest(&choices_in(&decisions)), decisions, draft: Draft::Fault(message) }
+            }
         }
     }
 
@@ -118,7 +120,6 @@ impl Space {
         };
         Space { family, target, threads, dims: Vec::new(), symbols: Vec::new(), function: None }
     }
-
 
     /// One schedule of several plans, each for products of the sizes up to some number.
     pub fn combine(&self, plans: &[(i64, &Plan)]) -> Source {

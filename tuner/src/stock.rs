@@ -28,11 +28,7 @@ pub struct Lowerings {
 }
 
 /// Checks and times `program` under both lowerings. Call it in a child process.
-pub fn compare_lowerings(
-    program: &Program,
-    target: &Target,
-    threads: usize,
-) -> Result<Lowerings, Diagnostic> {
+pub fn compare_lowerings(program: &Program, target: &Target, threads: usize) -> Result<Lowerings, Diagnostic> {
     let payload = &load_if_small(program)?;
     let mut reference = Reference::compute(payload, target.numerics, 0)?;
     let own = payload.compile(program, target, &drop)?;

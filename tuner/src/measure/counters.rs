@@ -30,8 +30,8 @@ impl Counters {
             match builder.build() {
                 Ok(counter) => counters.open.push((name, counter)),
                 Err(error) => {
-counters.absent.get_or_insert_with(|| explain(&error));
-}
+                    counters.absent.get_or_insert_with(|| explain(&error));
+                }
             }
         }
         counters

@@ -52,7 +52,12 @@ impl Records {
     }
 
     /// Writes the winner. If the one that it replaces could not be written again, returns the folder that now keeps it.
-    pub fn write_winner(&self, payload: &str, schedule: &str, summary: &Summary) -> Result<Option<PathBuf>, Diagnostic> {
+    pub fn write_winner(
+        &self,
+        payload: &str,
+        schedule: &str,
+        summary: &Summary,
+    ) -> Result<Option<PathBuf>, Diagnostic> {
         let [payload_path, best_path, summary_path] = [PAYLOAD, BEST, SUMMARY].map(|name| self.folder.join(name));
         let has_other_payload =
             !self.has_payload.get() && std::fs::read(&payload_path).is_ok_and(|old| old != payload.as_bytes());

@@ -57,6 +57,7 @@ macro_rules! axes {
     };
 }
 
+/// The least and the greatest of the positive values.
 fn bounds(values: impl Iterator<Item = f64>) -> Range<f64> {
     let (least, most) = values
         .filter(|value| *value > 0.0)
@@ -71,7 +72,7 @@ fn times(dots: &[Dot]) -> (Range<f64>, &'static str) {
     (start * 0.95..end.min(SLOWEST * start) * 1.02, title)
 }
 
-/// The winner is drawn last.
+/// A circle for each dot. The winner is drawn last.
 fn circles<C>(dots: &[Dot], at: impl Fn(&Dot) -> C) -> impl Iterator<Item = Circle<C, u32>> {
     let others = dots.iter().filter(|dot| !dot.has_won);
     others.chain(dots.iter().filter(|dot| dot.has_won)).map(move |dot| match dot.has_won {
@@ -82,7 +83,8 @@ fn circles<C>(dots: &[Dot], at: impl Fn(&Dot) -> C) -> impl Iterator<Item = Circ
 
 /// Each trial at its moment, under a line for the best so far.
 pub fn progress(dots: &[Dot]) -> String {
-    let ((range, title), end) = (times(dots), bounds(dots.iter().map(|dot| dot.x)).end * 1.02);
+    let (range, title) = times(dots);
+    let end = bounds(dots.iter().map(|dot| dot.x)).end * 1.02;
     let mut steps: Vec<(f64, f64)> = Vec::new();
     for dot in dots {
         match steps.last() {
@@ -141,7 +143,8 @@ pub fn by_option(labels: &[&str], dots: &[Dot]) -> String {
 
 /// Times against a count.
 pub fn against(count_title: &str, dots: &[Dot]) -> String {
-    let ((range, title), counts) = (times(dots), bounds(dots.iter().map(|dot| dot.x)));
+    let (range, title) = times(dots);
+    let counts = bounds(dots.iter().map(|dot| dot.x));
     svg(HEIGHT, |area| {
         let mut chart =
             frame(area, 90).build_cartesian_2d((counts.start / 1.5..counts.end * 1.5).log_scale(), range.clone())?;
@@ -153,8 +156,8 @@ pub fn against(count_title: &str, dots: &[Dot]) -> String {
 /// A bar for each count.
 pub fn bars(counts: &[(&str, usize)]) -> String {
     let labels: Vec<_> = counts.iter().map(|(label, count)| format!("{label}: {count}")).collect();
-    let (labels, most) =
-        (Vec::from_iter(labels.iter().map(String::as_str)), counts.iter().map(|(_, count)| *count).max().unwrap_or(1));
+    let labels: Vec<_> = labels.iter().map(String::as_str).collect();
+    let most = counts.iter().map(|(_, count)| *count).max().unwrap_or(1);
     let last = counts.len().max(2) - 1;
     svg(70 + 26 * (last as u32 + 1), |area| {
         let mut chart = frame(area, 200).build_cartesian_2d(0..most, (0..last).into_segmented())?;

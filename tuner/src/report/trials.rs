@@ -21,8 +21,10 @@ pub struct Trials {
 impl Trials {
     /// Reads the trials that have the key of `summary`.
     pub fn read(folder: &Path, summary: &Summary) -> Result<Trials, Diagnostic> {
-        let (mut outcomes, mut causes, mut kept) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-        let (mut timed, mut stride, mut best) = (0, 1, f64::INFINITY);
+        let mut outcomes = BTreeMap::new();
+        let mut causes = BTreeMap::new();
+        let mut sample = Sample { kept: Vec::new(), count: 0, stride: 1 };
+        let mut best = f64::INFINITY;
         read_trials(folder, |mut trial| {
             if trial.setup.key != summary.setup.key {
                 return;
@@ -39,21 +41,39 @@ impl Trials {
             }
             // Only the median is shown.
             let samples = std::mem::take(&mut trial.measurement.samples_seconds);
-            let median = || (!samples.is_empty()).then(|| Estimate::of(&samples).median);
-            trial.adjusted_seconds = trial.adjusted_seconds.or_else(median);
-            let seconds = trial.adjusted_seconds.unwrap_or(best);
-            // Every stride keeps the position 0.
-            let position = if seconds < best || trial.choices == summary.choices { 0 } else { timed };
-            if timed == MOST_SHOWN * stride {
-                stride *= 2;
-                kept.retain(|(position, _)| position % stride == 0);
+            if trial.adjusted_seconds.is_none() && !samples.is_empty() {
+                trial.adjusted_seconds = Some(Estimate::of(&samples).median);
             }
-            kept.extend((position % stride == 0).then_some((position, trial)));
-            (timed, best) = (timed + 1, best.min(seconds));
+            let seconds = trial.adjusted_seconds.unwrap_or(best);
+            let must_stay = seconds < best || trial.choices == summary.choices;
+            sample.offer(trial, must_stay);
+            best = best.min(seconds);
         })?;
         let mut causes = Vec::from_iter(causes.into_values());
         causes.sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
-        Ok(Trials { shown: kept.into_iter().map(|(_, trial)| trial).collect(), outcomes, causes })
+        Ok(Trials { shown: sample.kept.into_iter().map(|(_, trial)| trial).collect(), outcomes, causes })
+    }
+}
+
+/// Every `stride`-th trial, where the stride doubles whenever there are too many.
+struct Sample {
+    /// The trials with their positions. One that must stay has the position 0, which every stride keeps.
+    kept: Vec<(usize, Trial)>,
+    count: usize,
+    stride: usize,
+}
+
+impl Sample {
+    fn offer(&mut self, trial: Trial, must_stay: bool) {
+        if self.count == MOST_SHOWN * self.stride {
+            self.stride *= 2;
+            self.kept.retain(|(position, _)| position.is_multiple_of(self.stride));
+        }
+        let position = if must_stay { 0 } else { self.count };
+        if position.is_multiple_of(self.stride) {
+            self.kept.push((position, trial));
+        }
+        self.count += 1;
     }
 }
 

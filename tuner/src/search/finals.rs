@@ -1,6 +1,8 @@
 //! Picks the winner on fresh samples. The fastest of many single measurements is more often lucky than best.
 
-use super::{RACE, Search, fetch};
+use super::state::{RACE, Search};
+use super::trials::fetch;
+use crate::deadline::until;
 use crate::measure::{Effort, Measurement, chance_of_wins};
 use crate::records::{Outcome, RunnerUp};
 use crate::worker::{Failure, Runner, Time};
@@ -11,8 +13,9 @@ use std::time::{Duration, Instant};
 const CLOSE: f64 = 1.08;
 /// The chance that is accepted of crowning the second although it is no faster.
 const SIGNIFICANCE: f64 = 0.05;
-/// The rounds that a heat aims at, and the fewest that make one worth holding.
+/// The rounds that a heat aims at.
 const ROUNDS: u32 = 25;
+/// The fewest rounds that make a heat worth holding.
 const FEWEST_ROUNDS: f64 = 4.0;
 const LONGEST_TURN: Duration = Duration::from_millis(200);
 
@@ -25,28 +28,25 @@ impl Search {
         runner: &mut impl Runner,
     ) -> Result<Option<RunnerUp>, Diagnostic> {
         let end = Instant::now() + allowed;
-        let Some(limit) = self.best().map(|best| best.seconds * CLOSE) else { return Ok(None) };
+        let Some(best) = self.best() else { return Ok(None) };
+        let limit = best.seconds * CLOSE;
+        let usual = best.own_seconds();
+        self.leaders.retain(|leader| leader.seconds <= limit || leader.own_seconds() < usual);
+        let finalists = self.leaders.len();
         let turns = allowed.as_secs_f64() / (self.pace + 2.0 * RACE.turn.as_secs_f64());
-        let usual = self.leaders[0].measurement.seconds().median;
-        self.leaders.retain(|leader| leader.seconds <= limit || leader.measurement.seconds().median < usual);
-        let close = self.leaders.len();
-        let count = close.min((turns / 2.0 / FEWEST_ROUNDS) as usize);
-        if let Some(heat) = self.heat(if count > 2 { count } else { 0 }, allowed / 2, runner).await? {
-            let standing = |own: &Measurement| {
-                usual * heat.iter().map(|other| own.over(other).median).product::<f64>().powf(1.0 / count as f64)
-            };
-            self.leaders.truncate(count);
-            self.leaders
-                .iter_mut()
-                .zip(&heat)
-                .for_each(|(leader, fresh)| (leader.seconds, leader.measurement) = (standing(fresh), fresh.clone()));
-            self.leaders.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+
+        let count = finalists.min((turns / 2.0 / FEWEST_ROUNDS) as usize);
+        if count > 2
+            && let Some(heat) = self.heat(count, allowed / 2, runner).await?
+        {
+            self.rank_by(&heat, usual);
         }
-        let count = close.min(2).min((turns / FEWEST_ROUNDS) as usize);
-        let Some(heat) = self.heat(count, end.saturating_duration_since(Instant::now()), runner).await? else {
-            return Ok(None);
-        };
-        self.leaders.iter_mut().zip(heat).for_each(|(leader, fresh)| leader.measurement = fresh);
+
+        let count = finalists.min(2).min((turns / FEWEST_ROUNDS) as usize);
+        let Some(heat) = self.heat(count, until(end), runner).await? else { return Ok(None) };
+        for (leader, fresh) in self.leaders.iter_mut().zip(heat) {
+            leader.measurement = fresh;
+        }
         let [winner, second] = &mut self.leaders[..count] else { return Ok(None) };
         if chance_of_wins(&second.measurement.ratios(&winner.measurement)) < SIGNIFICANCE {
             std::mem::swap(winner, second);
@@ -56,6 +56,17 @@ impl Search {
             ratio: second.measurement.over(&winner.measurement),
             p_value: chance_of_wins(&winner.measurement.ratios(&second.measurement)),
         }))
+    }
+
+    /// Keeps the leaders that ran in `heat`. Each gets `usual` seconds times the geometric mean of its ratios to all.
+    fn rank_by(&mut self, heat: &[Measurement], usual: f64) {
+        self.leaders.truncate(heat.len());
+        for (leader, fresh) in self.leaders.iter_mut().zip(heat) {
+            let product: f64 = heat.iter().map(|other| fresh.over(other).median).product();
+            leader.seconds = usual * product.powf(1.0 / heat.len() as f64);
+            leader.measurement = fresh.clone();
+        }
+        self.leaders.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
     }
 
     /// Times the first `count` leaders side by side.

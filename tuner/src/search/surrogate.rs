@@ -7,8 +7,9 @@ use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 use sched_planner::generate::{Choices, numbers_in};
 use std::collections::HashMap;
 
-/// The typical effect of one decision, and of their interplay.
+/// The typical effect of one decision.
 const OWN_EFFECT: f64 = 0.04;
+/// The typical effect of the interplay of all decisions.
 const JOINT_EFFECT: f64 = 0.07;
 /// How much of the interplay is left when one decision changes.
 const KEPT: f64 = 0.8;
@@ -21,6 +22,13 @@ const KINSHIP: f64 = 0.7;
 /// A number for the option of each decision, in the order of a [`Vocabulary`]. 0 is a decision that was not made.
 pub type Point = Vec<u16>;
 
+/// One option of one decision, by their numbers in a [`Vocabulary`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Word {
+    pub decision: usize,
+    pub option: u16,
+}
+
 /// The decisions and options that have been seen.
 #[derive(Default)]
 pub struct Vocabulary {
@@ -31,13 +39,13 @@ pub struct Vocabulary {
 struct Options {
     name: String,
     labels: Vec<String>,
-    /// How alike each is to those up to itself, from 0 to 1.
+    /// How alike each option is to the earlier ones and to itself, from 0 to 1.
     likeness: Vec<Vec<f64>>,
 }
 
 impl Vocabulary {
-    /// The position of a decision, and the number of its option.
-    pub fn word(&mut self, name: &str, label: &str) -> (usize, u16) {
+    /// The word for an option of a decision. What is new gets the next number.
+    pub fn word(&mut self, name: &str, label: &str) -> Word {
         let position = *self.positions.entry(name.to_owned()).or_insert_with(|| {
             self.decisions.push(Options {
                 name: name.to_owned(),
@@ -52,7 +60,7 @@ impl Vocabulary {
             labels.push(label.to_owned());
             labels.len() - 1
         });
-        (position, option as u16)
+        Word { decision: position, option: option as u16 }
     }
 
     pub fn point(&mut self, choices: &Choices) -> Point {
@@ -77,26 +85,25 @@ impl Vocabulary {
 }
 
 /// `point` with one option changed.
-pub fn changed(mut point: Point, (position, option): (usize, u16)) -> Point {
-    point.resize(point.len().max(position + 1), 0);
-    point[position] = option;
+pub fn changed(mut point: Point, word: Word) -> Point {
+    point.resize(point.len().max(word.decision + 1), 0);
+    point[word.decision] = word.option;
     point
 }
 
 /// How alike two different options are: not at all, unless they are the same but for their numbers.
 fn kinship(a: &str, b: &str) -> f64 {
-    let words = |label: &str| label.replace(|c: char| c.is_ascii_digit(), "");
+    let without_digits = |label: &str| label.replace(|c: char| c.is_ascii_digit(), "");
     let (ours, theirs) = (numbers_in(a), numbers_in(b));
-    let distance: f64 = ours
-        .iter()
-        .zip(&theirs)
-        .map(|(ours, theirs)| ((*ours as f64 + 0.1) / (*theirs as f64 + 0.1)).ln().powi(2))
-        .sum();
-    if !ours.is_empty() && ours.len() == theirs.len() && words(a) == words(b) {
-        KINSHIP * (-distance).exp()
-    } else {
-        0.0
+    if ours.is_empty() || ours.len() != theirs.len() || without_digits(a) != without_digits(b) {
+        return 0.0;
     }
+    let mut distance = 0.0;
+    for (ours, theirs) in ours.into_iter().zip(theirs) {
+        let ratio = (ours as f64 + 0.1) / (theirs as f64 + 0.1);
+        distance += ratio.ln().powi(2);
+    }
+    KINSHIP * (-distance).exp()
 }
 
 /// What is known of one trial, as logarithms.
@@ -107,6 +114,7 @@ pub struct Example<'a> {
     pub misses: Option<f64>,
 }
 
+/// The fitted model of the logarithm of a candidate's time.
 pub struct Surrogate<'a> {
     vocabulary: &'a Vocabulary,
     points: Vec<&'a Point>,
@@ -123,26 +131,24 @@ impl<'a> Surrogate<'a> {
             DMatrix::from_fn(count, count, |a, b| vocabulary.covariance(examples[a].point, examples[b].point));
         let factor = |noise: f64| Cholesky::new(&covariances + DMatrix::identity(count, count) * noise.powi(2));
         let times = DVector::from_iterator(count, examples.iter().map(|example| example.time));
-        let (mean, own) = (times.mean(), factor(TIME_NOISE)?);
+        let mean = times.mean();
         let times = times.add_scalar(-mean);
+        let time_factor = factor(TIME_NOISE)?;
+
         let counted: Vec<_> = examples.iter().filter_map(|example| example.misses).collect();
-        let usual = counted.iter().sum::<f64>() / counted.len().max(1) as f64;
-        let misses = DVector::from_iterator(
-            count,
-            examples.iter().map(|example| example.misses.map_or(0.0, |misses| misses - usual)),
-        );
-        let explained = &misses * (misses.dot(&times) / misses.norm_squared().max(f64::MIN_POSITIVE)).max(0.0);
-        let mut weights = own.solve(&(times - &explained));
+        let mean_misses = counted.iter().sum::<f64>() / counted.len().max(1) as f64;
+        let misses = examples.iter().map(|example| example.misses.map_or(0.0, |misses| misses - mean_misses));
+        let misses = DVector::from_iterator(count, misses);
+        // This is a least-squares fit, in which more misses never make a kernel faster.
+        let slope = misses.dot(&times) / misses.norm_squared().max(f64::MIN_POSITIVE);
+        let explained = &misses * slope.max(0.0);
+
+        let mut weights = time_factor.solve(&(times - &explained));
         if !counted.is_empty() {
             weights += factor(COUNT_NOISE)?.solve(&explained);
         }
-        Some(Surrogate {
-            vocabulary,
-            points: examples.iter().map(|example| example.point).collect(),
-            factor: own,
-            mean,
-            weights,
-        })
+        let points = examples.iter().map(|example| example.point).collect();
+        Some(Surrogate { vocabulary, points, factor: time_factor, mean, weights })
     }
 
     /// The expected logarithm of a candidate's time, and its standard deviation.

@@ -1,6 +1,6 @@
 //! Writes down the tuning of one payload: each trial, each new best, and the result. A later run resumes from that.
 
-use super::Event;
+use super::settings::Event;
 use crate::measure::{Measurement, Roofs};
 use crate::records::{
     self, Digest, FORMAT, LayerTime, Outcome, Records, RunnerUp, Setup, Shape, Share, Stop, Summary, Trial, digest,
@@ -29,15 +29,24 @@ pub struct Book {
     pub layers: Vec<LayerTime>,
     pub roofs: Roofs,
     pub runner_up: Option<RunnerUp>,
-    /// The trials in all, and those of earlier runs with the time that they took.
+    /// How many trials there have been, in all runs.
     pub trials: usize,
-    pub resumed: (usize, f64),
-    /// The time that this run spent on the payload until it last turned to it, and when that was.
+    pub resumed: Resumed,
+    /// The time that this run had spent on the payload when it last turned to it.
     pub spent: Duration,
+    /// When this run last turned to the payload.
     pub since: Instant,
 }
 
+/// What earlier runs with the same settings have done.
+#[derive(Default)]
+pub struct Resumed {
+    pub trials: usize,
+    pub elapsed_seconds: f64,
+}
+
 impl Book {
+    /// Adds the time since the run turned to this payload to the time spent.
     pub fn pause(&mut self) {
         self.spent += std::mem::replace(&mut self.since, Instant::now()).elapsed();
     }
@@ -46,6 +55,7 @@ impl Book {
         (self.spent + self.since.elapsed()).as_secs_f64()
     }
 
+    /// Writes the final winner and its report.
     pub fn publish(&self, best: &Leader, stop: Stop, report: &mut dyn FnMut(Event)) -> Result<(), Diagnostic> {
         let summary = self.write(best, stop, report)?;
         write_report(&self.records.folder)?;
@@ -61,7 +71,7 @@ impl Book {
             setup: self.setup.clone(),
             stop,
             trials: self.trials,
-            resumed_trials: self.resumed.0,
+            resumed_trials: self.resumed.trials,
             elapsed_seconds: self.elapsed_seconds(),
             choices: best.choices.clone(),
             best: Some(digest(&best.built.schedule)),
@@ -79,7 +89,9 @@ impl Book {
             measurement: best.measurement.clone(),
         };
         let kept = self.records.write_winner(self.payload.text(), &best.built.schedule, &summary)?;
-        if let Some(folder) = kept.filter(|_| !self.is_new_layer) {
+        if !self.is_new_layer
+            && let Some(folder) = kept
+        {
             let message = format!(
                 "the winner in {} has been edited, or is for another payload or other settings. It is kept in {}",
                 self.records.folder.display(),
@@ -91,36 +103,42 @@ impl Book {
     }
 }
 
-/// Tells `search` of the trials that earlier runs made under `key`. Returns their count and the time that they took.
+/// Tells `search` of the trials that earlier runs made under `key`.
 pub fn resume(
     search: &mut Search,
     records: &mut Records,
     key: Option<Digest>,
     earlier: Option<&Summary>,
-) -> Result<(usize, f64), Diagnostic> {
-    let (mut count, mut elapsed_seconds, mut has_winner) = (0, 0.0, false);
+) -> Result<Resumed, Diagnostic> {
     let is_joined = earlier.is_some_and(|summary| !summary.schedules.is_empty() || !summary.layers.is_empty());
+    let mut resumed = Resumed::default();
+    let mut has_winner = false;
     let mut is_outdated = false;
     read_trials(&records.folder, |trial| {
-        if trial.setup.key == key {
-            let has_won = earlier.is_some_and(|summary| summary.choices == trial.choices);
-            (count, elapsed_seconds, has_winner) = (count + 1, trial.elapsed_seconds, has_winner || has_won);
-            // A winner of another version of the generator cannot be made from its choices.
-            is_outdated |=
-                has_won && !is_joined && trial.schedule != Some(search.space.candidate(&trial.choices).digest);
-            search.resume(trial, has_won);
+        if trial.setup.key != key {
+            return;
         }
+        resumed.trials += 1;
+        resumed.elapsed_seconds = trial.elapsed_seconds;
+        let has_won = earlier.is_some_and(|summary| summary.choices == trial.choices);
+        has_winner |= has_won;
+        // A winner of another version of the generator cannot be made from its choices.
+        is_outdated |= has_won && !is_joined && trial.schedule != Some(search.space.candidate(&trial.choices).digest);
+        search.resume(trial, has_won);
     })?;
     if !is_outdated && (has_winner || is_joined) {
         records.allow_replacing(earlier.and_then(|summary| summary.best));
     }
     // A winner may come without its trial, as from version control. One of bands or layers is made of theirs again.
-    if let Some(summary) = earlier.filter(|_| !has_winner && !is_joined) {
-        count += 1;
+    if !has_winner
+        && !is_joined
+        && let Some(summary) = earlier
+    {
+        resumed.trials += 1;
         let trial = Trial {
             format: FORMAT,
-            number: count,
-            elapsed_seconds,
+            number: resumed.trials,
+            elapsed_seconds: resumed.elapsed_seconds,
             setup: summary.setup.clone(),
             choices: summary.choices.clone(),
             schedule: Some(search.space.candidate(&summary.choices).digest),
@@ -133,7 +151,7 @@ pub fn resume(
         records.append(&trial)?;
         search.resume(trial, true);
     }
-    Ok((count, elapsed_seconds))
+    Ok(resumed)
 }
 
 /// Writes a search down as it goes.
@@ -151,7 +169,7 @@ impl Log for Recorder<'_, '_> {
         let trial = Trial {
             format: FORMAT,
             number: self.book.trials,
-            elapsed_seconds: self.book.resumed.1 + self.book.elapsed_seconds(),
+            elapsed_seconds: self.book.resumed.elapsed_seconds + self.book.elapsed_seconds(),
             setup: self.book.setup.clone(),
             choices,
             schedule: Some(schedule),

@@ -7,8 +7,9 @@ use sched_interpreter::Program;
 use sched_ir::{Diagnostic, Dim};
 
 const MOST_BANDS: usize = 4;
-/// The least ratio between the ends of a band, and of a rung on which winners are compared.
+/// The least ratio between the ends of a band.
 const BAND_RATIO: f64 = 4.0;
+/// The least ratio between the ends of a rung, which is a narrow range on which winners are compared.
 const RUNG_RATIO: f64 = 1.4;
 const MOST_RUNGS: usize = 24;
 /// What a further schedule must gain, as a sum of logarithms over the rungs.
@@ -29,20 +30,32 @@ pub fn rungs(sizes: &[Dim]) -> Vec<Vec<Dim>> {
 
 /// Cuts all sizes together into at most `most` geometric steps. Sizes up to `floor` are not told apart.
 fn cut(sizes: &[Dim], ratio: f64, most: usize, floor: i64) -> Vec<Vec<Dim>> {
-    let span = |dim: &Dim| (dim.high as f64 / dim.low.max(floor) as f64).max(1.0);
-    let count = sizes.iter().map(|dim| span(dim).log(ratio).round() as usize).max().unwrap_or(0).clamp(1, most);
-    let step = |number: usize| {
-        let part = |dim: &Dim| {
-            let edge =
-                |number: usize| (dim.high as f64 / span(dim).powf(1.0 - number as f64 / count as f64)).round() as i64;
-            let nearest = dim.within(0, edge(number + 1)).map(|below| Dim { low: below.high, ..below });
-            dim.within(if number == 0 { 0 } else { edge(number) + 1 }, edge(number + 1)).or(nearest)
-        };
-        sizes.iter().map(part).collect::<Option<Vec<_>>>()
-    };
-    let mut steps: Vec<_> = (0..count).filter_map(step).collect();
+    let count = sizes.iter().map(|dim| span(dim, floor).log(ratio).round() as usize).max().unwrap_or(0).clamp(1, most);
+    let mut steps: Vec<Vec<Dim>> = Vec::new();
+    for number in 0..count {
+        if let Some(step) = sizes.iter().map(|dim| step_of(dim, number, count, floor)).collect() {
+            steps.push(step);
+        }
+    }
     steps.dedup_by_key(|step| largest_product(step));
     steps
+}
+
+/// The ratio between the ends of a range.
+fn span(dim: &Dim, floor: i64) -> f64 {
+    (dim.high as f64 / dim.low.max(floor) as f64).max(1.0)
+}
+
+/// The values of `dim` in one of `count` geometric steps. A step that holds none gets the nearest value below it.
+fn step_of(dim: &Dim, number: usize, count: usize, floor: i64) -> Option<Dim> {
+    let edge = |number: usize| {
+        let share_above = 1.0 - number as f64 / count as f64;
+        (dim.high as f64 / span(dim, floor).powf(share_above)).round() as i64
+    };
+    let low = if number == 0 { 0 } else { edge(number) + 1 };
+    let high = edge(number + 1);
+    let nearest = dim.within(0, high).map(|below| Dim { low: below.high, ..below });
+    dim.within(low, high).or(nearest)
 }
 
 /// The product of the largest sizes.
@@ -60,12 +73,15 @@ pub fn assign(seconds: &[Vec<Option<f64>>]) -> Vec<usize> {
     // For each winner, the cheapest assignment so far that ends with it.
     let mut paths: Vec<(f64, Vec<usize>)> = vec![(0.0, Vec::new()); seconds.first().map_or(0, Vec::len)];
     for times in seconds {
-        let extend = |(winner, time): (usize, &Option<f64>)| {
+        let mut longer = Vec::new();
+        for (winner, time) in times.iter().enumerate() {
             let cost = |from: usize| paths[from].0 + if from == winner { 0.0 } else { WORTH_A_SCHEDULE };
             let from = (0..=winner).min_by(|a, b| cost(*a).total_cmp(&cost(*b))).expect("it may stay");
-            (cost(from) + time.map_or(f64::INFINITY, f64::ln), [&paths[from].1[..], &[winner]].concat())
-        };
-        paths = times.iter().enumerate().map(extend).collect();
+            let mut path = paths[from].1.clone();
+            path.push(winner);
+            longer.push((cost(from) + time.map_or(f64::INFINITY, f64::ln), path));
+        }
+        paths = longer;
     }
     paths.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map_or_default(|(_, path)| path)
 }

@@ -1,6 +1,6 @@
 //! Waiting for work, unless a signal ends the run, and saying so if that takes longer than the budget.
 
-use super::Settings;
+use super::settings::Settings;
 use sched_ir::Source;
 use std::time::{Duration, Instant};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -8,6 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 /// With no budget, the user expects to wait for the first choice, but not longer than this without a word.
 const SILENCE_WITHOUT_BUDGET: Duration = Duration::from_secs(15);
 
+/// The signals that end a run, and whether one has come.
 pub struct Waiting {
     signals: [Signal; 2],
     /// Whether a signal has come.
@@ -43,9 +44,11 @@ impl Waiting {
         None
     }
 
-    /// The same for work that the budget cannot cut short, because `payload` has no checked schedule until it ends.
+    /// Like [`Waiting::unless_interrupted`], for work that the budget cannot cut short because
+    /// `payload` has no checked schedule until it ends.
     pub async fn for_first_schedule<T>(&mut self, payload: &Source, work: impl Future<Output = T>) -> Option<T> {
-        let (mut late, on_note) = (self.late.take(), self.on_note);
+        let mut late = self.late.take();
+        let on_note = self.on_note;
         let announced = async {
             let mut work = std::pin::pin!(work);
             if let Some(moment) = late {

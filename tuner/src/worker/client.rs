@@ -1,130 +1,39 @@
-//! The tuner's side: the line to one worker, and the workers as one payload sees them.
+//! The workers as one payload sees them: each is given the payload before its first request.
 
+use super::line::{Line, Session};
 use super::pool::Pool;
-use super::{Build, Built, Failure, Hello, Job, Loaded, Request, Runner, Runners, Time, Timings};
+use super::protocol::{Build, Built, Failure, Job, Loaded, Request, Time, Timings};
+use super::runner::{Runner, Runners};
 use crate::records::Digest;
 use futures_util::StreamExt;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use sched_ir::{Diagnostic, Place};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::cell::{Cell, RefCell};
-use std::io;
-use std::rc::{Rc, Weak};
-use std::time::Duration;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::process::{ChildStdin, ChildStdout};
+use std::rc::Rc;
 
-/// A worker that has been silent for this long is lost. It sends a heartbeat each second.
-const SILENCE: Duration = Duration::from_secs(8);
 /// A payload is given up after this many failures in a row, and one more for each worker.
 const MOST_FAILURES: usize = 3;
-
-/// The line to a running worker.
-pub struct Line {
-    input: ChildStdin,
-    output: Lines<BufReader<ChildStdout>>,
-    /// The process that it was started by.
-    pub launcher: Option<u32>,
-    /// What has yet to be written. A caller may give up in the middle of a line.
-    unsent: io::Cursor<Vec<u8>>,
-    sessions: Vec<Session>,
-    opened: u64,
-    loss: Option<String>,
-}
-
-/// A payload on one worker.
-struct Session {
-    number: u64,
-    job: Weak<Workers>,
-    is_loaded: bool,
-    /// Whether a request is under way.
-    is_busy: bool,
-    /// The code that it holds.
-    codes: Vec<Digest>,
-}
-
-impl Line {
-    /// Waits, for as long as a queue holds it back, until a worker says what it is.
-    pub async fn greet((input, output): (ChildStdin, ChildStdout), launcher: Option<u32>) -> io::Result<(Line, Hello)> {
-        let mut output = BufReader::new(output).lines();
-        let text = output.next_line().await?.ok_or_else(|| io::Error::other("it ended before it had started"))?;
-        let foreign = |_| io::Error::other(format!("it is no sched of this version, and said: {text:.200}"));
-        let hello = serde_json::from_str(&text).map_err(foreign)?;
-        Ok((
-            Line { input, output, launcher, unsent: Default::default(), sessions: Vec::new(), opened: 0, loss: None },
-            hello,
-        ))
-    }
-
-    /// Why the worker cannot be used any more, if it cannot.
-    pub fn loss(&self) -> Option<String> {
-        self.loss.clone()
-    }
-
-    fn session_of(&self, job: &Rc<Workers>) -> Option<usize> {
-        self.sessions.iter().position(|session| session.job.as_ptr() == Rc::as_ptr(job))
-    }
-
-    fn post(&mut self, number: u64, message: &impl Serialize) {
-        let bytes = self.unsent.get_mut();
-        bytes.extend(format!("{number} ").bytes());
-        serde_json::to_writer(&mut *bytes, message).expect("a message is plain data");
-        bytes.push(b'\n');
-    }
-
-    /// Ends the sessions that have no job any more, and those whose work was given up: it would disturb the next.
-    fn tidy(&mut self, job: &Rc<Workers>) {
-        let is_over = |session: &mut Session| {
-            session.job.strong_count() == 0
-                || (session.is_busy && (session.is_loaded || session.job.as_ptr() != Rc::as_ptr(job)))
-        };
-        for Session { number, .. } in self.sessions.extract_if(.., is_over) {
-            self.unsent.get_mut().extend(format!("{number}\n").bytes());
-        }
-    }
-
-    /// Sends what has been posted, and waits for a session's answer. `None` if that has died.
-    async fn answer(&mut self, number: u64) -> io::Result<Option<String>> {
-        let write = async {
-            self.input.write_all_buf(&mut self.unsent).await?;
-            self.unsent = Default::default();
-            Ok(())
-        };
-        let read = async {
-            loop {
-                let line = tokio::time::timeout(SILENCE, self.output.next_line()).await;
-                let line = line.map_err(|_| io::Error::other("it has stopped answering"))??;
-                let line = line.ok_or_else(|| io::Error::other("it ended without an answer"))?;
-                let (from, text) = line.split_once(' ').map_or((&*line, None), |(from, text)| (from, Some(text)));
-                if from.parse() == Ok(number) {
-                    return Ok(text.map(str::to_owned));
-                }
-            }
-        };
-        // The answer comes after all has been written, unless the session dies first.
-        tokio::pin!(read);
-        tokio::select! {
-            written = write => match written { Ok(()) => read.await, Err(error) => Err(error) },
-            answer = &mut read => answer,
-        }
-    }
-}
 
 /// The pool, with the job that each worker is given before its first request.
 pub struct Workers {
     pool: Rc<Pool>,
-    job: Job,
-    /// What the first of them made of it, until that is taken.
+    job: Rc<Job>,
+    /// What the first worker made of the job, until that is taken.
     loaded: RefCell<Option<Loaded>>,
-    /// How often one has failed since the last answer.
+    /// How often a worker has failed since the last answer.
     failures: Cell<usize>,
 }
 
 impl Workers {
     pub async fn load(pool: &Rc<Pool>, job: Job) -> Result<(Rc<Workers>, Loaded), Diagnostic> {
-        let workers = Rc::new(Workers { pool: pool.clone(), job, loaded: RefCell::default(), failures: Cell::new(0) });
+        let workers = Rc::new(Workers {
+            pool: pool.clone(),
+            job: Rc::new(job),
+            loaded: RefCell::default(),
+            failures: Cell::new(0),
+        });
         workers.supply(1).next().await?;
         let loaded = workers.loaded.take().expect("a worker has loaded it");
         Ok((workers, loaded))
@@ -154,6 +63,7 @@ impl Workers {
     }
 }
 
+/// The workers of one payload, as they become ready.
 pub struct Supply {
     workers: Rc<Workers>,
     width: usize,
@@ -172,7 +82,7 @@ impl Runners for Supply {
                     Err(_) if worker.is_replaceable() => {}
                     outcome => return outcome.map(|()| worker),
                 },
-                line = workers.pool.take(|line| line.session_of(workers).is_some()), if loading.len() < *width => {
+                line = workers.pool.take(|line| line.session(&workers.job).is_some()), if loading.len() < *width => {
                     let line = Some(line.map_err(|error| error.or_at(workers.place()))?);
                     let mut worker = Worker { workers: workers.clone(), line, has_failed: false };
                     loading.push(Box::pin(async move { (worker.load().await, worker) }));
@@ -190,38 +100,35 @@ pub struct Worker {
 }
 
 impl Worker {
-    fn line(&mut self) -> (&mut Line, &Rc<Workers>) {
-        (self.line.as_mut().expect("it is there until the drop"), &self.workers)
+    fn line(&mut self) -> &mut Line {
+        self.line.as_mut().expect("it is there until the drop")
     }
 
     fn session(&mut self) -> &mut Session {
-        let (line, workers) = self.line();
-        let position = line.session_of(workers).expect("it has the payload");
-        &mut line.sessions[position]
+        let job = self.workers.job.clone();
+        self.line().session_mut(&job).expect("it has the payload")
     }
 
+    /// Has the worker load the payload, unless it has already.
     async fn load(&mut self) -> Result<(), Diagnostic> {
-        let (line, workers) = self.line();
-        line.tidy(workers);
-        if line.session_of(workers).is_none() {
-            line.opened += 1;
-            let (number, job) = (line.opened, Rc::downgrade(workers));
-            line.sessions.push(Session { number, job, is_loaded: false, is_busy: true, codes: Vec::new() });
-            line.post(number, &workers.job);
+        let job = self.workers.job.clone();
+        self.line().open(&job);
+        if self.session().is_loaded {
+            return Ok(());
         }
-        if !self.session().is_loaded {
-            let loaded = self.receive::<Result<Loaded, Diagnostic>>().await?;
-            // A session that refuses its payload ends.
-            (self.session().is_loaded, self.session().is_busy) = (true, loaded.is_err());
-            self.workers.loaded.replace(Some(loaded?));
-        }
+        let loaded = self.receive::<Result<Loaded, Diagnostic>>().await?;
+        self.session().is_loaded = true;
+        // A session that refuses its payload ends.
+        self.session().is_busy = loaded.is_err();
+        self.workers.loaded.replace(Some(loaded?));
         Ok(())
     }
 
+    /// Sends a request and waits for its answer, whose type [`Request`] documents.
     pub async fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Diagnostic> {
         self.session().is_busy = true;
         let number = self.session().number;
-        self.line().0.post(number, request);
+        self.line().post(number, request);
         let answer = self.receive().await?;
         self.session().is_busy = false;
         self.workers.failures.set(0);
@@ -230,26 +137,23 @@ impl Worker {
 
     async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Diagnostic> {
         let number = self.session().number;
-        let line = self.line().0;
-        let why = match line
-            .answer(number)
-            .await
-            .and_then(|text| Ok(text.map(|text| serde_json::from_str(&text)).transpose()?))
-        {
-            Ok(Some(answer)) => return Ok(answer),
-            Ok(None) => "it ended without an answer".to_owned(),
-            Err(error) => line.loss.insert(error.to_string()).clone(),
+        let why = match self.line().receive(number).await {
+            Ok(answer) => return Ok(answer),
+            Err(why) => why,
         };
-        // Still busy, so the next use begins a new session.
-        (self.has_failed, self.session().is_loaded) = (true, true);
-        self.workers.failures.set(self.workers.failures.get() + 1);
+        self.has_failed = true;
+        // A session that is loaded and still busy is ended, so the next use begins a new one.
+        self.session().is_loaded = true;
+        self.workers.failures.update(|count| count + 1);
         Err(Diagnostic::error(self.workers.place(), format!("the worker process failed: {why}")))
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.line.take().into_iter().for_each(|line| self.workers.pool.give_back(line));
+        if let Some(line) = self.line.take() {
+            self.workers.pool.give_back(line);
+        }
     }
 }
 
@@ -266,7 +170,7 @@ impl Runner for Worker {
     }
 
     fn holds(&self, code: Digest) -> bool {
-        let session = self.line.as_ref().and_then(|line| line.sessions.get(line.session_of(&self.workers)?));
+        let session = self.line.as_ref().and_then(|line| line.session(&self.workers.job));
         session.is_some_and(|session| session.codes.contains(&code))
     }
 

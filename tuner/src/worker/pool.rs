@@ -1,7 +1,7 @@
 //! The workers of a run: starting them, lending them out, replacing a lost one, and ending them all.
 
-use super::Hello;
-use super::client::Line;
+use super::line::Line;
+use super::protocol::Hello;
 use futures_util::StreamExt;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -13,7 +13,7 @@ use sched_system::stop_with_parent;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::OsString;
 use std::process::Stdio;
-use std::task::{Poll, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use tokio::process::{Child, Command};
 
@@ -34,6 +34,7 @@ pub struct Launch {
 /// A launcher's process, and what its worker says once it has started.
 type Greeting = LocalBoxFuture<'static, (Option<u32>, std::io::Result<(Line, Hello)>)>;
 
+/// All workers of a run.
 pub struct Pool {
     launch: Launch,
     /// The threads that kernels are to use, if the user has said.
@@ -45,12 +46,12 @@ pub struct Pool {
     idle: RefCell<Vec<Line>>,
     lent: Cell<usize>,
     waiting: Cell<Option<Waker>>,
-    /// Why the last one could not be used.
+    /// Why the last worker could not be used.
     trouble: RefCell<String>,
 }
 
 impl Pool {
-    /// Call it inside the runtime.
+    /// Starts the workers. Call it inside the runtime.
     pub fn start(launch: &Launch, threads: Option<usize>) -> Pool {
         let pool = Pool {
             launch: launch.clone(),
@@ -80,12 +81,13 @@ impl Pool {
         launchers.retain_mut(|launcher| matches!(launcher.try_wait(), Ok(None)));
         match command.kill_on_drop(true).spawn() {
             Ok(mut child) => {
-                let (id, pipes) = (child.id(), child.stdin.take().zip(child.stdout.take()).expect("both are piped"));
+                let id = child.id();
+                let pipes = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
                 self.starting.borrow().push(Box::pin(async move { (id, Line::greet(pipes, id).await) }));
                 launchers.push(child);
             }
             Err(error) => {
-                drop(self.trouble.replace(format!("cannot run {}: {error}", self.launch.command[0].display())))
+                self.trouble.replace(format!("cannot run {}: {error}", self.launch.command[0].display()));
             }
         }
     }
@@ -101,24 +103,16 @@ impl Pool {
     /// An idle worker, and one that `suits` if there is such. It must be given back. Only one caller may wait at a time.
     pub async fn take(&self, suits: impl Fn(&Line) -> bool) -> Result<Line, Diagnostic> {
         std::future::poll_fn(|context| {
-            while let Poll::Ready(Some((id, started))) = { self.starting.borrow_mut().poll_next_unpin(context) } {
-                match started
-                    .map_err(|error| error.to_string())
-                    .and_then(|(line, hello)| self.admit(hello).map(|()| line))
-                {
-                    Ok(line) => self.idle.borrow_mut().push(line),
-                    Err(why) => self.dismiss(id, why),
-                }
-            }
+            self.poll_starting(context);
             let mut idle = self.idle.borrow_mut();
-            if let Some(position) = idle.iter().position(&suits).or((!idle.is_empty()).then_some(0)) {
+            if !idle.is_empty() {
+                let position = idle.iter().position(&suits).unwrap_or(0);
                 self.lent.set(self.lent.get() + 1);
                 return Poll::Ready(Ok(idle.remove(position)));
-            } else if self.lent.get() == 0 && self.starting.borrow().is_empty() {
-                return Poll::Ready(Err(Diagnostic::error(
-                    None,
-                    format!("there is no worker: {}", self.trouble.borrow()),
-                )));
+            }
+            if self.lent.get() == 0 && self.starting.borrow().is_empty() {
+                let message = format!("there is no worker: {}", self.trouble.borrow());
+                return Poll::Ready(Err(Diagnostic::error(None, message)));
             }
             self.waiting.set(Some(context.waker().clone()));
             Poll::Pending
@@ -126,7 +120,23 @@ impl Pool {
         .await
     }
 
-    /// Times from different processors or compilers must never be ranked together.
+    /// Admits or dismisses each worker that has finished starting.
+    fn poll_starting(&self, context: &mut Context) {
+        loop {
+            let next = self.starting.borrow_mut().poll_next_unpin(context);
+            let Poll::Ready(Some((launcher, greeting))) = next else { return };
+            let admitted = match greeting {
+                Ok((line, hello)) => self.admit(hello).map(|()| line),
+                Err(error) => Err(error.to_string()),
+            };
+            match admitted {
+                Ok(line) => self.idle.borrow_mut().push(line),
+                Err(why) => self.dismiss(launcher, why),
+            }
+        }
+    }
+
+    /// Refuses a worker unlike the first. Times from different processors or compilers must never be ranked together.
     fn admit(&self, hello: Hello) -> Result<(), String> {
         if hello.version != compiler_version() {
             return Err(format!("it runs sched {}, and this is {}", hello.version, compiler_version()));
@@ -151,7 +161,7 @@ impl Pool {
         self.trouble.replace(why);
     }
 
-    /// One that has been lost is replaced.
+    /// Takes back a worker that was lent. If it has been lost, another is started.
     pub fn give_back(&self, line: Line) {
         self.lent.set(self.lent.get() - 1);
         match line.loss() {
@@ -161,7 +171,9 @@ impl Pool {
             }
             None => self.idle.borrow_mut().push(line),
         }
-        self.waiting.take().into_iter().for_each(Waker::wake);
+        if let Some(waker) = self.waiting.take() {
+            waker.wake();
+        }
     }
 
     /// Ends every worker, and waits until its launcher has gone. One that is killed may leave its job in a queue.

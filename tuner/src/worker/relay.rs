@@ -2,7 +2,7 @@
 //!
 //! A line is a session's number, a space and JSON. The number alone ends that session, or says that it has died.
 
-use super::Hello;
+use super::protocol::Hello;
 use sched_backend::compiler_version;
 use sched_machine::{CacheShape, Cpu, allowed_cores};
 use std::collections::HashMap;
@@ -33,7 +33,9 @@ pub fn relay(session: &mut Command) -> io::Result<()> {
     for line in io::stdin().lock().split(b'\n') {
         let line = line?;
         let Some(space) = line.iter().position(|byte| *byte == b' ') else {
-            sessions.remove(&line).into_iter().try_for_each(end)?;
+            if let Some(child) = sessions.remove(&line) {
+                end(child)?;
+            }
             continue;
         };
         let child = match sessions.entry(line[..space].to_vec()) {
@@ -66,11 +68,14 @@ fn end(mut child: Child) -> io::Result<()> {
 
 fn send(parts: &[&[u8]]) -> io::Result<()> {
     let mut output = io::stdout().lock();
-    parts.iter().chain([&&b"\n"[..]]).try_for_each(|part| output.write_all(part))?;
+    for part in parts {
+        output.write_all(part)?;
+    }
+    output.write_all(b"\n")?;
     output.flush()
 }
 
-/// Processors that LLVM takes for one differ in their clocks and their last caches.
+/// The name that the processor gives itself. Processors that LLVM takes for one differ in their clocks and their last caches.
 fn machine() -> String {
     let described = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     described.lines().find(|line| line.starts_with("model name")).unwrap_or_default().to_owned()

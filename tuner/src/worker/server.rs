@@ -1,23 +1,24 @@
 //! A worker's session for one payload.
 
-use super::{Build, Built, Failure, Job, Loaded, Request, Rung, Sweep, Time, Timings};
+use super::protocol::{Build, Built, Failure, Job, Loaded, Request, Rung, Sweep, Time, Timings};
+use crate::blueprint::{Blueprint, origins};
 use crate::measure::{Counters, Effort, Measurement, Roofs, Timer};
 use crate::records::{Digest, Outcome, Shape, digest};
-use crate::space::{Blueprint, origins};
 use sched_backend::{Evidence, Kernel, Mismatch, Object, Payload, Reference, pin_threads, set_threads, warm_up};
 use sched_interpreter::{Checks, Program, Template};
 use sched_ir::{Diagnostic, Source, ops};
 use sched_machine::{Cpu, Target, allowed_cores};
 use sched_planner::graph::layers::Layers;
-use sched_system::{Death, isolate, isolate_each, watch};
+use sched_system::{Death, isolate, isolate_each, try_isolate, watch};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
 use std::time::{Duration, Instant};
 
-/// A kernel is stopped after this many times the time to beat, and this much more.
-const PATIENCE: (u32, Duration) = (6, Duration::from_millis(300));
+/// A kernel is stopped after this many times the time to beat, and [`EXTRA_PATIENCE`] more.
+const PATIENCE_FACTOR: u32 = 6;
+const EXTRA_PATIENCE: Duration = Duration::from_millis(300);
 /// A kernel that takes this many times the time to beat is not timed beside the other.
 const HOPELESS: f64 = 1.3;
 /// What a first call may spend on page faults and on starting threads, besides a second call's time.
@@ -32,7 +33,10 @@ pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> 
     sched_system::repeat_killed_work();
     let Some(job) = receive::<Job>(&mut input)? else { return Ok(()) };
     let mut session = match Session::open(job) {
-        Ok((session, loaded)) => send(&mut output, &Ok::<_, ()>(loaded)).map(|()| session)?,
+        Ok((session, loaded)) => {
+            send(&mut output, &Ok::<_, ()>(loaded))?;
+            session
+        }
         Err(error) => return send(&mut output, &Err::<(), _>(error)),
     };
     while let Some(request) = receive(&mut input)? {
@@ -42,8 +46,8 @@ pub fn serve(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> 
             Request::Roofs => send(&mut output, &session.roofs())?,
             Request::Sweep { codes, rungs, allowed } => send(&mut output, &session.sweep(&codes, &rungs, allowed))?,
             Request::Origins(composites, winograd) => {
-                let found = isolate(Duration::MAX, || origins(&session.payload, &composites, winograd));
-                send(&mut output, &found.unwrap_or_else(|death| Err(death.into())))?;
+                let found = try_isolate(Duration::MAX, || origins(&session.payload, &composites, winograd));
+                send(&mut output, &found)?;
             }
             Request::Verify(code, allowed) => send(&mut output, &session.verify(code, allowed))?,
         }
@@ -67,7 +71,7 @@ struct Session {
     reference: Reference,
     target: Target,
     objects: HashMap<Digest, Object>,
-    /// Those of them that have given the right results.
+    /// The code that has given the right results, with how that was checked.
     checked: HashMap<Digest, Evidence>,
 }
 
@@ -85,6 +89,7 @@ impl From<Failure> for Unmeasured {
     }
 }
 
+/// What the candidates of a job are made from, and its layers if it is tuned layer by layer. Call it in a child.
 fn analyze(job: &Job) -> Result<(Blueprint, Option<Layers>), Diagnostic> {
     let payload = Payload::load(&job.program)?;
     let Some(file) = &job.program.schedule else {
@@ -102,7 +107,20 @@ fn failure(outcome: Outcome) -> impl Fn(Diagnostic) -> Failure {
 }
 
 fn of_death(death: Death) -> Failure {
-    failure(if matches!(death, Death::TimedOut(_)) { Outcome::TimedOut } else { Outcome::Crashed })(death.into())
+    let outcome = if matches!(death, Death::TimedOut(_)) { Outcome::TimedOut } else { Outcome::Crashed };
+    Failure { outcome, error: death.into() }
+}
+
+/// Whether the payload's file defines other functions too.
+fn has_neighbours(payload: &Payload) -> bool {
+    let Some(module) = payload.function_in_file().parent() else { return false };
+    module.find_all(ops::FUNC_FUNC).iter().filter(|function| function.body().is_some()).count() > 1
+}
+
+/// Whether the first of two kernels has lost their race after this many rounds.
+fn has_lost(timer: &Timer, rounds: usize) -> bool {
+    let Some(limit) = LOST.get(rounds - 1) else { return false };
+    matches!(&timer.measurements()[..], [own, other] if own.over(other).median > *limit)
 }
 
 impl Session {
@@ -123,9 +141,7 @@ impl Session {
         };
         let loaded = Loaded {
             function: payload.signature.name.clone(),
-            has_neighbours: payload.function_in_file().parent().is_some_and(|module| {
-                module.find_all(ops::FUNC_FUNC).iter().filter(|function| function.body().is_some()).count() > 1
-            }),
+            has_neighbours: has_neighbours(&payload),
             notes: payload.notes.clone(),
             workload: payload.workload.clone(),
             shape: Shape::of(&payload, digest(&template)),
@@ -141,7 +157,8 @@ impl Session {
     fn build(&mut self, request: Build) -> Vec<Result<Built, Failure>> {
         self.objects.retain(|code, _| request.keep.contains(code));
         self.checked.retain(|code, _| request.keep.contains(code));
-        let (start, session) = (Instant::now(), &*self);
+        let start = Instant::now();
+        let session = &*self;
         let tasks = request.schedules.into_iter().map(|schedule| move || session.compile(schedule));
         let limit = || request.deadline.saturating_sub(start.elapsed()).min(request.each);
         let outcomes = isolate_each(tasks, allowed_cores(), limit);
@@ -154,12 +171,13 @@ impl Session {
         outcomes.into_iter().map(keep).collect()
     }
 
-    /// Runs in a child.
+    /// The code of a schedule, and its text as `best.mlir` would hold it. Call it in a child.
     fn compile(&self, schedule: Source) -> Result<(Object, String), Diagnostic> {
         let is_template = self.job.program.schedule.is_some();
-        let program = match is_template {
-            true => Program { schedule: Some(schedule), ..self.job.program.clone() },
-            false => Program { checks: Checks::Run, ..Program::new(self.job.program.payload.clone(), Some(schedule)) },
+        let program = if is_template {
+            Program { schedule: Some(schedule), ..self.job.program.clone() }
+        } else {
+            Program { checks: Checks::Run, ..Program::new(self.job.program.payload.clone(), Some(schedule)) }
         };
         let object = self.payload.compile(&program, &self.target, &drop)?;
         self.payload.check_applies_to_file(&program)?;
@@ -167,6 +185,7 @@ impl Session {
         Ok((object, text))
     }
 
+    /// Measures in a child. If a result differs, the reference may learn that it was too strict, and all is done again.
     fn time(&mut self, request: &Time) -> Timings {
         let start = Instant::now();
         let time_left = || request.deadline.saturating_sub(start.elapsed());
@@ -192,47 +211,45 @@ impl Session {
         Ok(measurements)
     }
 
-    /// Runs in a child.
+    /// Checks the code that is new, and times all of it. Call it in a child.
     fn measure(&mut self, request: &Time) -> Result<Vec<Measurement>, Unmeasured> {
         pin_threads(self.job.threads);
-        let (mut timer, crashed) = (Timer::new(Counters::hardware(), self.job.caches), failure(Outcome::Crashed));
+        let mut timer = Timer::new(Counters::hardware(), self.job.caches);
+        let crashed = failure(Outcome::Crashed);
         let calls = 2 * self.payload.signature.timed_sizes().len() as u32 - 1;
         for (position, code) in request.codes.iter().enumerate() {
             let kernel = Kernel::load(&self.objects[code]).map_err(failure(Outcome::Rejected))?;
             match request.to_beat {
-                Some(usual) => watch("the kernel", None, usual * calls * PATIENCE.0 + PATIENCE.1),
+                Some(usual) => watch("the kernel", None, usual * calls * PATIENCE_FACTOR + EXTRA_PATIENCE),
                 None => self.payload.watch_calls("the kernel", 1),
             }
-            let is_new = !self.checked.contains_key(code);
-            if let Some(mismatch) =
-                is_new.then(|| self.reference.check(&kernel)).transpose().map_err(&crashed)?.flatten()
-            {
-                return Err(Unmeasured::Differs(mismatch));
+            let mut first_call = None;
+            if !self.checked.contains_key(code) {
+                if let Some(mismatch) = self.reference.check(&kernel).map_err(&crashed)? {
+                    return Err(Unmeasured::Differs(mismatch));
+                }
+                self.checked.insert(*code, self.reference.evidence.clone());
+                first_call = Some(self.reference.last_call);
             }
-            self.checked.entry(*code).or_insert_with(|| self.reference.evidence.clone());
-            let first_call = is_new.then_some(self.reference.last_call);
             self.payload.watch_calls("the kernel", 2 * request.codes.len() as u32);
-            let Some(usual) = request.to_beat.filter(|_| position == 0) else {
-                timer.add(kernel, first_call);
-                continue;
-            };
-            if first_call.is_some_and(|call| call > 2 * usual + FIRST_CALL) {
-                return Ok(vec![Timer::single(self.reference.last_call)]);
-            }
             timer.add(kernel, first_call);
-            timer.round(self.reference.arrays(), request.effort.turn).map_err(&crashed)?;
-            if timer.measurements()[0].seconds().median > HOPELESS * usual.as_secs_f64() {
-                return Ok(timer.measurements());
+
+            // A challenger that is far slower is not worth a race.
+            if position == 0
+                && let Some(usual) = request.to_beat
+            {
+                if first_call.is_some_and(|call| call > 2 * usual + FIRST_CALL) {
+                    return Ok(vec![Timer::single(self.reference.last_call)]);
+                }
+                timer.round(self.reference.arrays(), request.effort.turn).map_err(&crashed)?;
+                if timer.measurements()[0].seconds().median > HOPELESS * usual.as_secs_f64() {
+                    return Ok(timer.measurements());
+                }
             }
         }
-        let has_lost = |timer: &Timer, rounds: usize| {
-            let limit = LOST.get(rounds - 1).filter(|_| request.to_beat.is_some());
-            limit.is_some_and(
-                |limit| matches!(&timer.measurements()[..], [own, other] if own.over(other).median > *limit),
-            )
-        };
         self.payload.watch_calls("the kernel", 2 * (request.effort.rounds * request.codes.len()) as u32);
-        Ok(timer.run(self.reference.arrays(), request.effort, has_lost).map_err(crashed)?)
+        let is_decided = |timer: &Timer, rounds| request.to_beat.is_some() && has_lost(timer, rounds);
+        Ok(timer.run_until(self.reference.arrays(), request.effort, is_decided).map_err(crashed)?)
     }
 
     fn sweep(&mut self, codes: &[Digest], rungs: &[Rung], allowed: Duration) -> Sweep {
@@ -240,20 +257,28 @@ impl Session {
         isolate(Duration::MAX, || {
             pin_threads(self.job.threads);
             let kernels = codes.iter().map(|code| Kernel::load(&self.objects[code])).collect::<Result<Vec<_>, _>>()?;
-            let time = |(sizes, players): &Rung| {
-                let mut timer = Timer::new(Counters::hardware(), self.job.caches);
-                for mut kernel in kernels[players.clone()].iter().cloned() {
-                    kernel.signature.sizes = sizes.clone();
-                    timer.add(kernel, None);
-                }
-                self.payload.watch_calls("the kernel", 100);
-                let mut times = timer.run(self.reference.arrays(), effort, |_, _| false)?.into_iter();
-                let of =
-                    |code| players.contains(&code).then(|| times.next()).flatten().map(|time| time.seconds().median);
-                Ok((0..codes.len()).map(of).collect())
-            };
-            rungs.iter().map(time).collect()
+            rungs.iter().map(|rung| self.time_rung(&kernels, rung, effort)).collect()
         })?
+    }
+
+    /// The seconds of each of `kernels` that competes on a rung. Call it in a child.
+    fn time_rung(
+        &mut self,
+        kernels: &[Kernel],
+        (sizes, players): &Rung,
+        effort: Effort,
+    ) -> Result<Vec<Option<f64>>, Diagnostic> {
+        let mut timer = Timer::new(Counters::hardware(), self.job.caches);
+        for mut kernel in kernels[players.clone()].iter().cloned() {
+            kernel.signature.sizes = sizes.clone();
+            timer.add(kernel, None);
+        }
+        self.payload.watch_calls("the kernel", 100);
+        let mut seconds = vec![None; kernels.len()];
+        for (player, measurement) in players.clone().zip(timer.run(self.reference.arrays(), effort)?) {
+            seconds[player] = Some(measurement.seconds().median);
+        }
+        Ok(seconds)
     }
 
     fn verify(&self, code: Digest, allowed: Duration) -> Result<Evidence, Diagnostic> {

@@ -2,14 +2,19 @@
 
 mod many;
 
+use super::state::FAILURES_BEFORE_FALLBACK;
 use super::*;
-use crate::measure::Timer;
-use crate::records::{Stop, digest};
 use crate::blueprint::Blueprint;
-use crate::worker::{Build, Runner, Runners, Time, Timings};
-use sched_ir::{Element, Linear};
+use crate::measure::{Measurement, Timer};
+use crate::records::{Digest, Outcome, Stop, digest};
+use crate::space::Space;
+use crate::worker::{Build, Built, Failure, Runner, Runners, Time, Timings};
+use sched_ir::{Diagnostic, Element, Linear, Source};
 use sched_machine::{Cpu, Numerics, Target};
+use sched_planner::generate::Choices;
 use sched_planner::graph::{Access, Graph, Node, Support};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 fn matmul_space() -> Space {
     space_of(vec![6, 16, 64])
