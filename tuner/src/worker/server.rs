@@ -78,14 +78,14 @@ struct Session {
 /// Why a child has no times.
 #[derive(Serialize, Deserialize)]
 enum Unmeasured {
-    Failed(Failure),
+    Failed(Box<Failure>),
     /// A result differs, perhaps only by a rounding that the payload magnifies.
     Differs(Mismatch),
 }
 
 impl From<Failure> for Unmeasured {
     fn from(failure: Failure) -> Unmeasured {
-        Unmeasured::Failed(failure)
+        Unmeasured::Failed(Box::new(failure))
     }
 }
 
@@ -195,7 +195,7 @@ impl Session {
             self.checked = checked;
             match outcome {
                 Ok(measurements) => break measurements,
-                Err(Unmeasured::Failed(failure)) => return Err(failure),
+                Err(Unmeasured::Failed(failure)) => return Err(*failure),
                 Err(Unmeasured::Differs(mismatch)) => {
                     let has_learnt = self.reference.reconsider(&mismatch, time_left());
                     let if_failed = if time_left().is_zero() { Outcome::TimedOut } else { Outcome::Crashed };
