@@ -50,19 +50,23 @@ fn remove_steps(schedule: Op, technique: Technique, vector_marker: &str) -> bool
     is_used
 }
 
+/// The name of a step without `transform.` and `structured.`.
+fn short_name(step: Op) -> &'static str {
+    step.name().as_str().trim_start_matches("transform.").trim_start_matches("structured.")
+}
+
 /// Whether a step does a technique. Most techniques have a family of ops whose names begin alike.
 fn does(step: Op, technique: Technique, vector_marker: &str) -> bool {
-    let name = step.name().as_str().trim_start_matches("transform.").trim_start_matches("structured.");
+    let name = short_name(step);
     let begins_with = |stems: &[&str]| stems.iter().any(|stem| name.starts_with(stem));
     match technique {
         Technique::Tile => begins_with(&["tile_"]) || step.is(ops::TRANSFORM_STRUCTURED_FUSE),
         Technique::Fuse => begins_with(&["fuse", "loop.fuse_sibling"]),
         Technique::Pack => {
-            begins_with(&["pack", "lower_pack", "lower_unpack", "pad", "hoist_pad"])
-                || step.is(ops::TRANSFORM_STRUCTURED_PROMOTE)
+            begins_with(&["pack", "lower_pack", "lower_unpack", "pad", "hoist_pad"]) || name == "promote"
         }
         Technique::Vectorize => {
-            let is_marker = step.is(ops::TRANSFORM_ANNOTATE) && step.text("name") == Some(vector_marker);
+            let is_marker = name == "annotate" && step.text("name") == Some(vector_marker);
             begins_with(&["vectorize"]) || is_marker
         }
         Technique::Unroll => begins_with(&["loop.unroll"]),
@@ -102,14 +106,12 @@ fn skip(step: Op) {
 
 /// The position of the operand whose ops a step rewrites into its result at `position`. `None` if that result is new.
 fn operand_rewritten_into(step: Op, position: usize) -> Option<usize> {
-    match step.name() {
-        ops::TRANSFORM_STRUCTURED_FUSE_INTO_CONTAINING_OP => Some(position),
-        ops::TRANSFORM_STRUCTURED_PACK_TRANSPOSE | ops::TRANSFORM_LOOP_FUSE_SIBLING if position == 0 => Some(1),
-        ops::TRANSFORM_STRUCTURED_LOWER_PACK | ops::TRANSFORM_STRUCTURED_LOWER_UNPACK => None,
+    match short_name(step) {
+        "fuse_into_containing_op" => Some(position),
+        "pack_transpose" | "loop.fuse_sibling" if position == 0 => Some(1),
+        "lower_pack" | "lower_unpack" => None,
         // The tiled op comes after the fills, and before the combining ops and the loop.
-        name if name.starts_with("transform.structured.tile_reduction") => {
-            (position + 1 == step.results().len() / 2).then_some(0)
-        }
+        name if name.starts_with("tile_reduction") => (position + 1 == step.results().len() / 2).then_some(0),
         _ => (position == 0).then_some(0),
     }
 }

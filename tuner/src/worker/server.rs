@@ -78,14 +78,14 @@ struct Session {
 /// Why a child has no times.
 #[derive(Serialize, Deserialize)]
 enum Unmeasured {
-    Failed(Box<Failure>),
+    Failed(Failure),
     /// A result differs, perhaps only by a rounding that the payload magnifies.
-    Differs(Mismatch),
+    Differs(Box<Mismatch>),
 }
 
 impl From<Failure> for Unmeasured {
     fn from(failure: Failure) -> Unmeasured {
-        Unmeasured::Failed(Box::new(failure))
+        Unmeasured::Failed(failure)
     }
 }
 
@@ -195,7 +195,7 @@ impl Session {
             self.checked = checked;
             match outcome {
                 Ok(measurements) => break measurements,
-                Err(Unmeasured::Failed(failure)) => return Err(*failure),
+                Err(Unmeasured::Failed(failure)) => return Err(failure),
                 Err(Unmeasured::Differs(mismatch)) => {
                     let has_learnt = self.reference.reconsider(&mismatch, time_left());
                     let if_failed = if time_left().is_zero() { Outcome::TimedOut } else { Outcome::Crashed };
@@ -226,7 +226,7 @@ impl Session {
             let mut first_call = None;
             if !self.checked.contains_key(code) {
                 if let Some(mismatch) = self.reference.check(&kernel).map_err(&crashed)? {
-                    return Err(Unmeasured::Differs(mismatch));
+                    return Err(Unmeasured::Differs(Box::new(mismatch)));
                 }
                 self.checked.insert(*code, self.reference.evidence.clone());
                 first_call = Some(self.reference.last_call);
