@@ -1,14 +1,14 @@
 //! What a schedule and the passes tell each other through the IR. `docs/backend.md` describes the attributes.
 
 use crate::analysis::libm::op_for;
-use crate::mlir::{Attr, Op};
+use crate::mlir::{Attr, Block, Op};
 use crate::ops;
 use serde::{Deserialize, Serialize};
 
 /// The attribute that lists the most iterations of each loop of a register tile.
 pub const VECTOR_SIZES: &str = "sched.vector_sizes";
 
-/// The attributes that ask for the slices which a loop only reads, and for those which it writes.
+/// The two attributes that ask a loop to prefetch: the slices that it only reads, and the slices that it writes.
 pub const PREFETCH: [&str; 2] = ["sched.prefetch_reads", "sched.prefetch_writes"];
 
 /// Marks a staged function to which a call passes one buffer twice, once to be written.
@@ -35,20 +35,24 @@ pub struct MadeInput {
     pub name: String,
     /// Its position among the ops of that name, in the order in which `transform.structured.match` finds them.
     pub position: usize,
-    /// How many of those the function has.
+    /// How many ops of that name the function has.
     pub count: usize,
 }
 
 /// Whether each op of a body has a form that works lane by lane.
 pub fn is_lanewise(op: Op) -> bool {
-    let is_sum = |inner: Op| inner.attr("map").and_then(Attr::as_map).is_some_and(|map| map.linear().is_some());
-    op.body().into_iter().flat_map(|body| body.ops_before_terminator()).all(|inner| {
-        (inner.dialect() == "arith" || inner.dialect() == "math" && inner.results().len() == 1)
-            && inner.result(0).ty().bits().is_some()
-            || op_for(inner).is_some()
-            || inner.is(ops::LINALG_INDEX)
-            || inner.is(ops::AFFINE_APPLY) && is_sum(inner)
-    })
+    op.body().map_or_default(Block::ops_before_terminator).into_iter().all(has_vector_form)
+}
+
+fn has_vector_form(op: Op) -> bool {
+    let is_arithmetic = op.dialect() == "arith" || (op.dialect() == "math" && op.results().len() == 1);
+    if is_arithmetic {
+        return op.result(0).ty().bits().is_some();
+    }
+    if op.is(ops::AFFINE_APPLY) {
+        return op.attr("map").and_then(Attr::as_map).is_some_and(|map| map.linear().is_some());
+    }
+    op.is(ops::LINALG_INDEX) || op_for(op).is_some()
 }
 
 /// Whether this is an op of `arith` or `math` on whole tensors.
@@ -56,7 +60,8 @@ pub fn is_tensor_arithmetic(op: Op) -> bool {
     matches!(op.dialect(), "arith" | "math") && op.operands().iter().any(|value| value.ty().is_tensor())
 }
 
-/// The attribute of a named sequence that takes the entry point's place while the product of those sizes is at most this.
+/// The attribute of a named sequence that takes the entry point's place while the product of the dynamic sizes is at
+/// most its value.
 pub const UP_TO: &str = "sched.up_to";
 
 /// The pass that a schedule calls to get vector code for the transforms of `structured.winograd_conv2d`.

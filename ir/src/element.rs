@@ -28,8 +28,8 @@ impl Element {
 
     /// The element of a scalar or shaped type, if arrays can hold it.
     pub fn of(ty: Type) -> Option<Element> {
-        let name = ty.element().to_string();
-        Element::ALL.into_iter().find(|element| element.to_string() == name)
+        let scalar = ty.element();
+        Element::ALL.into_iter().find(|element| element.ty() == scalar)
     }
 
     /// The size in memory. An `i1` takes a byte.
@@ -53,8 +53,20 @@ impl Element {
         }
     }
 
+    /// The scalar type in MLIR.
     pub fn ty(self) -> Type {
-        Type::parse(&self.to_string())
+        match self {
+            Element::F16 => Type::f16(),
+            Element::Bf16 => Type::bf16(),
+            Element::F32 => Type::f32(),
+            Element::F64 => Type::f64(),
+            Element::I1 => Type::int(1),
+            Element::I8 => Type::int(8),
+            Element::I16 => Type::int(16),
+            Element::I32 => Type::int(32),
+            Element::I64 => Type::int(64),
+            Element::Index => Type::index(),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Memref arguments whose elements do not lie side by side.
 
-use crate::element::{ArrayType, Element};
+use crate::element::Element;
 use crate::mlir::Type;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -19,15 +19,22 @@ pub struct Layout {
 impl Layout {
     /// The tightest layout that the memref type `ty` allows for this shape. `None` if it has no strides, or is too large.
     pub fn of(ty: Type, shape: &[i64]) -> Option<Layout> {
-        let (stated, offset) = ty.strides()?;
-        let (mut strides, mut inner, mut before) = (vec![0; shape.len()], 1_i64, 0_i64);
+        let (stated_strides, stated_offset) = ty.strides()?;
+        let mut strides = vec![0; shape.len()];
+        // A dynamic stride steps just over the axes inside it.
+        let mut inner_span = 1_i64;
+        // A dynamic offset leaves just enough room for the axes that run backwards.
+        let mut backward_reach = 0_i64;
         for axis in (0..shape.len()).rev() {
-            strides[axis] = stated[axis].unwrap_or(inner);
-            inner = inner.max(strides[axis].checked_abs()?.checked_mul(shape[axis])?);
-            before = before.checked_add((shape[axis] - 1).max(0) * -strides[axis].min(0))?;
+            let stride = stated_strides[axis].unwrap_or(inner_span);
+            strides[axis] = stride;
+            inner_span = inner_span.max(stride.checked_abs()?.checked_mul(shape[axis])?);
+            backward_reach = backward_reach.checked_add((shape[axis] - 1).max(0) * -stride.min(0))?;
         }
-        inner.checked_mul(shape.len() as i64 + 1)?.checked_add(offset.unwrap_or(before))?;
-        Some(Layout { shape: shape.to_vec(), strides, offset: offset.unwrap_or(before) })
+        let offset = stated_offset.unwrap_or(backward_reach);
+        // No position may overflow.
+        inner_span.checked_mul(shape.len() as i64 + 1)?.checked_add(offset)?;
+        Some(Layout { shape: shape.to_vec(), strides, offset })
     }
 
     /// Whether it is row-major, with no gaps.
@@ -48,22 +55,30 @@ impl Layout {
         let axes = self.strides.iter().map(|stride| stride.abs()).zip(self.shape.iter().copied());
         let mut axes: Vec<_> = axes.filter(|(_, size)| *size > 1).collect();
         axes.sort_unstable();
-        axes.into_iter()
-            .try_fold(1, |span, (stride, size)| (stride >= span).then_some(span + stride * (size - 1)))
-            .is_none()
+        let mut inner_span = 1;
+        for (stride, size) in axes {
+            if stride < inner_span {
+                return true;
+            }
+            inner_span += stride * (size - 1);
+        }
+        false
     }
 
     /// The memref type, with every number stated.
     pub fn memref_type(&self, element: Element) -> Type {
-        let dense = ArrayType { shape: self.shape.clone(), element };
-        Type::parse(&format!("memref<{dense}, strided<{:?}, offset: {}>>", self.strides, self.offset))
+        element.ty().strided_memref(&self.shape, &self.strides, self.offset)
     }
 
     /// The position of each element, in row-major order.
     pub fn positions(&self) -> impl Iterator<Item = usize> {
         (0..self.shape.iter().product()).map(|index: i64| {
-            let step = |(rest, position), (size, stride): (&i64, &i64)| (rest / size, position + rest % size * stride);
-            self.shape.iter().zip(&self.strides).rev().fold((index, self.offset), step).1 as usize
+            let (mut rest, mut position) = (index, self.offset);
+            for (size, stride) in self.shape.iter().zip(&self.strides).rev() {
+                position += rest % size * stride;
+                rest /= size;
+            }
+            position as usize
         })
     }
 }

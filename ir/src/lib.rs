@@ -8,6 +8,7 @@
 //! - [`Signature`] describes the arrays that a function takes and gives.
 //! - `annotations` has the attributes through which a schedule steers the lowering.
 //! - A [`Diagnostic`] is a message at a [`Place`] in a [`Source`]. Every crate reports its errors so.
+//!   `input` reads the files, and `render` shows a message with its line.
 //!
 //! This crate knows nothing of how schedules are run, or of machines.
 
@@ -16,10 +17,13 @@ mod annotations;
 mod diagnostic;
 mod element;
 mod embedded;
+mod input;
 mod layout;
 mod mlir;
+mod names;
 pub mod ops;
 mod renamed;
+mod render;
 mod samples;
 mod signature;
 mod source;
@@ -42,14 +46,16 @@ pub use annotations::{
 pub use diagnostic::{Diagnostic, Place, Severity};
 pub use element::{ArrayType, Element, memref_type};
 pub use embedded::{HOLDS_SEQUENCES, strip_schedules};
+pub use input::InputFile;
 pub use layout::Layout;
 pub use mlir::{
     AffineExpr, AffineMap, Attr, Block, Builder, Effect, Extract, Linear, Mixed, Module, Op, OpName, Size, Structure,
     Trait, Type, Value, allow_unregistered_dialects, allows_unregistered_dialects, capture, is_registered_pass,
     load_dialects, op_names_of, register_pass, state,
 };
+pub use names::{Quoted, RESERVED, unused_name};
 pub use renamed::successor;
 pub use signature::{Parameter, Role, Signature, result_types};
-pub use source::{InputFile, Quoted, RESERVED, Source, leading_name, locate, unused_name};
+pub use source::{Source, leading_name, locate};
 pub use technique::Technique;
 pub use views::{ForLoop, Function, MultiReduction, Packing, Pad};

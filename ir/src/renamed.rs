@@ -30,6 +30,7 @@ const RENAMED: [(&str, &str, &str); 17] = [
     ("transform.loop.get_parent_for", "transform.get_parent_op", " with `{op_name = \"scf.for\"}`"),
 ];
 
+/// The op that has replaced the op `name` of an older MLIR.
 pub fn successor(name: &str) -> Option<&'static str> {
     RENAMED.iter().find(|(old, ..)| *old == name).map(|(_, new, _)| *new)
 }

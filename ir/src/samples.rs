@@ -1,5 +1,6 @@
 //! The sizes at which a kernel with dynamic sizes is timed and checked.
 
+use crate::analysis::ranges::Dim;
 use crate::signature::Signature;
 use std::collections::BTreeSet;
 
@@ -16,31 +17,39 @@ impl Signature {
 
     /// The sizes whose mean time stands for the whole range.
     pub fn timed_sizes(&self) -> Vec<Vec<i64>> {
-        let point = |turn: usize| {
-            self.sizes
-                .iter()
-                .enumerate()
-                .map(|(position, dim)| dim.at_share(TIMED[(turn + position) % TIMED.len()]))
-                .collect()
-        };
-        BTreeSet::from_iter((0..TIMED.len()).map(point)).into_iter().collect()
+        let mut points = BTreeSet::new();
+        for turn in 0..TIMED.len() {
+            let size = |(position, dim): (usize, &Dim)| dim.at_share(TIMED[(turn + position) % TIMED.len()]);
+            points.insert(Vec::from_iter(self.sizes.iter().enumerate().map(size)));
+        }
+        points.into_iter().collect()
     }
 
     /// The sizes for a thorough check, the most telling first: the ends of the range, both sides of each of
     /// `thresholds`, and then the neighbours of all those.
     pub fn telling_sizes(&self, thresholds: &[i64]) -> Vec<Vec<i64>> {
-        let near = |start: i64, steps: i64| {
-            let value = |(position, dim): (usize, &crate::analysis::ranges::Dim)| {
-                // Several sizes move at different speeds, so that they meet in different ways.
-                let moved = start.clamp(dim.low, dim.high) / dim.multiple + steps * (1 + 2 * position as i64);
-                (moved * dim.multiple).clamp(dim.low, dim.high)
-            };
-            self.sizes.iter().enumerate().map(value).collect::<Vec<_>>()
-        };
+        // A threshold bounds the product of all sizes.
         let root = |threshold: &i64| (*threshold as f64).powf(1.0 / self.sizes.len().max(1) as f64).round() as i64;
         let starts: Vec<_> = [0].into_iter().chain(thresholds.iter().map(root)).collect();
-        let runs = (0..RUN).flat_map(|steps| starts.iter().map(move |start| near(*start, steps)));
-        let mut seen = BTreeSet::new();
-        [self.largest_sizes()].into_iter().chain(runs).filter(|sizes| seen.insert(sizes.clone())).collect()
+        let mut all = vec![self.largest_sizes()];
+        for steps in 0..RUN {
+            for start in &starts {
+                let sizes = self.sizes_near(*start, steps);
+                if !all.contains(&sizes) {
+                    all.push(sizes);
+                }
+            }
+        }
+        all
+    }
+
+    /// The value of each independent size that lies this many steps after `start`.
+    fn sizes_near(&self, start: i64, steps: i64) -> Vec<i64> {
+        let value = |(position, dim): (usize, &Dim)| {
+            // Several sizes move at different speeds, so that they meet in different ways.
+            let moved = start.clamp(dim.low, dim.high) / dim.multiple + steps * (1 + 2 * position as i64);
+            (moved * dim.multiple).clamp(dim.low, dim.high)
+        };
+        self.sizes.iter().enumerate().map(value).collect()
     }
 }

@@ -9,7 +9,7 @@ use crate::annotations::UNSIGNED;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::element::{ArrayType, Element};
 use crate::layout::Layout;
-use crate::mlir::{Attr, Module, Op, Type};
+use crate::mlir::{Attr, Module, Op, Type, Value};
 use crate::ops;
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +48,7 @@ pub struct Signature {
     pub place: Option<Place>,
     /// Its arguments, then its results.
     pub parameters: Vec<Parameter>,
-    /// The independent sizes, which it takes after those.
+    /// The independent sizes, which a kernel takes after its parameters.
     pub sizes: Vec<Dim>,
     /// The integer arguments that it is compiled for one value of, by position.
     pub integers: Vec<(usize, i64)>,
@@ -76,10 +76,11 @@ impl Parameter {
             let names: Vec<_> = Element::ALL.iter().map(Element::to_string).collect();
             format!("its elements must be one of {}", names.join(", "))
         })?;
-        let ranked = ty.is_tensor() || ty.is_memref() || (ty.is_vector() && !ty.is_scalable()) || ty == ty.element();
-        let shape = shape
-            .filter(|_| ranked)
-            .ok_or("it must have a rank, and each size must be a sum of sizes of the arguments")?;
+        let is_ranked = ty.is_tensor() || ty.is_memref() || (ty.is_vector() && !ty.is_scalable()) || ty == ty.element();
+        let shape = match shape {
+            Some(shape) if is_ranked => shape,
+            _ => return Err("it must have a rank, and each size must be a sum of sizes of the arguments".to_owned()),
+        };
         if shape.iter().any(|size| *size < 0) {
             return Err("one of its sizes would be negative".to_owned());
         }
@@ -89,7 +90,9 @@ impl Parameter {
         if !ty.is_memref() || role == Role::Output || ty == element.ty().memref(&ty.shape()) {
             return Ok(dense);
         }
-        ty.in_default_memory_space().ok_or("it must be in the default memory space")?;
+        if !ty.in_default_memory_space() {
+            return Err("it must be in the default memory space".to_owned());
+        }
         let layout = Layout::of(ty, &dense.ty.shape).ok_or("its layout must have strides")?;
         if layout.is_dense() {
             return Ok(dense);
@@ -97,7 +100,8 @@ impl Parameter {
         let [first, last] = layout.ends();
         if first < 0 {
             return Err("its strides reach before the start of its buffer".to_owned());
-        } else if role == Role::InOut && layout.may_overlap() {
+        }
+        if role == Role::InOut && layout.may_overlap() {
             return Err("it is written, and its strides let elements overlap".to_owned());
         }
         Ok(Parameter { ty: ArrayType { shape: vec![last + 1], element }, layout: Some(layout), ..dense })
@@ -107,30 +111,29 @@ impl Parameter {
 impl Signature {
     /// Describes a function whose sizes have been worked out.
     pub fn of(function: Op, dimensions: &mut Dimensions) -> Result<Signature, Diagnostic> {
-        let exits = function.find_all(ops::FUNC_RETURN);
-        let results = if let [exit] = exits[..] { exit.operands() } else { Vec::new() };
-        let values = [function.body().map_or_default(|body| body.args()), results].concat();
-        let (sizes, mut all_rules) = (dimensions.sizes.clone(), Vec::new());
-        let largest: Vec<_> = sizes.iter().map(|dim| dim.high).collect();
-        let mut signature = Signature::describe_function(function, |position, ty| {
-            let rules = (0..ty.shape().len()).map(|axis| dimensions.rule(*values.get(position)?, axis));
-            let rules: Option<Vec<_>> = rules.collect();
-            all_rules.push(rules.clone().filter(|rules| !rules.iter().all(SizeRule::is_constant)).unwrap_or_default());
-            rules.map(|rules| rules.iter().map(|rule| rule.at(&largest)).collect()).or_else(|| ty.static_shape())
-        })?;
-        signature.parameters.iter_mut().zip(all_rules).for_each(|(parameter, rules)| parameter.rules = rules);
-        for (value, parameter) in values.iter().zip(&signature.parameters) {
-            let strides = value.ty().strides().map_or_default(|(strides, _)| strides);
-            let is_fixed_around = |axis: usize| {
-                strides[..axis.min(strides.len())].iter().any(Option::is_some) || parameter.layout.is_some()
-            };
-            let mut ranged = parameter.rules.iter().enumerate().filter(|(_, rule)| !rule.is_constant());
-            if parameter.role != Role::Output && ranged.any(|(axis, _)| is_fixed_around(axis)) {
-                let message = format!("a `{}` has strides of its own, so its sizes cannot have ranges", value.ty());
-                return Err(Diagnostic::error(value.place(), message).with_help("give each one value with `--dim`"));
-            }
+        let mut values = function.body_args();
+        if let [exit] = function.find_all(ops::FUNC_RETURN)[..] {
+            values.extend(exit.operands());
         }
-        Ok(Signature { sizes, integers: dimensions.integers.clone(), ..signature })
+        let largest: Vec<_> = dimensions.sizes.iter().map(|dim| dim.high).collect();
+        let mut all_rules = Vec::new();
+        let mut signature = Signature::describe_function(function, |position, ty| {
+            let rule_of = |axis| dimensions.rule(*values.get(position)?, axis);
+            let Some(rules) = (0..ty.shape().len()).map(rule_of).collect::<Option<Vec<_>>>() else {
+                all_rules.push(Vec::new());
+                return ty.static_shape();
+            };
+            let shape = rules.iter().map(|rule| rule.at(&largest)).collect();
+            all_rules.push(if rules.iter().all(SizeRule::is_constant) { Vec::new() } else { rules });
+            Some(shape)
+        })?;
+        for (parameter, rules) in signature.parameters.iter_mut().zip(all_rules) {
+            parameter.rules = rules;
+        }
+        for (value, parameter) in values.iter().zip(&signature.parameters) {
+            refuse_ranges_under_fixed_strides(*value, parameter)?;
+        }
+        Ok(Signature { sizes: dimensions.sizes.clone(), integers: dimensions.integers.clone(), ..signature })
     }
 
     /// Describes a function whose dynamic sizes have been chosen.
@@ -140,31 +143,28 @@ impl Signature {
         })
     }
 
+    /// Describes a function. `shape_of` gives the sizes of each parameter, from its position and type.
     fn describe_function(
         function: Op,
         mut shape_of: impl FnMut(usize, Type) -> Option<Vec<i64>>,
     ) -> Result<Signature, Diagnostic> {
-        let arguments = function.body().map_or_default(|body| body.args()).into_iter().map(|argument| {
-            let written = argument.ty().is_memref() && may_be_written(argument);
-            (argument.ty(), argument.place(), if written { Role::InOut } else { Role::Input })
-        });
-        let results = result_types(function).into_iter().map(|ty| (ty, function.place(), Role::Output));
-        let parameters = arguments.chain(results).enumerate().map(|(position, (ty, place, role))| {
-            Parameter::new(ty, shape_of(position, ty), role)
-                .map_err(|why| Diagnostic::error(place, format!("cannot pass a `{ty}` to or from a kernel: {why}")))
-        });
-        let (name, place) = (function.symbol_name().unwrap_or_default().to_owned(), function.place());
-        let mut parameters: Vec<Parameter> = parameters.collect::<Result<_, _>>()?;
-        let first_result = parameters.len() - result_types(function).len();
-        for (first, list) in [(0, "arg_attrs"), (first_result, "res_attrs")] {
-            let dictionaries = function.attr(list).and_then(Attr::as_list).unwrap_or_default();
-            for (parameter, dictionary) in parameters[first..].iter_mut().zip(dictionaries) {
-                let is_marked = dictionary.entries().iter().any(|(name, _)| *name == UNSIGNED);
-                let has_sign = matches!(parameter.ty.element, Element::I8 | Element::I16 | Element::I32 | Element::I64);
-                parameter.is_unsigned = is_marked && has_sign;
-            }
+        let mut declared = Vec::new();
+        for argument in function.body_args() {
+            let is_written = argument.ty().is_memref() && may_be_written(argument);
+            declared.push((argument.ty(), argument.place(), if is_written { Role::InOut } else { Role::Input }));
         }
-        Ok(Signature { name, place, parameters, sizes: Vec::new(), integers: Vec::new() })
+        let first_result = declared.len();
+        declared.extend(result_types(function).into_iter().map(|ty| (ty, function.place(), Role::Output)));
+
+        let mut parameters = Vec::new();
+        for (position, (ty, place, role)) in declared.into_iter().enumerate() {
+            let refusal = |why| Diagnostic::error(place, format!("cannot pass a `{ty}` to or from a kernel: {why}"));
+            parameters.push(Parameter::new(ty, shape_of(position, ty), role).map_err(refusal)?);
+        }
+        mark_unsigned(&mut parameters, function.attr("arg_attrs"));
+        mark_unsigned(&mut parameters[first_result..], function.attr("res_attrs"));
+        let name = function.symbol_name().unwrap_or_default().to_owned();
+        Ok(Signature { name, place: function.place(), parameters, sizes: Vec::new(), integers: Vec::new() })
     }
 
     /// The signature for one value of each independent size.
@@ -187,9 +187,7 @@ impl Signature {
     /// What is known of the sizes in `function`, at the largest.
     pub fn numbers(&self, function: Op) -> Numbers {
         let mut numbers = Numbers::default();
-        for (argument, parameter) in
-            function.body().map_or_default(|body| body.args()).into_iter().zip(&self.parameters)
-        {
+        for (argument, parameter) in function.body_args().into_iter().zip(&self.parameters) {
             for (axis, size) in parameter.seen_type().shape.into_iter().enumerate() {
                 numbers = numbers.with_size(argument, axis, size);
             }
@@ -226,7 +224,34 @@ impl Signature {
     }
 }
 
+/// The types of the results that a function declares.
 pub fn result_types(function: Op) -> Vec<Type> {
     let signature = function.attr("function_type").and_then(Attr::as_type).and_then(Type::signature);
     signature.map_or_default(|(_, results)| results)
+}
+
+/// Refuses an argument whose size varies along an axis, although the strides of the axes around that one are fixed.
+fn refuse_ranges_under_fixed_strides(value: Value, parameter: &Parameter) -> Result<(), Diagnostic> {
+    if parameter.role == Role::Output {
+        return Ok(());
+    }
+    let strides = value.ty().strides().map_or_default(|(strides, _)| strides);
+    for (axis, rule) in parameter.rules.iter().enumerate() {
+        let has_fixed_strides = parameter.layout.is_some() || strides.iter().take(axis).any(Option::is_some);
+        if has_fixed_strides && !rule.is_constant() {
+            let message = format!("a `{}` has strides of its own, so its sizes cannot have ranges", value.ty());
+            return Err(Diagnostic::error(value.place(), message).with_help("give each one value with `--dim`"));
+        }
+    }
+    Ok(())
+}
+
+/// Reads [`UNSIGNED`] from a function's list of attribute dictionaries, which has one for each of `parameters`.
+fn mark_unsigned(parameters: &mut [Parameter], dictionaries: Option<Attr>) {
+    let Some(dictionaries) = dictionaries.and_then(Attr::as_list) else { return };
+    for (parameter, dictionary) in parameters.iter_mut().zip(dictionaries) {
+        let is_marked = dictionary.entries().iter().any(|(name, _)| *name == UNSIGNED);
+        let has_sign = matches!(parameter.ty.element, Element::I8 | Element::I16 | Element::I32 | Element::I64);
+        parameter.is_unsigned = is_marked && has_sign;
+    }
 }

@@ -92,7 +92,7 @@ impl ForLoop {
         self.body().args().split_off(1)
     }
 
-    /// What those start from.
+    /// The values that it carries into its first iteration.
     pub fn initial_values(self) -> Vec<Value> {
         self.0.operands().split_off(3)
     }
@@ -163,13 +163,6 @@ impl MultiReduction {
     /// The axes of the source that the result lacks.
     pub fn reduced_axes(self) -> Vec<usize> {
         positions(self.0, "reduction_dims").expect("the op is valid")
-    }
-}
-
-impl Op {
-    /// The symbol that the op defines, without the `@`.
-    pub fn symbol_name(self) -> Option<&'static str> {
-        self.text("sym_name")
     }
 }
 

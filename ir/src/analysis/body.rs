@@ -2,7 +2,7 @@
 
 use crate::mlir::{AffineExpr, Attr, Op, OpName, Structure, Trait, Type, Value};
 use crate::ops;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The ops that trap, or are undefined, when their second operand is zero.
 pub const DIVISIONS: [OpName; 7] = [
@@ -38,8 +38,9 @@ pub fn neutral(combiner: OpName, element: Type) -> Option<Attr> {
 pub fn combiner(op: Op, output: usize) -> Option<(Op, Value)> {
     let body = op.body()?;
     let (arguments, yielded) = (body.args(), body.yielded());
-    let (accumulator, result) =
-        (*arguments.get(arguments.len().checked_sub(yielded.len())? + output)?, yielded[output]);
+    let first_output = arguments.len().checked_sub(yielded.len())?;
+    let accumulator = *arguments.get(first_output + output)?;
+    let result = yielded[output];
     let combine = result.def().filter(|combine| neutral(combine.name(), result.ty()).is_some())?;
     let term = combine.operands().into_iter().find(|operand| *operand != accumulator)?;
     (accumulator.users() == [combine] && result.uses().len() == 1).then_some((combine, term))
@@ -57,7 +58,7 @@ pub fn indices(op: Op) -> Vec<(Op, usize)> {
 
 /// Whether `value`, in the body of `op`, is computed from a value that `wanted` accepts.
 pub fn depends_on(op: Op, value: Value, wanted: impl Fn(Value) -> bool) -> bool {
-    let (mut pending, mut seen) = (vec![value], rustc_hash::FxHashSet::default());
+    let (mut pending, mut seen) = (vec![value], FxHashSet::default());
     while let Some(value) = pending.pop() {
         if wanted(value) {
             return true;
@@ -71,6 +72,7 @@ pub fn depends_on(op: Op, value: Value, wanted: impl Fn(Value) -> bool) -> bool 
 /// What is known of a value in the body when some inputs are constants.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Known {
+    /// It is this constant.
     Constant(Attr),
     /// It is this other value.
     Same(Value),
@@ -84,12 +86,11 @@ pub fn propagate(op: Op, inputs: &[Option<Attr>]) -> impl Fn(Value) -> Known + u
         known.get(&value).copied().or(value.constant().map(Known::Constant)).unwrap_or(Known::Same(value))
     };
     let body = op.body().expect("a structured op has a body");
-    known.extend(
-        body.args()
-            .into_iter()
-            .zip(inputs)
-            .filter_map(|(argument, input)| Some((argument, Known::Constant((*input)?)))),
-    );
+    for (argument, input) in body.args().into_iter().zip(inputs) {
+        if let Some(constant) = input {
+            known.insert(argument, Known::Constant(*constant));
+        }
+    }
     for inner in body.ops().into_iter().filter(|inner| inner.results().len() == 1 && !inner.operands().is_empty()) {
         let operands: Vec<_> = inner.operands().into_iter().map(|operand| look_up(&known, operand)).collect();
         known.extend(simplify(inner, &operands).map(|result| (inner.result(0), result)));
@@ -97,11 +98,11 @@ pub fn propagate(op: Op, inputs: &[Option<Attr>]) -> impl Fn(Value) -> Known + u
     move |value| look_up(&known, value)
 }
 
+/// What the result of `op` is on these operands, if the op folds or gives one of them back.
 fn simplify(op: Op, operands: &[Known]) -> Option<Known> {
     let constant = |known: &Known| if let Known::Constant(constant) = known { Some(*constant) } else { None };
-    if let Some(folded) =
-        operands.iter().map(constant).collect::<Option<Vec<_>>>().and_then(|constants| op.fold(&constants))
-    {
+    let constants: Option<Vec<_>> = operands.iter().map(constant).collect();
+    if let Some(folded) = constants.and_then(|constants| op.fold(&constants)) {
         return Some(Known::Constant(folded));
     }
     let position = operands.iter().position(|operand| constant(operand).is_some())?;
@@ -116,6 +117,7 @@ fn simplify(op: Op, operands: &[Known]) -> Option<Known> {
     }
 }
 
+/// Whether a number is zero, or all parts of a complex number or a dense constant are.
 pub fn is_zero(value: Attr) -> bool {
     value.as_float() == Some(0.0)
         || value.as_int() == Some(0)
@@ -149,8 +151,8 @@ pub fn formulas(op: Op, leaf: &dyn Fn(usize) -> String) -> Vec<String> {
         let telling =
             inner.attrs().into_iter().filter(|(name, _)| matches!(*name, "predicate" | "dim" | "roundingmode"));
         operands.extend(telling.map(|(name, value)| format!("{name} {value}")));
-        let formula =
-            format!("{}({})", inner.name().as_str().rsplit('.').next().unwrap_or_default(), operands.join(", "));
+        let short_name = inner.name().as_str().rsplit('.').next().unwrap_or_default();
+        let formula = format!("{short_name}({})", operands.join(", "));
         texts.extend(inner.results().into_iter().map(|result| (result, formula.chars().take(LONGEST).collect())));
     }
     body.yielded().into_iter().map(|value| text(&texts, value)).collect()
@@ -169,32 +171,37 @@ fn outside(value: Value) -> String {
 /// numbered as they first appear there, from the last operand back, so their order does not matter.
 pub fn indexed_formulas(op: Op, structure: &Structure, operands: &[Value]) -> Vec<String> {
     let position = |operand: Value| operands.iter().position(|other| *other == operand).unwrap_or(operands.len());
-    let mut order: Vec<_> = (0..structure.maps.len()).collect();
-    order.sort_by_key(|at| (*at < structure.input_count, position(structure.operands[*at])));
-    let indices: Vec<_> = order.iter().flat_map(|at| &structure.maps[*at].results).collect();
+    let mut outputs_first: Vec<_> = (0..structure.maps.len()).collect();
+    outputs_first.sort_by_key(|at| (*at < structure.input_count, position(structure.operands[*at])));
+    let all_indices: Vec<_> = outputs_first.iter().flat_map(|at| &structure.maps[*at].results).collect();
     let mut loops: Vec<_> = (0..structure.reductions.len()).collect();
-    loops.sort_by_key(|dim| indices.iter().position(|index| index.as_input() == Some(*dim)));
-    let spell = |index: &AffineExpr| match index.linear(loops.len()) {
-        Some(linear) => {
-            let terms = loops.iter().enumerate().filter(|(_, dim)| linear.factors[**dim] != 0);
-            let terms = terms.map(|(name, dim)| {
-                if linear.factors[*dim] == 1 { format!("i{name}") } else { format!("{}*i{name}", linear.factors[*dim]) }
-            });
-            terms.chain((linear.offset != 0).then(|| linear.offset.to_string())).collect::<Vec<_>>().join(" + ")
+    loops.sort_by_key(|dim| all_indices.iter().position(|index| index.as_input() == Some(*dim)));
+
+    let element = |at: usize| {
+        let operand = structure.operands[at];
+        if operand.ty() == operand.ty().element() {
+            return outside(operand);
         }
-        None => index.to_string(),
+        let indices: Vec<_> = structure.maps[at].results.iter().map(|index| spell_index(index, &loops)).collect();
+        format!("operand{}[{}]", position(operand), indices.join(", "))
     };
-    let leaf = |at: usize| match structure.operands[at] {
-        scalar if scalar.ty() == scalar.ty().element() => outside(scalar),
-        operand => format!(
-            "operand{}[{}]",
-            position(operand),
-            structure.maps[at].results.iter().map(spell).collect::<Vec<_>>().join(", ")
-        ),
-    };
-    formulas(op, &leaf)
-        .into_iter()
-        .enumerate()
-        .map(|(output, formula)| format!("{} = {formula}", leaf(structure.input_count + output)))
-        .collect()
+    let outputs = formulas(op, &element).into_iter().enumerate();
+    outputs.map(|(output, formula)| format!("{} = {formula}", element(structure.input_count + output))).collect()
+}
+
+/// Spells an index as in `2*i0 + i3 + 1`, where `i0` is the first of `loops`.
+fn spell_index(index: &AffineExpr, loops: &[usize]) -> String {
+    let Some(linear) = index.linear(loops.len()) else { return index.to_string() };
+    let mut terms = Vec::new();
+    for (number, dim) in loops.iter().enumerate() {
+        match linear.factors[*dim] {
+            0 => {}
+            1 => terms.push(format!("i{number}")),
+            factor => terms.push(format!("{factor}*i{number}")),
+        }
+    }
+    if linear.offset != 0 {
+        terms.push(linear.offset.to_string());
+    }
+    terms.join(" + ")
 }

@@ -14,9 +14,9 @@ pub struct Counter {
     pub value: Value,
     /// Its first value.
     pub start: i64,
-    /// The distance between two.
+    /// The distance from one value to the next.
     pub step: i64,
-    /// How many it has.
+    /// How many values it takes.
     pub trips: i64,
 }
 
@@ -34,12 +34,16 @@ pub struct Dependencies {
 pub struct Constants {
     origins: FxHashMap<Value, Dependencies>,
     counters: Vec<Counter>,
-    /// Those with weights behind them that the rest of the function uses, in the order of those uses.
+    /// The values that follow from weights and that the rest of the function uses, in the order of those uses.
     pub used: Vec<Value>,
 }
 
+/// The size of a tensor with a static shape, in bits.
 fn bits(value: Value) -> Option<i64> {
-    let ty = Some(value.ty()).filter(|ty| ty.is_tensor())?;
+    let ty = value.ty();
+    if !ty.is_tensor() {
+        return None;
+    }
     ty.static_shape()?.into_iter().try_fold(i64::from(ty.element().bits()?), i64::checked_mul)
 }
 
@@ -60,11 +64,11 @@ impl Constants {
 
     /// Whether `value` is a tensor that follows from weights, and is small enough to be kept for all its counters.
     pub fn is_worth_keeping(&self, value: Value) -> bool {
-        let fits = |origin: &Dependencies| {
-            let all = origin.counters.iter().try_fold(bits(value)?, |bits, counter| bits.checked_mul(counter.trips))?;
-            Some(all > 0 && all <= GROWTH * origin.weights.iter().copied().filter_map(bits).sum::<i64>())
-        };
-        self.origin(value).and_then(fits) == Some(true)
+        let Some(origin) = self.origin(value) else { return false };
+        let Some(one_copy) = bits(value) else { return false };
+        let all_copies = origin.counters.iter().try_fold(one_copy, |bits, counter| bits.checked_mul(counter.trips));
+        let weights: i64 = origin.weights.iter().copied().filter_map(bits).sum();
+        all_copies.is_some_and(|bits| bits > 0 && bits <= GROWTH * weights)
     }
 
     fn visit(&mut self, block: Block) {
@@ -74,37 +78,60 @@ impl Constants {
                 continue;
             }
             // What a branch guards may be undefined without it, so only loops are entered.
-            let body = op.body().filter(|_| matches!(op.name(), ops::SCF_FOR | ops::SCF_FORALL));
+            let is_loop = matches!(op.name(), ops::SCF_FOR | ops::SCF_FORALL);
             let has_weights = |value: &Value| self.origins.get(value).is_some_and(|origin| !origin.weights.is_empty());
-            let operands = if body.is_some() { op.operands() } else { op.captures() };
+            let operands = if is_loop { op.operands() } else { op.captures() };
             self.used.extend(operands.into_iter().filter(has_weights));
-            let Some(body) = body else { continue };
-            for (value, range) in body.args().into_iter().zip(op.loop_ranges()) {
-                let [Some(start), Some(end), Some(step @ 1..)] = range.map(Mixed::constant) else { continue };
-                let Some(span) = end.checked_sub(start).filter(|_| value.ty().is_index()) else { continue };
+            if is_loop {
+                self.visit_loop(op);
+            }
+        }
+    }
+
+    fn visit_loop(&mut self, op: Op) {
+        let body = op.body().expect("a loop has a body");
+        for (value, range) in body.args().into_iter().zip(op.loop_ranges()) {
+            let [Some(start), Some(end), Some(step @ 1..)] = range.map(Mixed::constant) else { continue };
+            if value.ty().is_index()
+                && let Some(span) = end.checked_sub(start)
+            {
                 let counter = Counter { value, start, step, trips: num_integer::div_ceil(span.max(0), step) };
                 self.counters.push(counter);
                 self.origins.insert(value, Dependencies { weights: Vec::new(), counters: vec![counter] });
             }
-            self.visit(body);
         }
+        self.visit(body);
     }
 
+    /// What the results of `op` depend on, if it is pure and all that it uses is known.
     fn origin_of(&self, op: Op) -> Option<Dependencies> {
-        // These do not declare that they have no effects on tensors.
-        let is_pure = || {
-            op.has(Trait::Pure) || op.is(ops::BUFFERIZATION_ALLOC_TENSOR) || op.name().starts_with("linalg.winograd")
-        };
         let result = *op.results().first()?;
-        (op.operands().iter().all(|operand| self.origins.contains_key(operand)) && is_pure()).then_some(())?;
-        let mut origin =
-            Dependencies { weights: Vec::from_iter(result.weights().map(|_| result)), counters: Vec::new() };
+        if !op.operands().iter().all(|operand| self.origins.contains_key(operand)) || !is_pure(op) {
+            return None;
+        }
+        let mut origin = Dependencies::default();
+        if result.weights().is_some() {
+            origin.weights.push(result);
+        }
         for value in op.captures() {
             let Dependencies { weights, counters } = self.origins.get(&value)?;
-            origin.weights.extend(Vec::from_iter(weights.iter().filter(|new| !origin.weights.contains(new))));
-            origin.counters.extend(Vec::from_iter(counters.iter().filter(|new| !origin.counters.contains(new))));
+            extend_with_new(&mut origin.weights, weights);
+            extend_with_new(&mut origin.counters, counters);
         }
         origin.counters.sort_by_cached_key(|own| self.counters.iter().rposition(|other| other == own));
         Some(origin)
+    }
+}
+
+fn is_pure(op: Op) -> bool {
+    // The last two do not declare that they have no effects on tensors.
+    op.has(Trait::Pure) || op.is(ops::BUFFERIZATION_ALLOC_TENSOR) || op.name().starts_with("linalg.winograd")
+}
+
+fn extend_with_new<T: Copy + PartialEq>(list: &mut Vec<T>, more: &[T]) {
+    for item in more {
+        if !list.contains(item) {
+            list.push(*item);
+        }
     }
 }

@@ -1,6 +1,10 @@
 //! Calls of the C math library, as front ends for C print them.
+//!
+//! ```text
+//! %y = func.call @expf(%x) : (f32) -> f32      =>      %y = math.exp %x : f32
+//! ```
 
-use crate::mlir::{Builder, Module, Op, OpName};
+use crate::mlir::{Builder, Module, Op, OpName, Type, Value};
 use crate::ops;
 
 /// The functions that have an op: their names for `f64`, how many operands they take, and that op.
@@ -44,7 +48,8 @@ const WITH_OPS: [(&str, usize, OpName); 37] = [
     ("trunc", 1, ops::MATH_TRUNC),
 ];
 
-/// The others, which stay calls. In the types of the result and the operands, `f` is the float, `i` an `int`, `l` a `long`.
+/// The functions that have no op, and so stay calls. The letters give the types of the result and the operands:
+/// `f` is the float, `i` an `int`, and `l` a `long`.
 const WITHOUT_OPS: [(&str, &str); 18] = [
     ("exp10", "ff"),
     ("fdim", "fff"),
@@ -69,16 +74,16 @@ const WITHOUT_OPS: [(&str, &str); 18] = [
 /// Whether `call` is of the library's function `stem`, in either precision, with these types.
 fn is_call_of(call: Op, stem: &str, types: &str) -> bool {
     let float = match call.text("callee").and_then(|name| name.strip_prefix(stem)) {
-        Some("") => "f64",
-        Some("f") => "f32",
+        Some("") => Type::f64(),
+        Some("f") => Type::f32(),
         _ => return false,
     };
     let wanted = types.chars().map(|letter| match letter {
-        'i' => "i32",
-        'l' => "i64",
+        'i' => Type::int(32),
+        'l' => Type::int(64),
         _ => float,
     });
-    let found = call.results().into_iter().chain(call.operands()).map(|value| value.ty().to_string());
+    let found = call.results().into_iter().chain(call.operands()).map(Value::ty);
     call.results().len() == 1 && found.eq(wanted) && call.callee().is_some_and(|callee| callee.body().is_none())
 }
 
@@ -88,8 +93,13 @@ fn is_call(op: Op) -> bool {
 
 /// The op that computes the same as this call.
 pub fn op_for(call: Op) -> Option<OpName> {
-    let mut rows = WITH_OPS.into_iter().filter(|_| is_call(call));
-    rows.find(|(stem, operands, _)| is_call_of(call, stem, &"ffff"[..=*operands])).map(|(.., name)| name)
+    if !is_call(call) {
+        return None;
+    }
+    WITH_OPS
+        .into_iter()
+        .find(|(stem, operands, _)| is_call_of(call, stem, &"ffff"[..=*operands]))
+        .map(|(.., name)| name)
 }
 
 /// Whether `op` calls the C math library, and so does nothing but compute its result.

@@ -31,7 +31,9 @@ pub fn dead_ops(function: Op, is_pure: impl Fn(Op) -> bool) -> Vec<Op> {
         if !live.insert(op) {
             continue;
         }
-        pending.extend(op.parent().filter(|_| op != function));
+        if op != function {
+            pending.extend(op.parent());
+        }
         pending.extend(op.blocks().into_iter().filter_map(|block| block.terminator()));
         pending.extend(op.operands().into_iter().filter_map(Value::def));
         pending.extend(op.results().iter().filter_map(|result| writers.remove(result)).flatten());

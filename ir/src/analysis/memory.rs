@@ -1,7 +1,8 @@
 //! Which elements of which buffers an op reads and writes.
 
 use super::facts::{Facts, Form, equal};
-use crate::mlir::{Attr, Effect, Op, OpName, Trait, Value};
+use super::transfers::array_axes;
+use crate::mlir::{Effect, Mixed, Op, OpName, Trait, Value};
 use crate::ops;
 
 const VIEWS: [OpName; 10] = [
@@ -87,51 +88,17 @@ impl Facts {
 
     /// Assumes that the serial loops around `op` have a trip.
     pub(super) fn assume_runs(&mut self, op: Op) {
-        // Mentioning a loop's variable says that the loop runs.
-        for block in
-            op.ancestors().filter(|op| matches!(op.name(), ops::SCF_FOR | ops::AFFINE_FOR)).filter_map(Op::body)
-        {
-            self.index(block.args()[0]);
+        for outer in op.ancestors().filter(|outer| matches!(outer.name(), ops::SCF_FOR | ops::AFFINE_FOR)) {
+            // Mentioning a loop's variable says that the loop runs.
+            self.index(outer.body_args()[0]);
         }
     }
 
     /// Any one element that `op` touches through `memref`, as indices into the memref that this is a subview of.
     pub(super) fn element_touched(&mut self, op: Op, mut memref: Value) -> Option<(Value, Vec<Form>)> {
-        let rank = memref.ty().shape().len();
-        let after_memref =
-            || op.operands().into_iter().skip_while(|operand| *operand != memref).skip(1).collect::<Vec<_>>();
-        let mut element: Vec<_> = match op.name() {
-            ops::AFFINE_LOAD | ops::AFFINE_STORE => self.mapped(op, "map", &after_memref()),
-            ops::MEMREF_LOAD
-            | ops::MEMREF_STORE
-            | ops::VECTOR_LOAD
-            | ops::VECTOR_STORE
-            | ops::VECTOR_TRANSFER_READ
-            | ops::VECTOR_TRANSFER_WRITE => after_memref()[..rank].iter().map(|index| self.index(*index)).collect(),
-            _ => {
-                self.inexact |= op.structure().is_none() && !op.is(ops::MEMREF_COPY);
-                (0..rank)
-                    .map(|axis| {
-                        let size = self.size(memref, axis);
-                        self.below(size)
-                    })
-                    .collect()
-            }
-        };
+        let mut element = self.start_of_access(op, memref);
         if op.dialect() == "vector" {
-            let vector = op
-                .results()
-                .into_iter()
-                .chain(op.operands())
-                .find(|value| value.ty().is_vector() && !value.ty().is_scalable())?;
-            let sizes = vector.ty().static_shape()?;
-            let axes: Vec<_> = match op.attr("permutation_map").and_then(Attr::as_map) {
-                Some(map) => map.results.iter().map(|result| result.as_input()).collect(),
-                None => (rank.checked_sub(sizes.len())?..rank).map(Some).collect(),
-            };
-            for (axis, size) in axes.into_iter().zip(sizes).filter_map(|(axis, size)| Some((axis?, size))) {
-                element[axis] = self.below(size) + &element[axis];
-            }
+            self.add_any_lane(op, memref, &mut element)?;
         }
         while let Some(view) = memref.def().filter(|view| is_view(*view)) {
             match view.name() {
@@ -144,11 +111,50 @@ impl Facts {
         Some((memref, element))
     }
 
+    /// The indices at which a load or a store starts. For any other op, they are those of any element of `memref`.
+    fn start_of_access(&mut self, op: Op, memref: Value) -> Vec<Form> {
+        let rank = memref.ty().shape().len();
+        let after_memref: Vec<_> = op.operands().into_iter().skip_while(|operand| *operand != memref).skip(1).collect();
+        match op.name() {
+            ops::AFFINE_LOAD | ops::AFFINE_STORE => self.mapped(op, "map", &after_memref),
+            ops::MEMREF_LOAD
+            | ops::MEMREF_STORE
+            | ops::VECTOR_LOAD
+            | ops::VECTOR_STORE
+            | ops::VECTOR_TRANSFER_READ
+            | ops::VECTOR_TRANSFER_WRITE => after_memref[..rank].iter().map(|index| self.index(*index)).collect(),
+            _ => {
+                let touches_all = op.structure().is_some() || op.is(ops::MEMREF_COPY);
+                self.inexact |= !touches_all;
+                let mut element = Vec::new();
+                for axis in 0..rank {
+                    let size = self.size(memref, axis);
+                    element.push(self.below(size));
+                }
+                element
+            }
+        }
+    }
+
+    /// Moves `element` from the start of a vector's access to any of its lanes. `None` if the lanes are not known.
+    fn add_any_lane(&mut self, op: Op, memref: Value, element: &mut [Form]) -> Option<()> {
+        let mut types = op.results().into_iter().chain(op.operands()).map(Value::ty);
+        let lanes = types.find(|ty| ty.is_vector() && !ty.is_scalable())?.static_shape()?;
+        let axes = array_axes(op, memref.ty().shape().len(), lanes.len())?;
+        for (axis, count) in axes.into_iter().zip(lanes) {
+            if let Some(axis) = axis {
+                element[axis] = self.below(count) + &element[axis];
+            }
+        }
+        Some(())
+    }
+
+    /// Turns the indices of an element of a `memref.subview` into indices of its source.
     fn through_subview(&mut self, view: Op, element: Vec<Form>) -> Option<Vec<Form>> {
         let mut kept = view.result(0).ty().shape().into_iter().zip(element).peekable();
         let outer = view.slice_ranges().into_iter().map(|[offset, size, stride]| {
             // An axis of size one may have been dropped, and its index is zero either way.
-            let is_kept = |(own, _): &(Option<i64>, Form)| size != crate::mlir::Mixed::Static(1) || *own == Some(1);
+            let is_kept = |(own, _): &(Option<i64>, Form)| size != Mixed::Static(1) || *own == Some(1);
             let inner = kept.next_if(is_kept).map_or_default(|(_, index)| index);
             let stride = self.mixed(stride);
             self.mixed(offset) + self.product(inner, stride)

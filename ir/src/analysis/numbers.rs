@@ -61,15 +61,16 @@ impl Numbers {
     /// Whether `op` can be shown to reach outside an array whose size is known.
     pub fn overruns(&self, op: Op) -> bool {
         if matches!(op.name(), ops::TENSOR_EXTRACT_SLICE | ops::TENSOR_INSERT_SLICE | ops::MEMREF_SUBVIEW) {
-            let mut facts = self.0.clone();
-            return facts.requirements(op).iter().any(|needed| needed.as_constant().is_some_and(|slack| slack < 0));
+            let requirements = self.0.clone().requirements(op);
+            return requirements.iter().any(|needed| needed.as_constant().is_some_and(|slack| slack < 0));
         }
         let Some((mut facts, array, element)) = self.element_touched(op) else { return false };
-        let is_exact = !facts.inexact && facts.arguments.is_empty();
-        let overruns = |(axis, index): (usize, &Form)| {
+        if facts.inexact || !facts.arguments.is_empty() {
+            return false;
+        }
+        element.iter().enumerate().any(|(axis, index)| {
             facts.size(array, axis).as_constant().is_some_and(|size| facts.allow([at_least(index, size)]))
-        };
-        is_exact && element.iter().enumerate().any(overruns)
+        })
     }
 
     /// The array that `op` loads from or stores to, and the size that each of its axes needs, where that has a bound.
@@ -79,10 +80,12 @@ impl Numbers {
         Some((array, element.iter().map(|index| needed(index).map(|last| last + 1)).collect()))
     }
 
+    /// The array and the indices of a scalar load or store, with the facts that those are stated in.
     fn element_touched(&self, op: Op) -> Option<(Facts, Value, Vec<Form>)> {
-        let is_access =
-            matches!(op.name(), ops::AFFINE_LOAD | ops::AFFINE_STORE | ops::MEMREF_LOAD | ops::MEMREF_STORE);
-        let memref = op.operands().into_iter().find(|operand| is_access && operand.ty().is_memref())?;
+        if !matches!(op.name(), ops::AFFINE_LOAD | ops::AFFINE_STORE | ops::MEMREF_LOAD | ops::MEMREF_STORE) {
+            return None;
+        }
+        let memref = op.operands().into_iter().find(|operand| operand.ty().is_memref())?;
         let mut facts = self.0.clone();
         facts.assume_runs(op);
         let (array, element) = facts.element_touched(op, memref)?;

@@ -34,7 +34,7 @@ impl Dim {
         (1..UNBOUNDED).contains(&size).then(|| Dim::fixed(argument, axis, size))
     }
 
-    /// Those of its values that lie from `low` to `high`, if there are any.
+    /// The part of the range that lies from `low` to `high`, if it has any values.
     pub fn within(self, low: i64, high: i64) -> Option<Dim> {
         let (low, high) = (self.low.max(low), self.high.min(high));
         let [low, high] = [low + self.multiple - 1, high].map(|end| end / self.multiple * self.multiple);
@@ -67,27 +67,28 @@ impl std::str::FromStr for Dim {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Dim, String> {
-        let read = || {
-            let (size, values) = text.split_once('=')?;
-            let ((argument, axis), (range, multiple)) =
-                (size.split_once('.').unwrap_or((size, "0")), values.split_once('%').unwrap_or((values, "1")));
-            let (low, high) = range.split_once("..").unwrap_or((range, range));
-            let [low, high, multiple] = [low, high, multiple].map(|number| number.parse().ok());
-            Some(Dim {
-                argument: argument.parse().ok()?,
-                axis: axis.parse().ok()?,
-                low: low?,
-                high: high?,
-                multiple: multiple?,
-            })
-        };
-        let dim = read()
+        let dim = parse_dim(text)
             .ok_or("expected ARG.AXIS=SIZE, ARG.AXIS=LOW..HIGH or ARG.AXIS=LOW..HIGH%MULTIPLE, as in 0.0=1..512")?;
         if ![dim.low, dim.high, dim.multiple].iter().all(|number| (1..UNBOUNDED).contains(number)) {
             return Err(format!("each number must be from 1 to {}", UNBOUNDED - 1));
         }
         dim.within(dim.low, dim.high).ok_or_else(|| "this range has no values".to_owned())
     }
+}
+
+/// Reads the numbers of `ARG.AXIS=LOW..HIGH%MULTIPLE`, and fills in those that are left out.
+fn parse_dim(text: &str) -> Option<Dim> {
+    let (size, values) = text.split_once('=')?;
+    let (argument, axis) = size.split_once('.').unwrap_or((size, "0"));
+    let (range, multiple) = values.split_once('%').unwrap_or((values, "1"));
+    let (low, high) = range.split_once("..").unwrap_or((range, range));
+    Some(Dim {
+        argument: argument.parse().ok()?,
+        axis: axis.parse().ok()?,
+        low: low.parse().ok()?,
+        high: high.parse().ok()?,
+        multiple: multiple.parse().ok()?,
+    })
 }
 
 impl From<Dim> for String {
@@ -128,7 +129,7 @@ impl SizeRule {
         self.sum.factors.iter().copied().enumerate().filter(|(_, factor)| *factor != 0)
     }
 
-    /// Whether it is the same for all of them.
+    /// Whether it depends on no independent size.
     pub fn is_constant(&self) -> bool {
         self.terms().next().is_none()
     }

@@ -47,10 +47,8 @@ impl VectorAccess {
             _ => return None,
         };
         let rank = vector.ty().shape().len();
-        let axes = match op.attr("permutation_map").and_then(Attr::as_map) {
-            Some(map) => map.results.iter().map(|result| result.as_input()).collect(),
-            None => (indices.len().checked_sub(rank)?..indices.len()).map(Some).collect(),
-        };
+        let axes = array_axes(op, indices.len(), rank)?;
+        // Only transfers have these flags. The other ops must stay in bounds.
         let flags = op.ints("in_bounds").unwrap_or_default();
         let in_bounds = (0..rank).map(|axis| flags.get(axis) != Some(&0)).collect();
         let mask = mask.or(masking_op(op).map(|around| around.operand(0)));
@@ -83,7 +81,7 @@ impl VectorAccess {
         let bounds: Vec<_> = match maker.name() {
             ops::VECTOR_CREATE_MASK => maker.operands().into_iter().map(|bound| prover.number(bound)).collect(),
             ops::VECTOR_CONSTANT_MASK => {
-                maker.ints("mask_dim_sizes").unwrap_or_default().into_iter().map(Into::into).collect()
+                maker.ints("mask_dim_sizes").expect("the op is valid").into_iter().map(Into::into).collect()
             }
             _ => return true,
         };
@@ -98,4 +96,12 @@ impl VectorAccess {
 
 fn masking_op(op: Op) -> Option<Op> {
     op.parent().filter(|parent| parent.is(ops::VECTOR_MASK))
+}
+
+/// For each axis of the vector that `op` reads or writes, the array's axis that it runs along. `None` is a broadcast.
+pub(super) fn array_axes(op: Op, array_rank: usize, vector_rank: usize) -> Option<Vec<Option<usize>>> {
+    Some(match op.attr("permutation_map").and_then(Attr::as_map) {
+        Some(map) => map.results.iter().map(|result| result.as_input()).collect(),
+        None => (array_rank.checked_sub(vector_rank)?..array_rank).map(Some).collect(),
+    })
 }

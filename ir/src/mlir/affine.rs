@@ -63,15 +63,22 @@ impl AffineMap {
 impl AffineExpr {
     fn read(expr: melior::ir::AffineExpr, dims: usize) -> AffineExpr {
         let sides = || Box::new([Self::read(expr.lhs(), dims), Self::read(expr.rhs(), dims)]);
-        match () {
-            () if expr.is_dim() => Self::Input(expr.dim_position()),
-            () if expr.is_symbol() => Self::Input(dims + expr.symbol_position()),
-            () if expr.is_constant() => Self::Constant(expr.constant_value()),
-            () if expr.is_add() => Self::Add(sides()),
-            () if expr.is_mul() => Self::Mul(sides()),
-            () if expr.is_mod() => Self::Mod(sides()),
-            () if expr.is_floor_div() => Self::FloorDiv(sides()),
-            () => Self::CeilDiv(sides()),
+        if expr.is_dim() {
+            Self::Input(expr.dim_position())
+        } else if expr.is_symbol() {
+            Self::Input(dims + expr.symbol_position())
+        } else if expr.is_constant() {
+            Self::Constant(expr.constant_value())
+        } else if expr.is_add() {
+            Self::Add(sides())
+        } else if expr.is_mul() {
+            Self::Mul(sides())
+        } else if expr.is_mod() {
+            Self::Mod(sides())
+        } else if expr.is_floor_div() {
+            Self::FloorDiv(sides())
+        } else {
+            Self::CeilDiv(sides())
         }
     }
 
@@ -94,9 +101,7 @@ impl AffineExpr {
     /// The expression as a sum over `inputs` inputs, if it is one.
     pub fn linear(&self, inputs: usize) -> Option<Linear> {
         match self {
-            Self::Input(input) => {
-                Some(Linear { factors: (0..inputs).map(|other| i64::from(other == *input)).collect(), offset: 0 })
-            }
+            Self::Input(input) => Some(Linear::input(*input, inputs)),
             Self::Constant(offset) => Some(Linear { factors: vec![0; inputs], offset: *offset }),
             Self::Add(sides) => {
                 let (left, right) = (sides[0].linear(inputs)?, sides[1].linear(inputs)?);

@@ -1,8 +1,12 @@
 //! Attributes.
 
 use super::{AffineMap, Type, context, handle, interned};
-use melior::ir::attribute::{self as melior_attribute, AttributeLike};
-use melior::ir::{Attribute, TypeLike};
+use melior::ir::attribute::{
+    ArrayAttribute, AttributeLike, BoolAttribute, DenseElementsAttribute, DenseI32ArrayAttribute,
+    DenseI64ArrayAttribute, DictionaryAttribute, FlatSymbolRefAttribute, FloatAttribute, IntegerAttribute,
+    StringAttribute, TypeAttribute,
+};
+use melior::ir::{Attribute, Identifier, TypeLike};
 use mlir_sys as sys;
 
 handle! {
@@ -11,12 +15,9 @@ handle! {
 }
 
 impl Attr {
-    pub(super) fn melior(self) -> Attribute<'static> {
-        self.0
-    }
-
-    fn made(raw: sys::MlirAttribute) -> Attr {
-        Attr::wrap(raw).expect("the attribute is well formed")
+    /// The attribute as one of melior's subtypes. Test for the subtype first: a failed conversion prints the attribute.
+    fn downcast<T: TryFrom<Attribute<'static>, Error = melior::Error>>(self) -> T {
+        T::try_from(self.0).expect("the attribute has been tested")
     }
 
     /// Parses an attribute that the program spelled, and so must be well formed.
@@ -36,78 +37,74 @@ impl Attr {
 
     /// An integer or index.
     pub fn int(ty: Type, value: i64) -> Attr {
-        Attr(melior_attribute::IntegerAttribute::new(ty.melior(), value).into())
+        Attr(IntegerAttribute::new(ty.inner(), value).into())
     }
 
     /// A float, rounded to `ty`.
     pub fn float(ty: Type, value: f64) -> Attr {
-        Attr(melior_attribute::FloatAttribute::new(context(), ty.melior(), value).into())
+        Attr(FloatAttribute::new(context(), ty.inner(), value).into())
     }
 
     /// A string.
     pub fn string(text: &str) -> Attr {
-        Attr(melior_attribute::StringAttribute::new(context(), text).into())
+        Attr(StringAttribute::new(context(), text).into())
     }
 
     /// A reference to a symbol.
     pub fn symbol(name: &str) -> Attr {
-        Attr(melior_attribute::FlatSymbolRefAttribute::new(context(), name).into())
+        Attr(FlatSymbolRefAttribute::new(context(), name).into())
     }
 
     /// A type as an attribute.
     pub fn of_type(ty: Type) -> Attr {
-        Attr(melior_attribute::TypeAttribute::new(ty.melior()).into())
+        Attr(TypeAttribute::new(ty.inner()).into())
     }
 
     /// A list of attributes.
     pub fn array(items: &[Attr]) -> Attr {
         let items: Vec<_> = items.iter().map(|item| item.0).collect();
-        Attr(melior_attribute::ArrayAttribute::new(context(), &items).into())
+        Attr(ArrayAttribute::new(context(), &items).into())
     }
 
     /// Attributes by name.
     pub fn dictionary(entries: &[(&str, Attr)]) -> Attr {
-        let named = |(name, value): &(&str, Attr)| (melior::ir::Identifier::new(context(), name), value.melior());
+        let named = |(name, value): &(&str, Attr)| (Identifier::new(context(), name), value.inner());
         let entries: Vec<_> = entries.iter().map(named).collect();
-        Attr(melior::ir::attribute::DictionaryAttribute::new(context(), &entries).into())
+        Attr(DictionaryAttribute::new(context(), &entries).into())
     }
 
     /// `array<i64: ...>`.
     pub fn i64s(values: &[i64]) -> Attr {
-        Attr(melior_attribute::DenseI64ArrayAttribute::new(context(), values).into())
+        Attr(DenseI64ArrayAttribute::new(context(), values).into())
     }
 
     /// `array<i32: ...>`.
     pub fn i32s(values: &[i32]) -> Attr {
-        Attr(melior_attribute::DenseI32ArrayAttribute::new(context(), values).into())
+        Attr(DenseI32ArrayAttribute::new(context(), values).into())
     }
 
     /// A vector or tensor constant with these elements, or filled with a single one.
     pub fn dense(ty: Type, elements: &[Attr]) -> Attr {
-        let elements: Vec<_> = elements.iter().map(|element| element.raw()).collect();
-        // SAFETY: the elements outlive the call.
-        Attr::made(unsafe { sys::mlirDenseElementsAttrGet(ty.raw(), elements.len() as isize, elements.as_ptr()) })
+        let elements: Vec<_> = elements.iter().map(|element| element.0).collect();
+        Attr(DenseElementsAttribute::new(ty.inner(), &elements).expect("the type is shaped").into())
     }
 
     /// The type of a typed attribute, and `none` for any other.
     pub fn ty(self) -> Type {
-        Type::wrap(self.0.r#type().to_raw()).unwrap_or_else(|| Type::parse("none"))
+        Type::wrap(self.0.r#type().to_raw()).unwrap_or_else(Type::none)
     }
 
     /// The value of an integer of up to 64 bits, an enum or a boolean. True is 1.
     pub fn as_int(self) -> Option<i64> {
         if self.0.is_bool() {
-            // SAFETY: the attribute is a boolean.
-            return Some(unsafe { sys::mlirBoolAttrGetValue(self.raw()) }.into());
+            return Some(self.downcast::<BoolAttribute>().value().into());
         }
-        // SAFETY: the attribute is an integer.
-        self.0.is_integer().then(|| unsafe { sys::mlirIntegerAttrGetValueInt(self.raw()) })
+        self.0.is_integer().then(|| self.downcast::<IntegerAttribute>().value())
     }
 
     /// The value of a float.
     pub fn as_float(self) -> Option<f64> {
-        // SAFETY: the attribute is a float.
-        self.0.is_float().then(|| unsafe { sys::mlirFloatAttrGetValueDouble(self.raw()) })
+        self.0.is_float().then(|| self.downcast::<FloatAttribute>().value())
     }
 
     /// The text of a string, or the name in a flat symbol reference.
@@ -122,8 +119,10 @@ impl Attr {
 
     /// The type that a type attribute holds.
     pub fn as_type(self) -> Option<Type> {
-        // SAFETY: the attribute holds a type.
-        self.0.is_type().then(|| Type::wrap(unsafe { sys::mlirTypeAttrGetValue(self.raw()) }))?
+        if !self.0.is_type() {
+            return None;
+        }
+        Type::wrap(self.downcast::<TypeAttribute>().value().to_raw())
     }
 
     /// The map that an affine map attribute holds.
@@ -135,10 +134,14 @@ impl Attr {
 
     /// The items of an array, or the elements of a dense constant.
     pub fn as_list(self) -> Option<Vec<Attr>> {
-        if let Ok(array) = melior_attribute::ArrayAttribute::try_from(self.0) {
+        if self.0.is_array() {
+            let array: ArrayAttribute = self.downcast();
             return (0..array.len()).map(|index| array.element(index).ok().map(Attr)).collect();
         }
-        let count: i64 = self.ty().static_shape().filter(|_| self.0.is_dense_elements())?.iter().product();
+        if !self.0.is_dense_elements() {
+            return None;
+        }
+        let count: i64 = self.ty().static_shape()?.iter().product();
         Some((0..count).map(|index| self.dense_element(index)).collect())
     }
 
@@ -147,28 +150,24 @@ impl Attr {
         if !self.0.is_dictionary() {
             return Vec::new();
         }
-        // SAFETY: the attribute is a dictionary.
-        let count = unsafe { sys::mlirDictionaryAttrGetNumElements(self.raw()) };
-        // SAFETY: each position is in range. The context owns the names.
-        let entry = |position| unsafe {
-            let entry = sys::mlirDictionaryAttrGetElement(self.raw(), position);
-            (interned(sys::mlirIdentifierStr(entry.name)), Attr::made(entry.attribute))
-        };
-        (0..count).map(entry).collect()
+        let dictionary: DictionaryAttribute = self.downcast();
+        let entries = (0..dictionary.len()).filter_map(|position| dictionary.element(position).ok());
+        entries.map(|(name, value)| (interned(name.as_string_ref().to_raw()), Attr(value))).collect()
     }
 
     /// The element that fills a dense constant, if a single one does.
     pub fn as_splat(self) -> Option<Attr> {
-        // SAFETY: the attribute is dense.
-        let splat = self.0.is_dense_elements() && unsafe { sys::mlirDenseElementsAttrIsSplat(self.raw()) };
-        splat.then(|| self.dense_element(0))
+        let is_splat = self.0.is_dense_elements() && self.downcast::<DenseElementsAttribute>().is_splat();
+        is_splat.then(|| self.dense_element(0))
     }
 
     /// The integers of an array, a dense array or a dense constant.
     pub fn as_ints(self) -> Option<Vec<i64>> {
-        if let Ok(array) = melior_attribute::DenseI64ArrayAttribute::try_from(self.0) {
+        if self.0.is_dense_i64_array() {
+            let array: DenseI64ArrayAttribute = self.downcast();
             (0..array.len()).map(|index| array.element(index).ok()).collect()
-        } else if let Ok(array) = melior_attribute::DenseI32ArrayAttribute::try_from(self.0) {
+        } else if self.0.is_dense_i32_array() {
+            let array: DenseI32ArrayAttribute = self.downcast();
             (0..array.len()).map(|index| array.element(index).ok().map(i64::from)).collect()
         } else {
             self.as_list()?.into_iter().map(Attr::as_int).collect()

@@ -69,17 +69,17 @@ impl Builder {
         attrs: &[(&str, Attr)],
         regions: Vec<Region<'static>>,
     ) -> Op {
-        let operands: Vec<_> = operands.iter().map(|operand| operand.melior()).collect();
-        let results: Vec<_> = results.iter().map(|result| result.melior()).collect();
-        let attrs: Vec<_> =
-            attrs.iter().map(|(name, attr)| (Identifier::new(context(), name), attr.melior())).collect();
+        let operands: Vec<_> = operands.iter().map(|operand| operand.inner()).collect();
+        let results: Vec<_> = results.iter().map(|result| result.inner()).collect();
+        let attrs: Vec<_> = attrs.iter().map(|(name, attr)| (Identifier::new(context(), name), attr.inner())).collect();
         let built = OperationBuilder::new(&name, self.location)
             .add_operands(&operands)
             .add_results(&results)
             .add_attributes(&attrs)
             .add_regions_vec(regions)
             .build();
-        self.insert(built.ok().and_then(|op| Op::wrap(op.into_raw())).unwrap_or_else(|| panic!("cannot build {name}")))
+        let built = built.unwrap_or_else(|_| panic!("cannot build {name}"));
+        self.insert(Op::wrap(built.into_raw()).expect("the op has been built"))
     }
 
     /// Makes an op with one region, and returns it with that region's empty block.

@@ -2,7 +2,6 @@
 
 use super::{Attr, Block, Builder, Module, Op, Type, Value};
 use crate::ops;
-use crate::source::Source;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 impl Op {
@@ -15,24 +14,6 @@ impl Op {
             .flat_map(Op::operands)
             .filter(|value| seen.insert(*value) && is_outside(value))
             .collect()
-    }
-
-    /// The `func.return` ops of this function.
-    pub fn returns(self) -> Vec<Op> {
-        self.blocks().into_iter().filter_map(Block::terminator).filter(|end| end.is(ops::FUNC_RETURN)).collect()
-    }
-
-    /// Makes the type of this function that of its arguments and of the values that it returns.
-    pub fn update_function_type(self) {
-        let types = |values: Vec<Value>| Vec::from_iter(values.into_iter().map(Value::ty));
-        let arguments = types(self.body().map_or_default(Block::args));
-        let results = types(self.returns().first().map_or_default(|end| end.operands()));
-        let ty = Attr::of_type(Type::function(&arguments, &results));
-        if self.attr("function_type") != Some(ty) {
-            self.set_attr("function_type", ty);
-            self.remove_attr("arg_attrs");
-            self.remove_attr("res_attrs");
-        }
     }
 }
 
@@ -48,7 +29,7 @@ pub struct Extract {
 impl Extract {
     /// An empty function of this name, in a module of its own.
     pub fn new(name: &str) -> Extract {
-        let module = Module::parse(&Source::new("", "module {}")).expect("it is valid");
+        let module = Module::empty();
         super::load_dialects(&["func"]);
         let attrs = [("sym_name", Attr::string(name)), ("function_type", Attr::of_type(Type::function(&[], &[])))];
         let (function, _) = Builder::at_end(module.body()).op_with_body(ops::FUNC_FUNC, &[], &[], &attrs);

@@ -36,10 +36,11 @@ impl Module {
 
     /// A copy of the module that holds `op` directly, without the modules in it.
     pub fn around(op: Op) -> Module {
-        let module = Module(
-            op.parent().filter(|parent| parent.is(ops::BUILTIN_MODULE)).expect("a module holds it").detached_copy(),
-        );
-        module.body().ops().into_iter().filter(|op| op.is(ops::BUILTIN_MODULE)).for_each(Op::erase);
+        let holder = op.parent().filter(|parent| parent.is(ops::BUILTIN_MODULE)).expect("a module holds it");
+        let module = Module(holder.detached_copy());
+        for nested in module.body().ops().into_iter().filter(|op| op.is(ops::BUILTIN_MODULE)) {
+            nested.erase();
+        }
         module
     }
 
@@ -53,7 +54,7 @@ impl Module {
         Module::parse(&Source::new("", "")).expect("no text is a valid module")
     }
 
-    /// The functions that have a body. Those of nested modules count only if there is none at the top.
+    /// The functions that have a body. The functions of nested modules count only if there is none at the top.
     pub fn functions(&self) -> Vec<Op> {
         let is_defined = |op: &Op| op.is(ops::FUNC_FUNC) && op.body().is_some();
         let top: Vec<_> = self.body().ops().into_iter().filter(is_defined).collect();
@@ -109,10 +110,10 @@ impl Op {
         parse_pass_pipeline(manager.as_operation_pass_manager(), &format!("builtin.module({pipeline})"))
             .unwrap_or_else(|error| panic!("bad pipeline {pipeline}: {error}"));
         // SAFETY: the manager and the module outlive the call.
-        match capture(|| unsafe { sys::mlirPassManagerRunOnOp(manager.to_raw(), self.raw()) }.value != 0) {
-            (true, _) => Ok(()),
-            (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error("a pass failed"))),
-        }
+        self.attempt(
+            "a pass failed",
+            || unsafe { sys::mlirPassManagerRunOnOp(manager.to_raw(), self.raw()) }.value != 0,
+        )
     }
 }
 

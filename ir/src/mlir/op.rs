@@ -2,7 +2,7 @@
 
 use super::{Attr, OpName, Type, Value, context, handle, interned, string_ref};
 use crate::diagnostic::{Diagnostic, Place};
-use melior::ir::operation::OperationLike;
+use melior::ir::operation::{OperationLike, OperationMutLike, OperationRefMut, WalkOrder, WalkResult};
 use melior::ir::{BlockLike, BlockRef, Location, OperationRef, RegionLike, ValueLike};
 use mlir_sys as sys;
 use std::iter::successors;
@@ -18,6 +18,11 @@ handle! {
 }
 
 impl Op {
+    fn inner_mut(self) -> OperationRefMut<'static, 'static> {
+        // SAFETY: the op is live. The wrapper holds only its address, so it aliases no Rust reference.
+        unsafe { OperationRefMut::from_raw(self.raw()) }
+    }
+
     /// The full name, as in `linalg.matmul`.
     pub fn name(self) -> OpName {
         OpName::new(interned(self.inner().name().as_string_ref().to_raw()))
@@ -38,16 +43,15 @@ impl Op {
         context::place(self.location())
     }
 
-    /// The name that the op's location gives it, as that of a model's node.
+    /// The name that the op's location gives it, such as the name of an ONNX node.
     pub fn label(self) -> Option<&'static str> {
         context::label(self.location())
     }
 
-    /// Makes a name its location. Ops that a rewrite makes of it inherit that.
+    /// Wraps the location in a name, which the ops that a rewrite makes of this one inherit.
     pub fn set_label(self, label: &str) {
         let location = Location::name(context(), label, self.location());
-        // SAFETY: the op is live.
-        unsafe { sys::mlirOperationSetLocation(self.raw(), location.to_raw()) }
+        self.inner_mut().set_location(location);
     }
 
     pub(super) fn location(self) -> Location<'static> {
@@ -116,10 +120,14 @@ impl Op {
         self.attr(name)?.as_str()
     }
 
+    /// The symbol that the op defines, without the `@`.
+    pub fn symbol_name(self) -> Option<&'static str> {
+        self.text("sym_name")
+    }
+
     /// Sets an attribute or property.
     pub fn set_attr(self, name: &str, value: Attr) {
-        // SAFETY: the op is live.
-        unsafe { sys::mlirOperationSetAttributeByName(self.raw(), string_ref(name), value.raw()) }
+        self.inner_mut().set_attribute(name, value.inner());
     }
 
     /// Removes an attribute, if the op has it.
@@ -131,31 +139,35 @@ impl Op {
     /// Replaces one operand.
     pub fn set_operand(self, index: usize, value: Value) {
         assert!(index < self.inner().operand_count());
-        // SAFETY: the op and the value are live, and the index is in range.
-        unsafe { sys::mlirOperationSetOperand(self.raw(), index as isize, value.raw()) }
+        self.inner_mut().set_operand(index, value.inner());
     }
 
     /// Replaces all operands.
     pub fn set_operands(self, values: &[Value]) {
-        let values: Vec<_> = values.iter().map(|value| value.raw()).collect();
-        // SAFETY: the op and the values are live.
-        unsafe { sys::mlirOperationSetOperands(self.raw(), values.len() as isize, values.as_ptr()) }
+        let values: Vec<_> = values.iter().map(|value| value.inner()).collect();
+        self.inner_mut().set_operands(&values);
     }
 
     /// The blocks of all regions, in order.
     pub fn blocks(self) -> Vec<Block> {
         let op = self.inner();
-        let blocks = op.regions().flat_map(|region| {
-            // SAFETY: the live op owns the region.
-            let first = Block::wrap(unsafe { sys::mlirRegionGetFirstBlock(region.to_raw()) });
-            successors(first, |block| block.0.next_in_region().map(Block))
-        });
-        blocks.collect()
+        let blocks = op.regions().flat_map(|region| successors(region.first_block(), |block| block.next_in_region()));
+        blocks.map(Block).collect()
     }
 
     /// The first block, if there is one.
     pub fn body(self) -> Option<Block> {
         self.blocks().first().copied()
+    }
+
+    /// The arguments of the first block. An op without a block has none.
+    pub fn body_args(self) -> Vec<Value> {
+        self.body().map_or_default(Block::args)
+    }
+
+    /// The ops of the first block. An op without a block has none.
+    pub fn body_ops(self) -> Vec<Op> {
+        self.body().map_or_default(Block::ops)
     }
 
     /// The block that holds the op.
@@ -195,12 +207,12 @@ impl Op {
 
     /// This op and all that are nested in it, each before those that it holds.
     pub fn walk(self) -> Vec<Op> {
-        self.collect(sys::MlirWalkOrder_MlirWalkPreOrder)
+        self.collect(WalkOrder::PreOrder)
     }
 
     /// This op and all that are nested in it, each after those that it holds.
     pub fn walk_inside_out(self) -> Vec<Op> {
-        self.collect(sys::MlirWalkOrder_MlirWalkPostOrder)
+        self.collect(WalkOrder::PostOrder)
     }
 
     /// The ops of one name among [`Op::walk`].
@@ -208,24 +220,27 @@ impl Op {
         self.walk().into_iter().filter(|op| op.is(name)).collect()
     }
 
-    fn collect(self, order: sys::MlirWalkOrder) -> Vec<Op> {
-        unsafe extern "C" fn push(op: sys::MlirOperation, ops: *mut std::ffi::c_void) -> sys::MlirWalkResult {
-            // SAFETY: `collect` owns the vector until the walk ends.
-            unsafe { (*ops.cast::<Vec<Op>>()).extend(Op::wrap(op)) };
-            sys::MlirWalkResult_MlirWalkResultAdvance
-        }
-        let mut ops: Vec<Op> = Vec::new();
-        // SAFETY: the op is live, and the callback changes no IR.
-        unsafe { sys::mlirOperationWalk(self.raw(), Some(push), (&raw mut ops).cast(), order) };
+    fn collect(self, order: WalkOrder) -> Vec<Op> {
+        let mut ops = Vec::new();
+        self.inner().walk(order, |op| {
+            ops.extend(Op::wrap(op.to_raw()));
+            WalkResult::Advance
+        });
         ops
     }
 
     /// Runs MLIR's verifier on the op and what it holds.
     pub fn verify(self) -> Result<(), Diagnostic> {
-        match super::capture(|| self.inner().verify()) {
-            (true, _) => Ok(()),
-            (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error("invalid op"))),
+        self.attempt("invalid op", || self.inner().verify())
+    }
+
+    /// Runs `action`, which says whether it succeeded. The error is the first that MLIR emitted, or else `fallback`.
+    pub(super) fn attempt(self, fallback: &str, action: impl FnOnce() -> bool) -> Result<(), Diagnostic> {
+        let (succeeded, emitted) = super::capture(action);
+        if succeeded {
+            return Ok(());
         }
+        Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error(fallback)))
     }
 
     /// The text of an op that is known to be valid.
@@ -265,8 +280,7 @@ impl Op {
 
     /// Moves the op to just before `other`.
     pub fn move_before(self, other: Op) {
-        // SAFETY: both ops are live and stand in blocks.
-        unsafe { sys::mlirOperationMoveBefore(self.raw(), other.raw()) }
+        self.inner_mut().move_before(other.inner());
     }
 
     /// Redirects the uses of the results to `values`, and erases the op.
@@ -313,7 +327,7 @@ impl Block {
     /// Appends an argument.
     pub fn add_arg(self, ty: Type) -> Value {
         let location = self.parent().map_or_else(|| Location::unknown(context()), Op::location);
-        Value::wrap(self.0.add_argument(ty.melior(), location).to_raw()).expect("the argument was just made")
+        Value::wrap(self.0.add_argument(ty.inner(), location).to_raw()).expect("the argument was just made")
     }
 
     /// The op that holds the block.

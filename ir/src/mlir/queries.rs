@@ -1,6 +1,6 @@
 //! Questions about IR that need MLIR's C++ interfaces. Wraps queries.cpp.
 
-use super::{AffineMap, Attr, List, Module, Op, Size, Value, capture, context, listed, string_ref};
+use super::{AffineMap, Attr, List, Module, Op, Size, Value, context, listed, string_ref};
 use crate::diagnostic::Diagnostic;
 use crate::ops;
 use mlir_sys::{MlirAttribute, MlirContext, MlirOperation, MlirStringRef, MlirValue};
@@ -82,6 +82,11 @@ impl Structure {
         })
     }
 
+    /// The loops that are reductions.
+    pub fn reduction_loops(&self) -> impl Iterator<Item = usize> {
+        (0..self.reductions.len()).filter(|dim| self.reductions[*dim])
+    }
+
     /// The trip count of each loop.
     pub fn extents(&self) -> Vec<Size> {
         let extent = |dim| self.axes_of(dim).find_map(|(operand, axis)| operand.ty().shape()[axis]);
@@ -120,10 +125,7 @@ impl Op {
     /// Like [`Op::verify`], without the checks that look at the rest of the function.
     pub fn verify_locally(self) -> Result<(), Diagnostic> {
         // SAFETY: the ops are live.
-        match capture(|| self.walk_inside_out().into_iter().all(|op| unsafe { schedVerifyOne(op.raw()) })) {
-            (true, _) => Ok(()),
-            (false, emitted) => Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error("invalid op"))),
-        }
+        self.attempt("invalid op", || self.walk_inside_out().into_iter().all(|op| unsafe { schedVerifyOne(op.raw()) }))
     }
 
     /// The constant that the op's one result is for these operands, if MLIR can tell.
@@ -170,40 +172,44 @@ impl Op {
 
     /// The function that this op calls by its name.
     pub fn callee(self) -> Option<Op> {
-        matches!(self.name(), ops::FUNC_CALL | ops::LLVM_CALL).then(|| self.lookup(self.attr("callee")?))?
+        if !matches!(self.name(), ops::FUNC_CALL | ops::LLVM_CALL) {
+            return None;
+        }
+        self.lookup(self.attr("callee")?)
     }
 
     /// Moves the symbols of `library` into this module, where they define what it only declares.
     pub fn merge_symbols(self, library: Module) -> Result<(), Diagnostic> {
         // SAFETY: this op is live, and the bridge takes ownership of the library.
-        match capture(|| unsafe { schedMergeSymbols(self.raw(), library.into_op().raw()) }) {
-            (true, _) => Ok(()),
-            (false, emitted) => {
-                Err(Diagnostic::first_error(emitted).unwrap_or_else(|| self.error("cannot merge the library")))
-            }
-        }
+        self.attempt("cannot merge the library", || unsafe { schedMergeSymbols(self.raw(), library.into_op().raw()) })
     }
 }
 
 impl Value {
     /// The tensor that this one starts as: the initial value of an op's result or of a loop's argument.
     pub fn initial(self) -> Option<Value> {
-        let (op, position) = (self.def().or_else(|| self.block().parent())?, self.position());
-        let carried = op.results().len();
-        let is_loop = matches!(op.name(), ops::SCF_FOR | ops::SCF_FORALL | ops::AFFINE_FOR);
-        // A loop's initial values end its operands, as the values that it carries end its arguments.
-        let from_end = if self.def().is_some() { carried - position } else { self.block().args().len() - position };
-        match self.def() {
-            _ if is_loop => (from_end <= carried).then(|| op.operand(op.operands().len() - from_end)),
-            // SAFETY: the value is a live result.
-            Some(_) => Value::wrap(unsafe { schedTiedInit(self.raw()) }),
-            None => None,
+        let is_result = self.def().is_some();
+        let op = self.def().or_else(|| self.block().parent())?;
+        if matches!(op.name(), ops::SCF_FOR | ops::SCF_FORALL | ops::AFFINE_FOR) {
+            // A loop's initial values end its operands, as the values that it carries end its arguments.
+            let carried = op.results().len();
+            let siblings = if is_result { carried } else { self.block().args().len() };
+            let from_end = siblings - self.position();
+            return (from_end <= carried).then(|| op.operand(op.operands().len() - from_end));
         }
+        if !is_result {
+            return None;
+        }
+        // SAFETY: the value is a live result.
+        Value::wrap(unsafe { schedTiedInit(self.raw()) })
     }
 
     /// The elements of a tensor constant as they lie in memory, unless all are the same or they share bytes.
     pub fn weights(self) -> Option<&'static [u8]> {
-        let value = self.constant().filter(|_| self.ty().is_tensor())?;
+        let value = self.constant()?;
+        if !self.ty().is_tensor() {
+            return None;
+        }
         // SAFETY: the context owns the attribute and its bytes.
         let bytes = unsafe { schedDenseBytes(value.raw()) };
         let each = i64::from(self.ty().element().bits()?.div_ceil(8));
@@ -215,7 +221,10 @@ impl Value {
 
     /// The most that this index can be, as far as MLIR's value bounds can tell.
     pub fn upper_bound(self) -> Option<i64> {
-        self.constant_int().or_else(|| self.ty().is_index().then(|| self.bound(-1))?)
+        match self.constant_int() {
+            None if self.ty().is_index() => self.bound(-1),
+            constant => constant,
+        }
     }
 
     /// The most that one size of this tensor or memref can be.
@@ -223,6 +232,7 @@ impl Value {
         self.ty().shape()[axis].or_else(|| self.bound(axis as i64))
     }
 
+    /// The upper bound of one size of the value or, for the axis -1, of the value itself.
     fn bound(self, axis: i64) -> Option<i64> {
         let mut bound = 0;
         // SAFETY: the value is live, and is an index or has this axis.

@@ -25,12 +25,16 @@ unsafe extern "C" {
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HandleKind {
+    /// Payload ops.
     Op,
+    /// Payload values.
     Value,
+    /// Attributes, as parameters.
     Param,
 }
 
 impl HandleKind {
+    /// What the type of `handle` lets it point to.
     pub fn of(handle: Value) -> HandleKind {
         // SAFETY: the handle is live.
         unsafe { schedHandleKind(handle.raw()) }
@@ -40,16 +44,21 @@ impl HandleKind {
 /// One of the things that a handle points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Entity {
+    /// A payload op.
     Op(Op),
+    /// A payload value.
     Value(Value),
+    /// A parameter.
     Param(Attr),
 }
 
 impl Entity {
+    /// The payload op, if this is one.
     pub fn op(self) -> Option<Op> {
         if let Entity::Op(op) = self { Some(op) } else { None }
     }
 
+    /// The kind of handle that can point to this.
     pub fn kind(self) -> HandleKind {
         match self {
             Entity::Op(_) => HandleKind::Op,
@@ -71,8 +80,11 @@ impl Entity {
 #[repr(u8)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
+    /// It succeeded.
     Done,
+    /// It failed in a way that an enclosing op may recover from.
     Silenceable,
+    /// It failed, and the schedule must stop.
     Definite,
 }
 
@@ -81,6 +93,7 @@ pub enum Status {
 pub struct State(*mut c_void);
 
 impl State {
+    /// A state for running the sequence `entry` on the payload `root`.
     pub fn new(entry: Op, root: Op) -> State {
         // SAFETY: both ops are live. The new state is owned by `State`.
         State(unsafe { schedStateCreate(entry.raw(), root.raw()) })

@@ -2,6 +2,8 @@
 
 use super::{context, handle};
 use melior::ir::TypeLike;
+use melior::ir::attribute::StridedLayoutAttribute;
+use melior::ir::r#type::{FunctionType, IntegerType, MemRefType, RankedTensorType};
 use mlir_sys as sys;
 
 handle! {
@@ -20,14 +22,6 @@ fn size(raw: i64) -> Size {
 }
 
 impl Type {
-    pub(super) fn melior(self) -> melior::ir::Type<'static> {
-        self.0
-    }
-
-    fn made(raw: sys::MlirType) -> Type {
-        Type::wrap(raw).expect("the type is well formed")
-    }
-
     /// Parses a type that the program spelled, and so must be well formed.
     pub fn parse(text: &str) -> Type {
         Type(melior::ir::Type::parse(context(), text).unwrap_or_else(|| panic!("{text} is not a type")))
@@ -35,8 +29,8 @@ impl Type {
 
     /// The type of a function.
     pub fn function(inputs: &[Type], results: &[Type]) -> Type {
-        let [inputs, results] = [inputs, results].map(|types| Vec::from_iter(types.iter().map(|ty| ty.melior())));
-        Type(melior::ir::r#type::FunctionType::new(context(), &inputs, &results).into())
+        let [inputs, results] = [inputs, results].map(|types| Vec::from_iter(types.iter().map(|ty| ty.inner())));
+        Type(FunctionType::new(context(), &inputs, &results).into())
     }
 
     /// `index`.
@@ -44,33 +38,54 @@ impl Type {
         Type(melior::ir::Type::index(context()))
     }
 
+    pub(crate) fn f16() -> Type {
+        Type(melior::ir::Type::float16(context()))
+    }
+
+    pub(crate) fn bf16() -> Type {
+        Type(melior::ir::Type::bfloat16(context()))
+    }
+
+    pub(crate) fn f32() -> Type {
+        Type(melior::ir::Type::float32(context()))
+    }
+
+    pub(crate) fn f64() -> Type {
+        Type(melior::ir::Type::float64(context()))
+    }
+
+    pub(crate) fn none() -> Type {
+        Type(melior::ir::Type::none(context()))
+    }
+
     /// A signless integer.
     pub fn int(bits: u32) -> Type {
-        Type(melior::ir::r#type::IntegerType::new(context(), bits).into())
+        Type(IntegerType::new(context(), bits).into())
     }
 
     /// A vector of this scalar.
     pub fn vector(self, shape: &[i64]) -> Type {
         // SAFETY: the shape outlives the call.
-        Type::made(unsafe { sys::mlirVectorTypeGet(shape.len() as isize, shape.as_ptr(), self.raw()) })
+        let vector = unsafe { sys::mlirVectorTypeGet(shape.len() as isize, shape.as_ptr(), self.raw()) };
+        Type::wrap(vector).expect("the type is well formed")
     }
 
     /// A tensor of this scalar.
     pub fn tensor(self, shape: &[Size]) -> Type {
-        let shape: Vec<_> = shape.iter().map(|size| size.unwrap_or(DYNAMIC)).collect();
-        // SAFETY: the shape outlives the call, and a null encoding means none.
-        Type::made(unsafe {
-            sys::mlirRankedTensorTypeGet(shape.len() as isize, shape.as_ptr(), self.raw(), sys::mlirAttributeGetNull())
-        })
+        let shape: Vec<_> = shape.iter().map(|size| size.unwrap_or(DYNAMIC).cast_unsigned()).collect();
+        Type(RankedTensorType::new(&shape, self.0, None).into())
     }
 
     /// A dense row-major memref of this scalar.
     pub fn memref(self, shape: &[Size]) -> Type {
         let shape: Vec<_> = shape.iter().map(|size| size.unwrap_or(DYNAMIC)).collect();
-        // SAFETY: the shape outlives the call, and a null memory space means the default.
-        Type::made(unsafe {
-            sys::mlirMemRefTypeContiguousGet(self.raw(), shape.len() as _, shape.as_ptr(), sys::mlirAttributeGetNull())
-        })
+        Type(MemRefType::contiguous(self.0, &shape, None).into())
+    }
+
+    /// A memref of this scalar whose sizes, strides and offset are all static.
+    pub(crate) fn strided_memref(self, shape: &[i64], strides: &[i64], offset: i64) -> Type {
+        let layout = StridedLayoutAttribute::new(context(), offset, strides);
+        Type(MemRefType::new(self.0, shape, Some(layout.into()), None).into())
     }
 
     /// Whether this is a ranked tensor.
@@ -105,8 +120,7 @@ impl Type {
 
     /// Whether this is a vector whose length depends on the machine.
     pub fn is_scalable(self) -> bool {
-        // SAFETY: the type is a vector.
-        self.is_vector() && unsafe { sys::mlirVectorTypeIsScalable(self.raw()) }
+        self.is_vector() && self.0.is_scalable_vector()
     }
 
     /// Whether this is a floating-point scalar.
@@ -127,11 +141,9 @@ impl Type {
     /// The width of a scalar, with `index` as 64 bits.
     pub fn bits(self) -> Option<u32> {
         if self.is_float() {
-            // SAFETY: the type is a float.
-            Some(unsafe { sys::mlirFloatTypeGetWidth(self.raw()) })
+            Some(self.0.float_width())
         } else if self.is_int() {
-            // SAFETY: the type is an integer.
-            Some(unsafe { sys::mlirIntegerTypeGetWidth(self.raw()) })
+            Some(IntegerType::try_from(self.0).ok()?.width())
         } else {
             self.is_index().then_some(64)
         }
@@ -139,8 +151,11 @@ impl Type {
 
     /// The element type of a shaped type, or the type itself.
     pub fn element(self) -> Type {
+        if !self.0.is_shaped() {
+            return self;
+        }
         // SAFETY: the type is shaped.
-        if self.0.is_shaped() { Type::made(unsafe { sys::mlirShapedTypeGetElementType(self.raw()) }) } else { self }
+        Type::wrap(unsafe { sys::mlirShapedTypeGetElementType(self.raw()) }).expect("a shaped type has elements")
     }
 
     /// The sizes of a ranked tensor, memref or vector. Any other type has none.
@@ -162,13 +177,15 @@ impl Type {
 
     /// The strides and the offset of a strided memref, in elements.
     pub fn strides(self) -> Option<(Vec<Size>, Size)> {
+        if !self.is_memref() {
+            return None;
+        }
         let (mut strides, mut offset) = (vec![0; self.shape().len()], 0);
+        // melior's wrapper does not tell whether the layout has strides.
         // SAFETY: the type is a memref, and `strides` has room for its rank.
-        let known = self.is_memref()
-            && unsafe { sys::mlirMemRefTypeGetStridesAndOffset(self.raw(), strides.as_mut_ptr(), &raw mut offset) }
-                .value
-                != 0;
-        known.then(|| (strides.into_iter().map(size).collect(), size(offset)))
+        let status =
+            unsafe { sys::mlirMemRefTypeGetStridesAndOffset(self.raw(), strides.as_mut_ptr(), &raw mut offset) };
+        (status.value != 0).then(|| (strides.into_iter().map(size).collect(), size(offset)))
     }
 
     /// Whether this is a memref whose elements are known to follow each other in row-major order, from any offset.
@@ -185,13 +202,12 @@ impl Type {
 
     /// Whether this is a memref that names no memory space.
     pub fn in_default_memory_space(self) -> bool {
-        // SAFETY: the type is a memref.
-        self.is_memref() && unsafe { sys::mlirMemRefTypeGetMemorySpace(self.raw()) }.ptr.is_null()
+        self.is_memref() && MemRefType::try_from(self.0).is_ok_and(|memref| memref.memory_space().is_none())
     }
 
     /// The argument and result types of a function type.
     pub fn signature(self) -> Option<(Vec<Type>, Vec<Type>)> {
-        let function = melior::ir::r#type::FunctionType::try_from(self.0).ok()?;
+        let function = FunctionType::try_from(self.0).ok()?;
         let inputs = (0..function.input_count()).filter_map(|index| function.input(index).ok().map(Type));
         let results = (0..function.result_count()).filter_map(|index| function.result(index).ok().map(Type));
         Some((inputs.collect(), results.collect()))

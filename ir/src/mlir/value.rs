@@ -3,7 +3,9 @@
 use super::{Attr, Block, Op, OpName, Type, context, handle};
 use crate::diagnostic::Place;
 use crate::ops;
-use melior::ir::{TypeLike, ValueLike};
+use melior::ir::block::BlockArgument;
+use melior::ir::operation::{OperationLike, OperationResult};
+use melior::ir::{BlockLike, TypeLike, ValueLike};
 use mlir_sys as sys;
 
 handle! {
@@ -12,8 +14,13 @@ handle! {
 }
 
 impl Value {
-    pub(super) fn melior(self) -> melior::ir::Value<'static, 'static> {
-        self.inner()
+    fn as_result(self) -> Option<OperationResult<'static, 'static>> {
+        // A conversion that fails would print the value.
+        if self.0.is_operation_result() { self.inner().try_into().ok() } else { None }
+    }
+
+    fn expect_argument(self) -> BlockArgument<'static, 'static> {
+        self.inner().try_into().expect("a value is a result or an argument")
     }
 
     /// The type.
@@ -23,8 +30,7 @@ impl Value {
 
     /// Changes the type. Its users must be made to fit.
     pub fn set_type(self, ty: Type) {
-        // SAFETY: the value is live.
-        unsafe { sys::mlirValueSetType(self.raw(), ty.raw()) }
+        self.inner().set_type(ty.inner());
     }
 
     /// Where the value's op or, for a block argument, its name stands in the source.
@@ -34,8 +40,7 @@ impl Value {
 
     /// The op whose result this is.
     pub fn def(self) -> Option<Op> {
-        // SAFETY: the value is live, and is a result.
-        self.0.is_operation_result().then(|| Op::wrap(unsafe { sys::mlirOpResultGetOwner(self.raw()) }))?
+        Op::wrap(self.as_result()?.owner().to_raw())
     }
 
     /// The op whose result this is, if it has this name.
@@ -47,22 +52,22 @@ impl Value {
     pub fn block(self) -> Block {
         let block = match self.def() {
             Some(op) => op.block(),
-            // SAFETY: the value is live, and is an argument.
-            None => Block::wrap(unsafe { sys::mlirBlockArgumentGetOwner(self.raw()) }),
+            None => Block::wrap(self.expect_argument().owner().to_raw()),
         };
         block.expect("the value stands in a block")
     }
 
     /// The position among the op's results or the block's arguments.
     pub fn position(self) -> usize {
-        // SAFETY: the value is live, and each call gets its own kind of value.
-        let position = unsafe {
-            match self.0.is_operation_result() {
-                true => sys::mlirOpResultGetResultNumber(self.raw()),
-                false => sys::mlirBlockArgumentGetArgNumber(self.raw()),
-            }
-        };
-        position as usize
+        match self.as_result() {
+            Some(result) => result.result_number(),
+            None => self.expect_argument().argument_number(),
+        }
+    }
+
+    /// Whether the value is an argument of the first block of `op`.
+    pub fn is_argument_of(self, op: Op) -> bool {
+        self.def().is_none() && Some(self.block()) == op.body()
     }
 
     /// Each op that uses the value, with the position of the operand.
