@@ -23,8 +23,11 @@ impl Op {
         unsafe { OperationRefMut::from_raw(self.raw()) }
     }
 
-    /// The full name, as in `linalg.matmul`.
+    /// The full name, as in `linalg.matmul`. An erased op has the name `erased`, which matches no other.
     pub fn name(self) -> OpName {
+        if self.is_erased() {
+            return OpName::new("erased");
+        }
         OpName::new(interned(self.inner().name().as_string_ref().to_raw()))
     }
 
