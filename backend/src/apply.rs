@@ -1,8 +1,8 @@
 //! Applies a schedule for its own sake: with a trace if asked, and with the run check.
 
-use crate::payload::{Watcher, parse, step_allowance};
 use crate::run_check::{Rewrite, run_check};
 use crate::trace::{StepRecord, TraceIr, Tracer};
+use crate::watched::{Watcher, parse, step_allowance};
 use sched_interpreter::{Checks, Observer, Program, Step, may_rewrite};
 use sched_ir::{Diagnostic, Place, Severity, ops, strip_schedules};
 use sched_system::watch;
@@ -33,18 +33,19 @@ pub fn apply(program: &Program, options: &ApplyOptions, on_remark: &dyn Fn(Diagn
         steps: 0,
     };
     let findings = program.apply(&module, &mut observer)?;
-    if let Some(wanted) = options.stop_after.filter(|wanted| *wanted > observer.steps) {
-        on_remark(Diagnostic::new(
-            Severity::Warning,
-            None,
-            format!("there is no step {wanted} to stop after: the last is {}", observer.steps),
-        ));
+    if let Some(wanted) = options.stop_after
+        && wanted > observer.steps
+    {
+        let message = format!("there is no step {wanted} to stop after: the last is {}", observer.steps);
+        on_remark(Diagnostic::new(Severity::Warning, None, message));
     }
     watch("printing", Place::start_of(program.payload.name()), step_allowance(program));
     let kept = options.keep_schedule.then(|| module.to_string());
     strip_schedules(&module);
-    if program.checks == Checks::Run {
-        run_check(program, &module, &observer.rewrites, findings)?.into_iter().for_each(on_remark);
+    if program.checks == Checks::Run
+        && let Some(note) = run_check(program, &module, &observer.rewrites, findings)?
+    {
+        on_remark(note);
     }
     Ok(kept.unwrap_or_else(|| module.to_string()))
 }
@@ -55,18 +56,23 @@ struct Applying<'a> {
     stop_after: Option<usize>,
     /// The steps that may have changed the payload, in the order in which they ended.
     rewrites: Vec<Rewrite>,
+    /// The number of the last step that has begun.
     steps: usize,
 }
 
 impl Observer for Applying<'_> {
     fn before(&mut self, step: Step) {
         self.steps = step.number;
-        self.tracer.iter_mut().for_each(|tracer| tracer.before(step));
+        if let Some(tracer) = &mut self.tracer {
+            tracer.before(step);
+        }
         self.watcher.before(step);
     }
 
     fn after(&mut self, step: Step, failure: Option<&Diagnostic>) -> ControlFlow<()> {
-        self.tracer.iter_mut().for_each(|tracer| tracer.after(step, failure));
+        if let Some(tracer) = &mut self.tracer {
+            tracer.after(step, failure);
+        }
         let is_leaf = step.number == self.steps;
         if (is_leaf && !step.tentative && may_rewrite(step.op)) || step.op.is(ops::TRANSFORM_ALTERNATIVES) {
             self.rewrites.push(Rewrite { number: step.number, name: step.op.name().as_str(), place: step.op.place() });

@@ -34,7 +34,7 @@ impl Array {
     }
 
     /// An array that holds `bytes`, which must be as many as the type has.
-    pub fn from_bytes(ty: &ArrayType, bytes: &[u8]) -> Result<Array, Diagnostic> {
+    pub(crate) fn from_bytes(ty: &ArrayType, bytes: &[u8]) -> Result<Array, Diagnostic> {
         let mut array = Array::zeros(ty)?;
         array.bytes_mut().copy_from_slice(bytes);
         Ok(array)

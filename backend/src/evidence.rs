@@ -12,7 +12,7 @@ pub struct Evidence {
     pub sizes: BTreeSet<Vec<i64>>,
     /// How many elements were compared, in all calls.
     pub elements: usize,
-    /// How many of those lie at a jump or a pole of the payload, where one rounding can give any value.
+    /// How many compared elements lie at a jump or a pole of the payload, where one rounding can give any value.
     #[serde(default)]
     pub sensitive_elements: usize,
     /// The most that a float of its array's usual magnitude was allowed to be off, over that magnitude.

@@ -1,12 +1,16 @@
 //! Turns a payload into machine code, runs it, and compares results.
 //!
-//! - [`Payload`] is the function of a file that computes, with its sizes settled. An [`Array`] holds one of its arguments.
-//! - `native` runs sched's passes and LLVM on it, which gives an [`Object`], and loads that as a [`Kernel`].
-//! - [`StockLowering`] does both with LLVM's own tools, for the users of an exported pass.
-//! - [`Reference`] holds the unscheduled payload's results, to check a kernel against.
-//! - [`apply`] prints a scheduled payload, after `run_check` has compared it with the original.
+//! - `payload` loads the function of a file that computes, as a [`Payload`]. `sizes` settles its dynamic sizes, and
+//!   `workload` counts its arithmetic.
+//! - `native` runs the lowering of `sched_passes` and then LLVM, which gives an [`Object`], and loads that as a [`Kernel`].
+//! - `stock` compiles with LLVM's own tools instead, for the users of an exported pass: see [`StockLowering`].
+//! - `array` holds a kernel's arguments, `npy` reads and writes them as files, and `inputs` makes random ones.
+//! - `reference` keeps the unscheduled payload's results in a [`Reference`], to check a kernel against. `evidence`
+//!   records what such a check has shown.
+//! - [`apply()`] prints a scheduled payload, after `run_check` has compared it with the original. `trace` reports its steps.
+//! - `watched` parses a payload and applies a schedule, and tells the parent process what is running.
 //!
-//! This crate knows nothing of search or records.
+//! This crate knows nothing of search or records, and defines no pass of the lowering.
 //!
 //! # Example
 //!
@@ -58,18 +62,20 @@ mod run_check;
 mod sizes;
 mod stock;
 mod trace;
+mod watched;
 mod workload;
 
 pub use apply::{ApplyOptions, apply};
 pub use array::Array;
 pub use evidence::Evidence;
 pub use native::{
-    Call, Kernel, Object, Output, Part, assembly, compile, compile_with_entries, compiler_version, openmp_library,
-    pin_threads, set_threads,
+    Call, Kernel, Object, Output, Part, assembly, compile_with_entries, compiler_version, openmp_library, pin_threads,
+    set_threads,
 };
 pub use npy::{check_file_count, npy_file, npy_shape, read_arguments};
-pub use payload::{Payload, apply_watched, chosen_function, function_names, warm_up};
+pub use payload::{Payload, chosen_function, function_names, warm_up};
 pub use reference::{Mismatch, Reference};
 pub use stock::StockLowering;
 pub use trace::{StepRecord, TraceIr};
+pub use watched::apply_watched;
 pub use workload::{Arithmetic, Workload};

@@ -36,7 +36,8 @@ fn numpy_name(code: &str) -> String {
 
 /// The shape of the array in a file.
 pub fn npy_shape(file: &InputFile) -> Result<Vec<i64>, Diagnostic> {
-    Ok(read_header(&file.path, &file.bytes[..])?.shape().iter().map(|size| *size as i64).collect())
+    let header = read_header(&file.path, &file.bytes[..])?;
+    Ok(header.shape().iter().map(|size| *size as i64).collect())
 }
 
 /// The integer in a file that holds just one.
@@ -78,10 +79,8 @@ fn read_npy(InputFile { path, bytes }: &InputFile, wanted: &ArrayType, purpose: 
     let size = wanted.element.bytes();
     if header.order() == Order::Fortran {
         for (index, element) in array.bytes_mut().chunks_mut(size).enumerate() {
-            let reversed = wanted.shape.iter().rev().fold((index, 0), |(rest, stored), extent| {
-                (rest / *extent as usize, stored * *extent as usize + rest % *extent as usize)
-            });
-            element.copy_from_slice(&data[reversed.1 * size..][..size]);
+            let stored = column_major_position(index, &wanted.shape);
+            element.copy_from_slice(&data[stored * size..][..size]);
         }
     }
     if byte_order == ">" {
@@ -90,21 +89,40 @@ fn read_npy(InputFile { path, bytes }: &InputFile, wanted: &ArrayType, purpose: 
     Ok(array)
 }
 
-/// An array for each parameter: those of the inputs from their files, and zeros for the others.
+/// Where an array in Fortran's order holds the element that has the position `row_major` in C's order.
+fn column_major_position(row_major: usize, shape: &[i64]) -> usize {
+    let mut rest = row_major;
+    let mut position = 0;
+    for extent in shape.iter().rev().map(|extent| *extent as usize) {
+        position = position * extent + rest % extent;
+        rest /= extent;
+    }
+    position
+}
+
+/// An array for each parameter. Inputs come from their files, and the others hold zeros.
 pub fn read_arguments(signature: &Signature, files: &[InputFile]) -> Result<Vec<Array>, Diagnostic> {
     check_file_count(signature, "--input", signature.inputs(), files.len())?;
-    let load = |(position, parameter): (usize, &Parameter)| match files.get(position) {
-        Some(file) => {
-            let dense = read_npy(file, &parameter.seen_type(), &signature.describe(position))?;
-            let Some(layout) = &parameter.layout else { return Ok(dense) };
-            let flat = spread(layout, &dense, &parameter.ty)?;
-            let is_whole = gather(layout, &flat)?.bytes() == dense.bytes();
-            let why = || format!("has different values where the strides of {} overlap", signature.describe(position));
-            is_whole.ok_or_else(|| refusal(&file.path, why())).map(|()| flat)
-        }
-        None => Array::zeros(&parameter.ty).map_err(|error| error.or_at(signature.place.clone())),
-    };
-    signature.parameters.iter().enumerate().map(load).collect()
+    let mut arrays = Vec::new();
+    for (position, parameter) in signature.parameters.iter().enumerate() {
+        let array = match files.get(position) {
+            Some(file) => read_argument(file, parameter, &signature.describe(position))?,
+            None => Array::zeros(&parameter.ty).map_err(|error| error.or_at(signature.place.clone()))?,
+        };
+        arrays.push(array);
+    }
+    Ok(arrays)
+}
+
+/// Reads the array for `parameter`, and lays it out by the parameter's strides.
+fn read_argument(file: &InputFile, parameter: &Parameter, purpose: &str) -> Result<Array, Diagnostic> {
+    let dense = read_npy(file, &parameter.seen_type(), purpose)?;
+    let Some(layout) = &parameter.layout else { return Ok(dense) };
+    let flat = spread(layout, &dense, &parameter.ty)?;
+    if gather(layout, &flat)?.bytes() != dense.bytes() {
+        return Err(refusal(&file.path, format!("has different values where the strides of {purpose} overlap")));
+    }
+    Ok(flat)
 }
 
 /// Refuses an option that names another number of files than there are `parameters`.
@@ -136,17 +154,19 @@ pub fn npy_file(parameter: &Parameter, array: &Array) -> Result<Vec<u8>, Diagnos
 
 /// The flat array of type `flat` that holds the elements of `dense`. The gaps are zero.
 fn spread(layout: &Layout, dense: &Array, flat: &ArrayType) -> Result<Array, Diagnostic> {
-    let (mut array, size) = (Array::zeros(flat)?, flat.element.bytes());
+    let mut array = Array::zeros(flat)?;
+    let size = flat.element.bytes();
     for (position, element) in layout.positions().zip(dense.bytes().chunks(size)) {
         array.bytes_mut()[position * size..][..size].copy_from_slice(element);
     }
     Ok(array)
 }
 
-/// The elements that `flat` holds, side by side.
+/// A dense array of the elements that `flat` holds in `layout`.
 fn gather(layout: &Layout, flat: &Array) -> Result<Array, Diagnostic> {
     let element = flat.ty().element;
-    let (mut dense, size) = (Array::zeros(&ArrayType { shape: layout.shape.clone(), element })?, element.bytes());
+    let mut dense = Array::zeros(&ArrayType { shape: layout.shape.clone(), element })?;
+    let size = element.bytes();
     for (position, element) in layout.positions().zip(dense.bytes_mut().chunks_mut(size)) {
         element.copy_from_slice(&flat.bytes()[position * size..][..size]);
     }
@@ -156,7 +176,8 @@ fn gather(layout: &Layout, flat: &Array) -> Result<Array, Diagnostic> {
 fn to_npy(array: &Array, is_unsigned: bool) -> Vec<u8> {
     let ty = array.ty();
     let code = codes(ty.element)[usize::from(is_unsigned)];
-    let type_str = format!("{}{code}", if ty.element.bytes() == 1 || code == "V2" { '|' } else { '<' });
+    let byte_order = if ty.element.bytes() == 1 || code == "V2" { '|' } else { '<' };
+    let type_str = format!("{byte_order}{code}");
     let shape: Vec<_> = ty.shape.iter().map(|size| *size as u64).collect();
     let options =
         npyz::WriteOptions::new_header_only().dtype(DType::Plain(type_str.parse().expect("the code is valid")));

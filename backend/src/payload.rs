@@ -1,58 +1,18 @@
-//! A payload on its way from files to a kernel, with each stage reported to the watching parent.
+//! A payload on its way from files to a kernel.
 
 use crate::native::{Kernel, Object, Part, compile_parts};
-use crate::sizes::settle;
+use crate::sizes::{Settled, settle};
+use crate::watched::{apply_watched, parse};
 use crate::workload::Workload;
 use sched_frontend::{Harness, choose_function, computing_functions, finish, stage};
-use sched_interpreter::{Observer, Program, Step};
+use sched_interpreter::Program;
 use sched_ir::memory::may_be_written;
 use sched_ir::{
-    Attr, Diagnostic, Dim, Dimensions, InputFile, Module, Op, Place, Role, Severity, Signature, SizeRule, Source,
+    Attr, Diagnostic, Dim, Dimensions, Function, InputFile, Module, Op, Place, Role, Severity, Signature, Source,
     Value, dynamic_axes, ops, strip_schedules,
 };
 use sched_machine::Target;
 use sched_system::watch;
-use std::time::Duration;
-
-/// How long parsing or one transform op may take: far more than any sound one needs.
-pub(crate) fn step_allowance(program: &Program) -> Duration {
-    let megabytes = program.sources().iter().map(|source| source.text().len()).sum::<usize>() as f64 / 1e6;
-    Duration::from_secs_f64(10.0 + 30.0 * megabytes)
-}
-
-/// Tells the parent which step is running, and passes remarks on.
-pub(crate) struct Watcher<'a> {
-    allowed: Duration,
-    on_remark: &'a dyn Fn(Diagnostic),
-}
-
-impl<'a> Watcher<'a> {
-    pub fn new(program: &Program, on_remark: &'a dyn Fn(Diagnostic)) -> Self {
-        let allowed = step_allowance(program);
-        watch("loading the schedule", Place::start_of(program.schedule_file().name()), allowed);
-        Watcher { allowed, on_remark }
-    }
-}
-
-impl Observer for Watcher<'_> {
-    fn before(&mut self, step: Step) {
-        watch(&format!("MLIR's `{}`", step.op.name()), step.op.place(), self.allowed);
-    }
-
-    fn remark(&mut self, remark: Diagnostic) {
-        (self.on_remark)(remark);
-    }
-}
-
-/// Applies the schedule of `program` to `module`, and tells the watching parent of each step.
-pub fn apply_watched(program: &Program, module: &Module, on_remark: &dyn Fn(Diagnostic)) -> Result<(), Diagnostic> {
-    program.apply(module, &mut Watcher::new(program, on_remark)).map(drop)
-}
-
-pub(crate) fn parse(program: &Program) -> Result<Module, Diagnostic> {
-    watch("parsing", Place::start_of(program.payload.name()), step_allowance(program));
-    program.parse_payload()
-}
 
 /// The one function of `module` that `program` is about.
 pub fn chosen_function(module: &Module, program: &Program) -> Result<Op, Diagnostic> {
@@ -67,20 +27,20 @@ pub fn chosen_function(module: &Module, program: &Program) -> Result<Op, Diagnos
 pub fn function_names(program: &Program) -> Result<Vec<String>, Diagnostic> {
     let module = parse(program)?;
     let functions = computing_functions(&module)?;
-    Ok(functions.into_iter().filter_map(|function| function.symbol_name()).map(str::to_owned).collect())
+    Ok(functions.into_iter().filter_map(Function::of).map(|function| function.name().to_owned()).collect())
 }
 
 /// The function of a file that is to be run.
 pub struct Payload {
     /// All of the file.
     file: Module,
-    /// The same with the function staged, if that differs. Schedules are applied to this.
+    /// The file with the function staged, if staging changes it. Schedules are applied to this.
     staged: Option<Module>,
     /// The function's kernel, without a schedule.
     kernel: Module,
-    /// Its file.
+    /// The text of the file.
     pub source: Source,
-    /// What stands around the function there.
+    /// What stands around the function in its file.
     pub harness: Harness,
     /// What a user should know of how it is compiled and timed.
     pub notes: Vec<Diagnostic>,
@@ -99,70 +59,73 @@ pub struct Payload {
 }
 
 /// The kernel of a function, and what it was made from.
-struct Cut {
+struct Extracted {
     file: Module,
     staged: Option<Module>,
     harness: Harness,
     kernel: Module,
     function: Op,
+    /// The places of the ops that were dropped because nothing uses their results.
     dead_work: Vec<Place>,
 }
 
-impl Cut {
-    fn of(program: &Program) -> Result<Cut, Diagnostic> {
+impl Extracted {
+    fn of(program: &Program) -> Result<Extracted, Diagnostic> {
         let file = parse(program)?;
-        let name = chosen_function(&file, program)?.symbol_name().unwrap_or_default();
+        let name = chosen_function(&file, program)?.symbol_name().expect("a function has a name");
         let staged = file.clone();
         let harness = stage(&staged, name)?;
         let (kernel, dead_work) = finish(staged.function(name).expect("staging keeps the function"))?;
         let function = kernel.function(name).expect("the kernel is that function");
-        Ok(Cut { file, staged: harness.has_changed.then_some(staged), harness, kernel, function, dead_work })
+        Ok(Extracted { file, staged: harness.has_changed.then_some(staged), harness, kernel, function, dead_work })
     }
 }
 
 impl Payload {
     /// Parses the payload of `program`, and leaves its schedule aside.
     pub fn load(program: &Program) -> Result<Payload, Diagnostic> {
-        let Cut { file, staged, harness, kernel, function, dead_work } = Cut::of(program)?;
+        let Extracted { file, staged, harness, kernel, function, dead_work } = Extracted::of(program)?;
         let mut settled = settle(function, &file, program)?;
-        let describe = |dims: &[Dim]| {
-            let mut dimensions = Dimensions::infer(function, dims)?;
-            Ok::<_, Diagnostic>((Signature::of(function, &mut dimensions)?, dimensions))
-        };
-        let (mut signature, mut dimensions) = match describe(&settled.dims) {
+        let (mut signature, mut dimensions) = match infer_signature(function, &settled.dims) {
             // The size of a result may follow from an integer.
             Err(_) if !settled.trial_integers.is_empty() => {
                 settled.fix_integers();
-                describe(&settled.dims)?
+                infer_signature(function, &settled.dims)?
             }
-            described => described?,
+            inferred => inferred?,
         };
         // The interface is that of the function as it is written, where any callee may write to a memref.
-        let written = signature.function(staged.as_ref().unwrap_or(&file))?.body().map_or_default(|body| body.args());
-        for argument in written.into_iter().filter(|argument| argument.ty().is_memref() && may_be_written(*argument)) {
-            signature.parameters[argument.position()].role = Role::InOut;
+        let as_written = signature.function(staged.as_ref().unwrap_or(&file))?;
+        for argument in as_written.body_args() {
+            if argument.ty().is_memref() && may_be_written(argument) {
+                signature.parameters[argument.position()].role = Role::InOut;
+            }
         }
 
-        let (arguments, is_dynamic) =
-            (function.body().map_or_default(|body| body.args()), !dynamic_axes(function).is_empty());
-        let fixed = |dim: &Dim| {
-            let argument = Some(arguments[dim.argument]).filter(|argument| argument.ty().is_array() && is_dynamic)?;
-            let rule = dimensions.rule(argument, dim.axis).filter(SizeRule::is_constant)?;
-            Some(Dim::fixed(dim.argument, dim.axis, rule.at(&[])))
-        };
-        let mut dims: Vec<_> = signature.sizes.iter().copied().chain(settled.dims.iter().filter_map(fixed)).collect();
+        let is_dynamic = !dynamic_axes(function).is_empty();
+        let mut dims = signature.sizes.clone();
+        if is_dynamic {
+            dims.extend(fixed_sizes(function, &settled, &mut dimensions));
+        }
         dims.extend(signature.integers.iter().map(|(position, value)| Dim::fixed(*position, 0, *value)));
-        let trial_integers = settled.trial_integers.iter().map(|dim| (dim.argument, dim.low));
-        let left_out = harness.describe(&signature.name).map(|line| Diagnostic::new(Severity::Note, None, line));
+
+        let mut integers = signature.integers.clone();
+        integers.extend(settled.trial_integers.iter().map(|dim| (dim.argument, dim.low)));
+
+        let mut notes = Vec::new();
+        notes.extend(harness.describe(&signature.name).map(|line| Diagnostic::new(Severity::Note, None, line)));
+        notes.extend(settled.notes);
+        notes.extend(dead_work_warning(&dead_work));
+
         let mut payload = Payload {
             file,
             staged,
             kernel,
             source: program.payload.clone(),
             harness,
-            notes: left_out.into_iter().chain(settled.notes).chain(dead_work_warning(&dead_work)).collect(),
+            notes,
             inputs: program.inputs.clone(),
-            integers: signature.integers.iter().copied().chain(trial_integers).collect(),
+            integers,
             workload: Workload::default(),
             signature,
             dims,
@@ -170,7 +133,9 @@ impl Payload {
             is_dynamic,
         };
         payload.workload = payload.timed_workload();
-        if let Some(place) = payload.workload.uncounted.clone().filter(|_| program.inputs.is_empty()) {
+        if program.inputs.is_empty()
+            && let Some(place) = payload.workload.uncounted.clone()
+        {
             let message =
                 "how much work this does is known only at run time, so the times hold for random inputs alone";
             let warning = Diagnostic::new(Severity::Warning, Some(place), message);
@@ -181,8 +146,9 @@ impl Payload {
 
     /// The position and the axis of each dynamic size of an argument.
     pub fn dynamic_axes(program: &Program) -> Result<Vec<(usize, usize)>, Diagnostic> {
-        let cut = Cut::of(program)?;
-        Ok(dynamic_axes(cut.function).into_iter().map(|(argument, axis)| (argument.position(), axis)).collect())
+        let extracted = Extracted::of(program)?;
+        let axes = dynamic_axes(extracted.function);
+        Ok(axes.into_iter().map(|(argument, axis)| (argument.position(), axis)).collect())
     }
 
     fn timed_workload(&self) -> Workload {
@@ -238,8 +204,10 @@ impl Payload {
         strip_schedules(&module);
         let function = self.signature.function(&module).expect("the signature came from this module");
         function.set_attr("sym_name", Attr::string("payload"));
-        let text = self.dims.iter().fold(module.op().print_without_resources(), |text, dim| format!("{text} {dim}"));
-        self.integers.iter().fold(text, |text, (position, value)| format!("{text} {position}={value}"))
+        let mut text = module.op().print_without_resources();
+        text.extend(self.dims.iter().map(|dim| format!(" {dim}")));
+        text.extend(self.integers.iter().map(|(position, value)| format!(" {position}={value}")));
+        text
     }
 
     /// Whether `program`, from which this payload came, has a schedule.
@@ -260,7 +228,8 @@ impl Payload {
         }
         let module = self.staged();
         apply_watched(program, &module, on_remark)?;
-        Ok(finish(self.signature.function(&module)?)?.0)
+        let (kernel, _) = finish(self.signature.function(&module)?)?;
+        Ok(kernel)
     }
 
     /// Refuses a schedule that suits the kernel, but cannot be applied to the file with its harness.
@@ -273,23 +242,24 @@ impl Payload {
 
     /// The scheduled payload for each run of sizes that the schedule of `program` tells apart, smallest first.
     pub fn parts(&self, program: &Program, on_remark: &dyn Fn(Diagnostic)) -> Result<Vec<Part>, Diagnostic> {
-        let Signature { sizes, parameters, .. } = &self.signature;
-        let (variants, recorded) = match self.is_dynamic {
-            true => (program.variants()?, program.recorded_dims()?),
-            false => (vec![(program.clone(), i64::MAX)], Vec::new()),
+        let (variants, recorded) = if self.is_dynamic {
+            (program.variants()?, program.recorded_dims()?)
+        } else {
+            (vec![(program.clone(), i64::MAX)], Vec::new())
         };
-        // A size that had a range when the thresholds were found, and is fixed now, still counts towards them.
-        let is_fixed = |dim: &&Dim| dim.low < dim.high && !sizes.iter().any(|open| open.has_axis_of(**dim));
-        let size = |dim: &Dim| parameters.get(dim.argument)?.seen_type().shape.get(dim.axis).copied();
-        let fixed = recorded.iter().filter(is_fixed).filter_map(size).fold(1, i64::saturating_mul).max(1);
-        let [least, most] =
-            [|dim: &Dim| dim.low, |dim: &Dim| dim.high].map(|end| sizes.iter().map(end).fold(1, i64::saturating_mul));
-        let (mut parts, mut from) = (Vec::new(), least);
-        for (variant, up_to) in variants {
-            let up_to = (up_to / fixed).min(most);
-            let narrowed = match sizes[..] {
+        // A variant's threshold limits the product of the sizes.
+        let open = &self.signature.sizes;
+        let least = open.iter().map(|dim| dim.low).fold(1, i64::saturating_mul);
+        let most = open.iter().map(|dim| dim.high).fold(1, i64::saturating_mul);
+        let fixed_factor = self.product_of_sizes_fixed_since(&recorded);
+
+        let mut parts = Vec::new();
+        let mut from = least;
+        for (variant, threshold) in variants {
+            let up_to = (threshold / fixed_factor).min(most);
+            let narrowed = match open[..] {
                 [dim] => dim.within(from, up_to).map(|dim| vec![dim]),
-                _ => (from <= up_to).then(|| sizes.clone()),
+                _ => (from <= up_to).then(|| open.clone()),
             };
             let Some(sizes) = narrowed else { continue };
             let signature = Signature { sizes, ..self.signature.clone() };
@@ -297,6 +267,25 @@ impl Payload {
             from = up_to.saturating_add(1);
         }
         Ok(parts)
+    }
+
+    /// The product of the sizes that had a range in `recorded`, when the schedule's thresholds were found, and are
+    /// fixed now. They still count towards the thresholds.
+    fn product_of_sizes_fixed_since(&self, recorded: &[Dim]) -> i64 {
+        let Signature { sizes, parameters, .. } = &self.signature;
+        let mut product: i64 = 1;
+        for dim in recorded {
+            let had_range = dim.low < dim.high;
+            let is_still_open = sizes.iter().any(|open| open.has_axis_of(*dim));
+            if had_range
+                && !is_still_open
+                && let Some(parameter) = parameters.get(dim.argument)
+                && let Some(size) = parameter.seen_type().shape.get(dim.axis)
+            {
+                product = product.saturating_mul(*size);
+            }
+        }
+        product.max(1)
     }
 
     /// Compiles what [`Payload::parts`] gives.
@@ -315,6 +304,28 @@ impl Payload {
     }
 }
 
+fn infer_signature(function: Op, dims: &[Dim]) -> Result<(Signature, Dimensions), Diagnostic> {
+    let mut dimensions = Dimensions::infer(function, dims)?;
+    let signature = Signature::of(function, &mut dimensions)?;
+    Ok((signature, dimensions))
+}
+
+/// The settled sizes of array arguments that can have only one value.
+fn fixed_sizes(function: Op, settled: &Settled, dimensions: &mut Dimensions) -> Vec<Dim> {
+    let arguments = function.body_args();
+    let mut fixed = Vec::new();
+    for dim in &settled.dims {
+        let argument = arguments[dim.argument];
+        if argument.ty().is_array()
+            && let Some(rule) = dimensions.rule(argument, dim.axis)
+            && rule.is_constant()
+        {
+            fixed.push(Dim::fixed(dim.argument, dim.axis, rule.at(&[])));
+        }
+    }
+    fixed
+}
+
 fn dead_work_warning(places: &[Place]) -> Option<Diagnostic> {
     let (last, earlier) = places.split_last()?;
     let others = match earlier {
@@ -329,5 +340,6 @@ fn dead_work_warning(places: &[Place]) -> Option<Diagnostic> {
 /// Compiles and loads a small kernel, so that the children of this process find MLIR and LLVM set up.
 pub fn warm_up(target: &Target) -> Result<(), Diagnostic> {
     let program = Program::new(Source::new("<warm-up>", include_str!("warm_up.mlir")), None);
-    Kernel::load(&Payload::load(&program)?.compile(&program, target, &drop)?).map(drop)
+    let object = Payload::load(&program)?.compile(&program, target, &drop)?;
+    Kernel::load(&object).map(drop)
 }

@@ -8,8 +8,9 @@ use sched_frontend::largest_call;
 use sched_interpreter::Program;
 use sched_ir::{Diagnostic, Dim, Dimensions, Module, Numbers, Op, Severity, Value, bounding_values, dynamic_axes};
 
-/// The guess for a bound that no array limits, if it reaches into an array, and if it only repeats the work.
+/// The guess for a bound that no array limits, if it reaches into an array.
 const GUESSED_LENGTH: i64 = 256;
+/// The guess for a bound that only repeats the work.
 const GUESSED_REPEATS: i64 = 10;
 /// A bound that can be this large without leaving an array is taken to have no limit.
 const LARGEST_GUESS: i64 = 1 << 27;
@@ -17,35 +18,33 @@ const LARGEST_GUESS: i64 = 1 << 27;
 /// The sizes of one function.
 #[derive(Default)]
 pub(crate) struct Settled {
-    /// Those that the kernel is compiled for.
+    /// The sizes that the kernel is compiled for.
     pub dims: Vec<Dim>,
     /// The values of further integers, which the kernel reads in each call.
     pub trial_integers: Vec<Dim>,
-    /// Where they came from, unless the user has given them.
+    /// Where the sizes came from, unless the user has given them.
     pub notes: Vec<Diagnostic>,
 }
 
-/// `kernel` is the kernel of the function of that name in `file`.
+/// Settles the sizes of `kernel`, which was made from the function of the same name in `file`.
 pub(crate) fn settle(kernel: Op, file: &Module, program: &Program) -> Result<Settled, Diagnostic> {
-    let arguments = kernel.body().map_or_default(|body| body.args());
-    let bounding = bounding_values(kernel, false);
-    let is_bound = |argument: &&Value| bounding.contains(argument) && argument.ty().bits() > Some(1);
-    let bounds: Vec<_> = arguments.iter().filter(is_bound).map(|argument| argument.position()).collect();
+    let bounds = bound_arguments(kernel);
     let mut settled = Settled { dims: program.dims.clone(), ..Settled::default() };
     if bounds.is_empty() && dynamic_axes(kernel).is_empty() {
         return Ok(settled);
     }
-    let has_files = !program.inputs.is_empty();
-    for position in bounds.iter().copied().filter(|position| !settled.has(*position, 0)).collect::<Vec<_>>() {
+    for position in settled.open_bounds(&bounds) {
         let given = program.inputs.get(position).and_then(npy_integer);
         settled.trial_integers.extend(given.and_then(|value| Dim::checked(position, 0, value)));
     }
+    let has_files = !program.inputs.is_empty();
     let mut recorded = program.recorded_dims()?;
     recorded.retain(|dim| !settled.has(dim.argument, dim.axis) && !(has_files && bounds.contains(&dim.argument)));
     settled.dims.extend(recorded);
     if has_files {
         for (argument, axis) in Dimensions::open_axes(kernel, &settled.dims)? {
-            let shape = program.inputs.get(argument).map(npy_shape).transpose()?.unwrap_or_default();
+            let Some(input) = program.inputs.get(argument) else { continue };
+            let shape = npy_shape(input)?;
             settled.dims.extend(shape.get(axis).and_then(|size| Dim::checked(argument, axis, *size)));
         }
     } else {
@@ -56,13 +55,24 @@ pub(crate) fn settle(kernel: Op, file: &Module, program: &Program) -> Result<Set
     Ok(settled)
 }
 
-fn spelled(kernel: Op, dims: &[Dim]) -> String {
-    let arguments = kernel.body().map_or_default(|body| body.args());
-    let spell = |dim: &Dim| match arguments[dim.argument].ty().is_array() {
-        true => format!("--dim {dim}"),
-        false => format!("--dim {}={}", dim.argument, dim.low),
+/// The positions of the integer arguments that bound loops. A flag is no bound.
+fn bound_arguments(kernel: Op) -> Vec<usize> {
+    let bounding = bounding_values(kernel, false);
+    let is_bound = |argument: &Value| bounding.contains(argument) && argument.ty().bits() > Some(1);
+    kernel.body_args().into_iter().filter(is_bound).map(Value::position).collect()
+}
+
+/// The `--dim` options that would give these sizes.
+fn as_options(kernel: Op, dims: &[Dim]) -> String {
+    let arguments = kernel.body_args();
+    let option = |dim: &Dim| {
+        if arguments[dim.argument].ty().is_array() {
+            format!("--dim {dim}")
+        } else {
+            format!("--dim {}={}", dim.argument, dim.low)
+        }
     };
-    Vec::from_iter(dims.iter().map(spell)).join(" ")
+    Vec::from_iter(dims.iter().map(option)).join(" ")
 }
 
 impl Settled {
@@ -70,21 +80,30 @@ impl Settled {
         self.dims.iter().chain(&self.trial_integers).any(|dim| (dim.argument, dim.axis) == (argument, axis))
     }
 
+    /// The positions among `bounds` that have no value yet.
+    fn open_bounds(&self, bounds: &[usize]) -> Vec<usize> {
+        bounds.iter().copied().filter(|position| !self.has(*position, 0)).collect()
+    }
+
     /// Compiles the kernel for the values that it would have read in each call.
     pub fn fix_integers(&mut self) {
         self.dims.append(&mut self.trial_integers);
     }
 
+    /// Takes the sizes and bounds that are still open from the largest call in `file`.
     fn take_from_call(&mut self, kernel: Op, file: &Module, bounds: &[usize]) -> Result<(), Diagnostic> {
         let mut open = Dimensions::open_axes(kernel, &self.dims)?;
-        open.extend(bounds.iter().filter(|position| !self.has(**position, 0)).map(|position| (*position, 0)));
-        let name = kernel.symbol_name().unwrap_or_default();
-        let Some(mut call) = (!open.is_empty()).then(|| largest_call(file, name)).flatten() else { return Ok(()) };
+        open.extend(self.open_bounds(bounds).into_iter().map(|position| (position, 0)));
+        if open.is_empty() {
+            return Ok(());
+        }
+        let name = kernel.symbol_name().expect("a function has a name");
+        let Some(mut call) = largest_call(file, name) else { return Ok(()) };
         call.dims.retain(|dim| open.contains(&(dim.argument, dim.axis)));
         if !call.dims.is_empty() {
             let which = if call.has_rivals { "its largest call" } else { "its call" };
             let line = call.place.map_or_default(|place| format!(" at {place}"));
-            let message = format!("@{name} takes its sizes from {which}{line}: {}", spelled(kernel, &call.dims));
+            let message = format!("@{name} takes its sizes from {which}{line}: {}", as_options(kernel, &call.dims));
             self.notes.push(Diagnostic::new(Severity::Note, None, message));
             self.dims.extend(call.dims);
         }
@@ -93,77 +112,94 @@ impl Settled {
 
     /// What is known of the arguments, with `more` besides.
     fn numbers(&self, kernel: Op, more: &[Dim]) -> Numbers {
-        let arguments = kernel.body().map_or_default(|body| body.args());
-        let add = |numbers: Numbers, dim: &Dim| match arguments.get(dim.argument) {
-            Some(argument) if argument.ty().is_array() => numbers.with_size(*argument, dim.axis, dim.low),
-            Some(argument) => numbers.with(*argument, dim.low),
-            None => numbers,
-        };
-        self.dims.iter().chain(&self.trial_integers).chain(more).fold(Numbers::default(), add)
+        let arguments = kernel.body_args();
+        let mut numbers = Numbers::default();
+        for dim in self.dims.iter().chain(&self.trial_integers).chain(more) {
+            let Some(argument) = arguments.get(dim.argument).copied() else { continue };
+            numbers = if argument.ty().is_array() {
+                numbers.with_size(argument, dim.axis, dim.low)
+            } else {
+                numbers.with(argument, dim.low)
+            };
+        }
+        numbers
     }
 
-    /// Gives each bound that has no value the largest with which the loops stay inside their arrays.
+    /// Makes up a value for each bound that has none, and warns of that.
     fn guess(&mut self, kernel: Op, bounds: &[usize]) {
-        let open = bounds.iter().copied().filter(|position| !self.has(*position, 0));
-        let mut guesses: Vec<_> = open.map(|position| Dim::fixed(position, 0, 1)).collect();
-        if guesses.is_empty() {
-            return;
-        }
-        let (ops, arguments) = (kernel.walk(), kernel.body().map_or_default(|body| body.args()));
-        let with = |guesses: &[Dim], which: &[usize], value: i64| {
-            let mut changed = guesses.to_vec();
-            which.iter().for_each(|at| changed[*at] = Dim::fixed(changed[*at].argument, 0, value));
-            changed
-        };
-        let fits = |guesses: &[Dim]| {
-            let numbers = self.numbers(kernel, guesses);
-            !ops.iter().any(|op| numbers.overruns(*op))
-        };
-        // Some loops run only if the others do, and a stencil's need a few points. So all start alike, as far as they fit.
-        let all: Vec<_> = (0..guesses.len()).collect();
-        guesses = with(&guesses, &all, largest(8, |value| fits(&with(&guesses, &all, value))));
-        let mut unlimited = Vec::new();
-        for at in all {
-            let bits = arguments[guesses[at].argument].ty().bits().unwrap_or(64).min(32);
-            let most = LARGEST_GUESS.min((1 << (bits - 1)) - 1);
-            match largest(most, |value| fits(&with(&guesses, &[at], value))) {
-                value if value < most => guesses = with(&guesses, &[at], value),
-                _ => unlimited.push((at, most)),
-            }
-        }
-        let limited = (0..guesses.len()).filter(|at| unlimited.iter().all(|(other, _)| other != at));
-        let length = limited.map(|at| guesses[at].low).min().unwrap_or(GUESSED_LENGTH);
-        for (at, most) in unlimited {
-            let reach = |value| {
-                let numbers = self.numbers(kernel, &with(&guesses, &[at], value));
-                Vec::from_iter(ops.iter().map(|op| numbers.reach(*op)))
-            };
-            let has_loads = reach(length).iter().any(Option::is_some);
-            let only_repeats = has_loads && reach(length) == reach(length + 1);
-            guesses = with(&guesses, &[at], most.min(if only_repeats { GUESSED_REPEATS } else { length }));
-        }
-        let place = arguments[guesses[0].argument].place();
-        let message = format!("no call gives the loop bounds, so they are made up: {}", spelled(kernel, &guesses));
+        let open = self.open_bounds(bounds);
+        let Some(first) = open.first() else { return };
+        let guesses = self.fitting_bounds(kernel, &open);
+        let place = kernel.body_args()[*first].place();
+        let message = format!("no call gives the loop bounds, so they are made up: {}", as_options(kernel, &guesses));
         let warning = Diagnostic::new(Severity::Warning, place, message);
         self.notes.push(warning.with_help("set them with such options, or give the arguments with `--input`"));
         self.trial_integers.extend(guesses);
     }
 
+    /// For each integer argument in `open`, the largest value with which the loops stay inside their arrays.
+    fn fitting_bounds(&self, kernel: Op, open: &[usize]) -> Vec<Dim> {
+        let ops = kernel.walk();
+        let arguments = kernel.body_args();
+        let fits = |guesses: &[Dim]| {
+            let numbers = self.numbers(kernel, guesses);
+            !ops.iter().any(|op| numbers.overruns(*op))
+        };
+
+        // Some loops run only if the others do, and a stencil's need a few points. So all start alike, as far as they fit.
+        let all_equal_to = |value| Vec::from_iter(open.iter().map(|position| Dim::fixed(*position, 0, value)));
+        let start = largest(8, |value| fits(&all_equal_to(value)));
+        let mut guesses = all_equal_to(start);
+
+        // Then each grows in turn, until an array limits it.
+        let mut limited_values = Vec::new();
+        let mut unlimited = Vec::new();
+        for (at, position) in open.iter().enumerate() {
+            let bits = arguments[*position].ty().bits().unwrap_or(64).min(32);
+            let most = LARGEST_GUESS.min((1 << (bits - 1)) - 1);
+            let value = largest(most, |value| fits(&with_value(&guesses, at, value)));
+            if value < most {
+                guesses = with_value(&guesses, at, value);
+                limited_values.push(value);
+            } else {
+                unlimited.push((at, most));
+            }
+        }
+
+        // A bound that nothing limits is as long as the shortest of the others, unless it only repeats the work.
+        let length = limited_values.into_iter().min().unwrap_or(GUESSED_LENGTH);
+        for (at, most) in unlimited {
+            let reach_with = |value| {
+                let numbers = self.numbers(kernel, &with_value(&guesses, at, value));
+                Vec::from_iter(ops.iter().map(|op| numbers.reach(*op)))
+            };
+            let reach = reach_with(length);
+            let has_accesses = reach.iter().any(Option::is_some);
+            let only_repeats = has_accesses && reach == reach_with(length + 1);
+            let value = if only_repeats { GUESSED_REPEATS } else { length };
+            guesses = with_value(&guesses, at, value.min(most));
+        }
+        guesses
+    }
+
     /// Where integers bound the loops, gives each axis that has no size the one that its loads and stores need.
     fn cover_accesses(&mut self, kernel: Op) -> Result<(), Diagnostic> {
-        let arguments = kernel.body().map_or_default(|body| body.args());
+        let arguments = kernel.body_args();
         let is_integer = |dim: &Dim| arguments.get(dim.argument).is_some_and(|argument| !argument.ty().is_array());
         if !self.dims.iter().chain(&self.trial_integers).any(is_integer) {
             return Ok(());
         }
-        let (open, numbers) = (Dimensions::open_axes(kernel, &self.dims)?, self.numbers(kernel, &[]));
-        let reaches: Vec<_> =
-            kernel.walk().into_iter().filter(|_| !open.is_empty()).filter_map(|op| numbers.reach(op)).collect();
+        let open = Dimensions::open_axes(kernel, &self.dims)?;
+        if open.is_empty() {
+            return Ok(());
+        }
+        let numbers = self.numbers(kernel, &[]);
+        let reaches: Vec<_> = kernel.walk().into_iter().filter_map(|op| numbers.reach(op)).collect();
         for (argument, axis) in open {
             let own = reaches.iter().filter(|(array, _)| *array == arguments[argument]);
             let needed: Option<Vec<_>> = own.map(|(_, sizes)| sizes[axis]).collect();
             let is_only_indexed = arguments[argument].users().iter().all(|user| numbers.reach(*user).is_some());
-            if let Some(needed) = needed.filter(|_| is_only_indexed) {
+            if is_only_indexed && let Some(needed) = needed {
                 self.dims.extend(Dim::checked(argument, axis, needed.into_iter().max().unwrap_or(1)));
                 // With other bounds, the arrays would be too short.
                 self.fix_integers();
@@ -171,6 +207,13 @@ impl Settled {
         }
         Ok(())
     }
+}
+
+/// A copy of `bounds` in which the one at index `at` has `value`.
+fn with_value(bounds: &[Dim], at: usize, value: i64) -> Vec<Dim> {
+    let mut changed = bounds.to_vec();
+    changed[at] = Dim::fixed(bounds[at].argument, 0, value);
+    changed
 }
 
 /// The largest number from 1 to `most` for which `holds`, which is true of all below it too.

@@ -16,7 +16,7 @@ pub enum TraceIr {
     Loops,
 }
 
-/// One step. A step that runs others is reported twice: when the first of those begins, and at its end.
+/// One step. A step that runs others is reported twice: when the first inner step begins, and at its end.
 #[derive(Clone, Serialize)]
 pub struct StepRecord {
     /// The version of this form.
@@ -43,11 +43,20 @@ pub struct StepRecord {
     pub ir: Option<String>,
 }
 
+/// A step that has begun and not ended.
+struct Running {
+    record: StepRecord,
+    start: Instant,
+    /// Whether the sink has heard that it has begun.
+    is_reported: bool,
+}
+
+/// Reports each step to a sink.
 pub(crate) struct Tracer<'a> {
     sink: &'a dyn Fn(&StepRecord),
     ir: TraceIr,
-    /// The steps that are running, each with its start and whether it has been reported as begun.
-    running: Vec<(StepRecord, Instant, bool)>,
+    /// The steps that are running, outermost first.
+    running: Vec<Running>,
     /// The payload as it was last seen.
     seen: Option<String>,
 }
@@ -58,12 +67,14 @@ impl<'a> Tracer<'a> {
     }
 
     pub fn before(&mut self, step: Step) {
-        if let Some((outer, _, reported @ false)) = self.running.last_mut() {
-            (self.sink)(outer);
-            *reported = true;
+        if let Some(outer) = self.running.last_mut()
+            && !outer.is_reported
+        {
+            (self.sink)(&outer.record);
+            outer.is_reported = true;
         }
         if self.seen.is_none() {
-            self.seen = self.look(step.root);
+            self.seen = self.render(step.root);
         }
         let record = StepRecord {
             format: 1,
@@ -78,34 +89,34 @@ impl<'a> Tracer<'a> {
             failure: None,
             ir: None,
         };
-        self.running.push((record, Instant::now(), false));
+        self.running.push(Running { record, start: Instant::now(), is_reported: false });
     }
 
     pub fn after(&mut self, step: Step, failure: Option<&Diagnostic>) {
-        let (record, start, _) = self.running.pop().expect("each step that ends has begun");
+        let Running { record, start, .. } = self.running.pop().expect("each step that ends has begun");
         let seconds = Some(start.elapsed().as_secs_f64());
-        let now = step
-            .op
-            .has(Trait::Rewrites)
-            .then(|| self.look(step.root))
-            .flatten()
-            .filter(|now| Some(now) != self.seen.as_ref());
-        let ir = now.map(|now| match (self.ir, self.seen.replace(now.clone())) {
-            (TraceIr::Diff, Some(before)) => {
-                similar::TextDiff::from_lines(&before, &now).unified_diff().context_radius(2).to_string()
-            }
-            _ => now,
-        });
-        (self.sink)(&StepRecord {
-            made: step.results(),
-            seconds,
-            failure: failure.map(|failure| failure.message.clone()),
-            ir,
-            ..record
-        });
+        let ir = if step.op.has(Trait::Rewrites) { self.show_change(step.root) } else { None };
+        let failure = failure.map(|failure| failure.message.clone());
+        (self.sink)(&StepRecord { made: step.results(), seconds, failure, ir, ..record });
     }
 
-    fn look(&self, root: Op) -> Option<String> {
+    /// What the trace shows of the payload, if that has changed since it was last seen.
+    fn show_change(&mut self, root: Op) -> Option<String> {
+        let now = self.render(root)?;
+        if self.seen.as_ref() == Some(&now) {
+            return None;
+        }
+        let before = self.seen.replace(now.clone());
+        if self.ir == TraceIr::Diff
+            && let Some(before) = before
+        {
+            let diff = similar::TextDiff::from_lines(&before, &now);
+            return Some(diff.unified_diff().context_radius(2).to_string());
+        }
+        Some(now)
+    }
+
+    fn render(&self, root: Op) -> Option<String> {
         match self.ir {
             TraceIr::None => None,
             TraceIr::Diff => Some(root.to_string()),
@@ -117,7 +128,7 @@ impl<'a> Tracer<'a> {
 impl Drop for Tracer<'_> {
     /// Shows the step that ended the schedule with an error.
     fn drop(&mut self) {
-        if let Some((record, _, false)) = self.running.last() {
+        if let Some(Running { record, is_reported: false, .. }) = self.running.last() {
             (self.sink)(record);
         }
     }

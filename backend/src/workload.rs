@@ -12,9 +12,9 @@ const SOFTMAX_OPERATIONS: f64 = 5.0;
 /// Stands in for a dynamic size in the depth.
 const GUESSED_SIZE: f64 = 32.0;
 
-/// Where the trip counts of inner loops follow from a loop's variable, this many of its values stand for all. Around
-/// one loop nest, there are at most so many combinations.
+/// Where the trip counts of inner loops follow from a loop's variable, this many of its values stand for all.
 const SAMPLES: i64 = 64;
+/// The most combinations of sampled values in one loop nest.
 const MOST_SAMPLES: i64 = 1 << 14;
 
 /// A kind of arithmetic, which has a peak rate of its own.
@@ -32,9 +32,9 @@ pub struct Workload {
     /// Arithmetic operations: a multiply-add is two, and `exp` or `max` is one. `None` if a trip
     /// count is known only at run time.
     pub operations: Option<f64>,
-    /// The first op with such a trip count.
+    /// The first op whose trip count is known only at run time.
     pub uncounted: Option<Place>,
-    /// The kind that most of them are.
+    /// The kind of most operations.
     pub arithmetic: Option<Arithmetic>,
     /// The summed lengths of all reductions and loops: how many roundings may lie behind one result. A
     /// reduction in a finer type counts for less, by the square of the ratio of its epsilon to `epsilon`.
@@ -46,11 +46,13 @@ pub struct Workload {
 impl Workload {
     /// Counts what a kernel does on arrays of the sizes in `signature`, and with these integer arguments.
     pub(crate) fn of(function: Op, signature: &Signature, integers: &[(usize, i64)]) -> Workload {
-        let (arguments, numbers) = (function.body().map_or_default(Block::args), signature.numbers(function));
+        let arguments = function.body_args();
+        let mut numbers = signature.numbers(function);
+        for (position, value) in integers {
+            numbers = numbers.with(arguments[*position], *value);
+        }
         let mut counter = Counter {
-            numbers: integers
-                .iter()
-                .fold(numbers, |numbers, (position, value)| numbers.with(arguments[*position], *value)),
+            numbers,
             bounding: bounding_values(function, true),
             constants: Constants::of(function),
             counts: BTreeMap::new(),
@@ -62,18 +64,20 @@ impl Workload {
         };
         counter.inside(function, 1.0);
         let most = counter.counts.iter().max_by(|a, b| a.1.total_cmp(b.1));
+        let reduction_depth = if counter.epsilon > 0.0 { counter.variance / counter.epsilon.powi(2) } else { 0.0 };
         Workload {
             operations: counter.uncounted.is_none().then(|| counter.counts.values().sum::<f64>().round()),
             uncounted: counter.uncounted.and_then(Op::place),
             arithmetic: most.map(|(arithmetic, _)| *arithmetic),
-            depth: counter.depth + if counter.epsilon > 0.0 { counter.variance / counter.epsilon.powi(2) } else { 0.0 },
+            depth: counter.depth + reduction_depth,
             epsilon: counter.epsilon,
         }
     }
 
     /// The time after which a call is taken to be stuck: no kernel needs a tenth of a microsecond an operation.
-    pub fn longest_call(&self) -> Duration {
-        Duration::from_secs_f64(self.operations.map_or(3600.0, |operations| 60.0 + operations * 1e-7).min(1e6))
+    pub(crate) fn longest_call(&self) -> Duration {
+        let seconds = self.operations.map_or(3600.0, |operations| 60.0 + operations * 1e-7);
+        Duration::from_secs_f64(seconds.min(1e6))
     }
 }
 
@@ -105,9 +109,12 @@ fn widened_factor(block: Block) -> Option<Element> {
         }
     }
     let product = block.ops().into_iter().find(|op| matches!(op.name(), ops::ARITH_MULI | ops::ARITH_MULF))?;
-    Some(std::cmp::max_by_key(narrow(product.operand(0))?, narrow(product.operand(1))?, |factor| factor.bytes()))
+    let left = narrow(product.operand(0))?;
+    let right = narrow(product.operand(1))?;
+    Some(std::cmp::max_by_key(left, right, |factor| factor.bytes()))
 }
 
+/// Walks a function and adds up its arithmetic. Each method takes how many `times` its op or block runs.
 struct Counter {
     numbers: Numbers,
     /// The integers that the trip counts and the branches follow from.
@@ -140,15 +147,15 @@ impl Counter {
     fn op(&mut self, op: Op, times: f64) {
         if let Some(structure) = op.structure() {
             let extents = self.numbers.extents(&structure);
-            let reduced = extents.iter().zip(&structure.reductions).filter(|(_, reduces)| **reduces);
-            let length = self.product(op, reduced.map(|(extent, _)| *extent));
+            let length = self.product(op, structure.reduction_loops().map(|dim| extents[dim]));
             self.reduction(&structure.operands[structure.input_count..], length);
             let trips = self.product(op, extents);
             return self.inside(op, times * trips);
         }
         match op.name() {
             ops::LINALG_SOFTMAX => {
-                let size = self.numbers.size(op.operand(0), op.int("dimension").unwrap_or(0) as usize);
+                let axis = op.int("dimension").expect("a softmax has an axis");
+                let size = self.numbers.size(op.operand(0), axis as usize);
                 let length = self.product(op, [size]);
                 self.reduction(&op.operands(), length);
                 self.arithmetic(op, op.operand(0), times * SOFTMAX_OPERATIONS);
@@ -192,40 +199,51 @@ impl Counter {
 
     /// Counts a loop from its variable at `position` inwards.
     fn trips(&mut self, op: Op, position: usize, times: f64) {
-        let arguments = op.body().map_or_default(Block::args);
+        let arguments = op.body_args();
         let carried = if op.name().ends_with("parallel") { 0 } else { op.results().len() };
-        let Some(variable) = arguments[..arguments.len() - carried].get(position).copied() else {
+        let variables = &arguments[..arguments.len() - carried];
+        let Some(variable) = variables.get(position).copied() else {
             return self.inside(op, times);
         };
         let range = self.numbers.trips(variable);
         let trips = self.product(op, [range.map(|[.., trips]| trips)]);
         self.depth += trips / self.samples as f64;
-        let Some([start, step, count @ (1..)]) = range.filter(|_| self.bounding.contains(&variable)) else {
-            return self.trips(op, position + 1, times * trips);
+        let (start, step, count) = match range {
+            Some([start, step, count]) if count >= 1 && self.bounding.contains(&variable) => (start, step, count),
+            _ => return self.trips(op, position + 1, times * trips),
         };
-        let (outer, around) = (self.numbers.clone(), self.samples);
-        let samples = count.min(SAMPLES).min(MOST_SAMPLES / around).max(1);
+
+        // The work in the body depends on the variable, so count it at evenly spaced values.
+        let outer_numbers = self.numbers.clone();
+        let outer_samples = self.samples;
+        let samples = count.min(SAMPLES).min(MOST_SAMPLES / outer_samples).max(1);
         self.samples *= samples;
         for sample in 0..samples {
             let trip = ((sample as f64 + 0.5) * trips / samples as f64) as i64;
-            self.numbers = outer.clone().with(variable, start + trip * step);
+            self.numbers = outer_numbers.clone().with(variable, start + trip * step);
             self.trips(op, position + 1, times * trips / samples as f64);
         }
-        (self.numbers, self.samples) = (outer, around);
+        self.numbers = outer_numbers;
+        self.samples = outer_samples;
     }
 
     /// Counts the branch that is taken. If that depends on data, it counts the one with less work.
     fn branches(&mut self, op: Op, times: f64) {
-        let condition = op.is(ops::SCF_IF).then(|| self.numbers.integer(op.operand(0))).flatten();
-        let (before, mut counts) = (std::mem::take(&mut self.counts), [BTreeMap::new(), BTreeMap::new()]);
-        for (block, own) in op.blocks().into_iter().zip(&mut counts) {
+        let condition = if op.is(ops::SCF_IF) { self.numbers.integer(op.operand(0)) } else { None };
+        let before = std::mem::take(&mut self.counts);
+        let mut branch_counts = [BTreeMap::new(), BTreeMap::new()];
+        for (block, counts) in op.blocks().into_iter().zip(&mut branch_counts) {
             self.block(block, times);
-            *own = std::mem::take(&mut self.counts);
+            *counts = std::mem::take(&mut self.counts);
         }
-        let [then, otherwise] = counts;
-        let is_less = then.values().sum::<f64>() < otherwise.values().sum::<f64>();
+        let [then, otherwise] = branch_counts;
+        let takes_then = match condition {
+            Some(value) => value != 0,
+            None => then.values().sum::<f64>() < otherwise.values().sum::<f64>(),
+        };
+        let taken = if takes_then { then } else { otherwise };
         self.counts = before;
-        for (arithmetic, count) in if condition.map_or(is_less, |holds| holds != 0) { then } else { otherwise } {
+        for (arithmetic, count) in taken {
             *self.counts.entry(arithmetic).or_default() += count;
         }
     }
@@ -237,6 +255,7 @@ impl Counter {
         self.variance += (length - 1.0).max(0.0) * epsilon * epsilon / self.samples as f64;
     }
 
+    /// Counts `times` operations for each element of `like`, in its element type.
     fn arithmetic(&mut self, op: Op, like: Value, times: f64) {
         let Some(element) = Element::of(like.ty()).filter(|element| *element != Element::Index) else { return };
         if !op.is(ops::ARITH_CONSTANT) && !op.is(ops::ARITH_EXTF) && !is_last_cast(op) {
@@ -244,24 +263,28 @@ impl Counter {
         }
         let factor = match op.parent().and_then(Op::structure) {
             Some(_) => op.block().and_then(widened_factor),
-            None => op.is(ops::VECTOR_CONTRACT).then(|| Element::of(op.operand(0).ty())).flatten(),
+            None if op.is(ops::VECTOR_CONTRACT) => Element::of(op.operand(0).ty()),
+            None => None,
         };
         let shape = self.numbers.shape(like);
         let count = times * self.product(op, shape);
         *self.counts.entry(Arithmetic { element, factor: factor.unwrap_or(element) }).or_default() += count;
     }
 
+    /// Multiplies sizes. An unknown one is guessed, and marks `op` as not counted.
     fn product(&mut self, op: Op, sizes: impl IntoIterator<Item = Option<i64>>) -> f64 {
         let sizes: Vec<_> = sizes.into_iter().collect();
-        self.uncounted = self.uncounted.or(sizes.contains(&None).then_some(op));
+        if sizes.contains(&None) {
+            self.uncounted.get_or_insert(op);
+        }
         sizes.into_iter().map(|size| size.map_or(GUESSED_SIZE, |size| size as f64)).product()
     }
 }
 
 /// How many products go into each result of a `vector.contract`.
 fn terms_of(contract: Op) -> f64 {
-    let maps: Vec<_> =
-        contract.attr("indexing_maps").and_then(Attr::as_list).into_iter().flatten().filter_map(Attr::as_map).collect();
+    let maps = contract.attr("indexing_maps").and_then(Attr::as_list).expect("a contraction has maps");
+    let maps: Vec<_> = maps.into_iter().filter_map(Attr::as_map).collect();
     let [left, _, result] = &maps[..] else { return 1.0 };
     let axes = left.results.iter().zip(contract.operand(0).ty().shape());
     let reduced = axes.filter(|(index, _)| index.as_input().is_some_and(|dim| !result.uses(dim)));

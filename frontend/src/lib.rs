@@ -1,6 +1,14 @@
-//! Turns an ONNX model into a payload: linalg on tensors, as text.
+//! Gets from a user's file to the function to tune. It has two jobs, which share no code.
 //!
-//! Each module uses only those below it.
+//! # MLIR files
+//!
+//! `harness` finds the functions of a module that compute ([`computing_functions`], [`choose_function`]), and makes a
+//! kernel of one. [`stage`] gives it the kernel's arguments and results before a schedule runs, and [`finish`] drops the
+//! rest afterwards. [`largest_call`] reads the sizes with which the file calls it.
+//!
+//! # ONNX models
+//!
+//! [`import`] turns a model into a payload: linalg on tensors, as text. Each module uses only those below it.
 //!
 //! - `translate` walks the graph, and collects what it cannot import into one error.
 //! - `ops` says what each ONNX op means, in the operations of `tensor`. A new op is a function and a row of its table.

@@ -3,16 +3,19 @@
 use super::range::{NumberType, Range};
 use rustc_hash::FxHashMap;
 use sched_ir::body::combiner;
-use sched_ir::{Attr, Op, OpName, Value, ops};
+use sched_ir::{Attr, ForLoop, Op, OpName, Pad, Value, ops};
 
 /// A value this many ops away is taken to be anything, which bounds the recursion.
 const DEEPEST: usize = 400;
-/// So is a constant with more elements than this.
+/// A constant with more elements than this is taken to be anything.
 const LONGEST_CONSTANT: i64 = 1 << 16;
 
+/// How the range of a node follows from the ranges of its operands.
 #[derive(Clone, Copy)]
 pub(super) enum Rule {
+    /// The range that is chosen for the argument at this position.
     Argument(usize),
+    /// This range, whatever the arguments are.
     Fixed(Range),
     /// Any of the operands.
     Union,
@@ -31,9 +34,10 @@ pub(super) struct Node {
     pub operands: Vec<usize>,
 }
 
+/// The graph of the values that have been asked for, back to the arguments of a function.
 pub(super) struct Flow {
     pub function: Op,
-    /// The first are the arguments.
+    /// The nodes, starting with one for each argument.
     pub nodes: Vec<Node>,
     shapes: Vec<Vec<i64>>,
     known: FxHashMap<Value, usize>,
@@ -54,14 +58,19 @@ impl Flow {
     }
 
     pub fn arguments(&self) -> Vec<Value> {
-        self.function.body().map_or_default(|body| body.args())
+        self.function.body_args()
     }
 
     /// The size of an axis, if it is static or an argument's.
     pub fn size(&self, shaped: Value, axis: usize) -> Option<i64> {
+        if let Some(Some(size)) = shaped.ty().shape().get(axis) {
+            return Some(*size);
+        }
         let is_argument = shaped.def().is_none() && shaped.block().parent() == Some(self.function);
-        let given = || self.shapes.get(shaped.position()).filter(|_| is_argument)?.get(axis).copied();
-        shaped.ty().shape().get(axis).copied().flatten().or_else(given)
+        if !is_argument {
+            return None;
+        }
+        self.shapes.get(shaped.position())?.get(axis).copied()
     }
 
     /// The trip count of a loop of a structured op. The longest axis of any argument stands in for a dynamic one.
@@ -81,7 +90,10 @@ impl Flow {
         if self.depth == DEEPEST {
             return unknown;
         }
-        let (rule, sources) = value.def().map_or_else(|| self.of_block_argument(value), |op| self.of_result(op, value));
+        let (rule, sources) = match value.def() {
+            Some(op) => self.of_result(op, value),
+            None => self.of_block_argument(value),
+        };
         self.depth += 1;
         let operands: Vec<_> = sources.into_iter().map(|source| self.node(source)).collect();
         self.depth -= 1;
@@ -105,45 +117,51 @@ impl Flow {
                 || matches!(user.name(), ops::MEMREF_LOAD | ops::MEMREF_DIM)
                 || user.structure().is_some_and(|structure| *position < structure.input_count)
         };
-        let is_plain = !shaped.ty().is_memref() || shaped.def().is_none() && shaped.uses().iter().all(only_reads);
+        let is_plain = !shaped.ty().is_memref() || (shaped.def().is_none() && shaped.uses().iter().all(only_reads));
         if is_plain { (Rule::Union, vec![shaped]) } else { (Rule::Unknown, self.arguments()) }
     }
 
+    /// The rule for a block argument, and the values that the rule takes.
     fn of_block_argument(&self, value: Value) -> (Rule, Vec<Value>) {
-        let (owner, position) = (value.block().parent().expect("the block stands in an op"), value.position());
-        if let Some(structure) = owner.structure().filter(|structure| position < structure.operands.len()) {
+        let owner = value.block().parent().expect("the block stands in an op");
+        let position = value.position();
+        if let Some(structure) = owner.structure()
+            && position < structure.operands.len()
+        {
             let (rule, sources) = self.contents(structure.operands[position], owner);
-            let output = position.checked_sub(structure.input_count).filter(|_| structure.reductions.contains(&true));
-            return match (rule, output) {
-                (Rule::Union, Some(output)) => self.accumulator(owner, output, value),
-                _ => (rule, sources),
+            let is_accumulator = position >= structure.input_count && structure.reductions.contains(&true);
+            if is_accumulator && matches!(rule, Rule::Union) {
+                return self.accumulator(owner, position - structure.input_count, value);
+            }
+            return (rule, sources);
+        }
+        if let Some(for_loop) = ForLoop::of(owner)
+            && value == for_loop.variable()
+        {
+            let rule = match (for_loop.lower().constant_int(), for_loop.upper().constant_int()) {
+                (Some(lower), Some(upper)) => Rule::Fixed(Range::integers(lower as f64, upper as f64 - 1.0)),
+                _ => Rule::Unknown,
             };
+            return (rule, Vec::new());
         }
-        let bounds = || Some([owner.operand(0).constant_int()? as f64, owner.operand(1).constant_int()? as f64 - 1.0]);
-        match (owner.name(), position) {
-            (ops::SCF_FOR, 0) => match bounds() {
-                Some([low, high]) => (Rule::Fixed(Range::integers(low, high)), Vec::new()),
-                None => (Rule::Unknown, Vec::new()),
-            },
-            (ops::FUNC_FUNC, _) if value.block() == owner.body().expect("it has a block") => {
-                let calls = owner.parent().unwrap_or(owner).find_all(ops::FUNC_CALL).into_iter();
-                let calls = calls.filter(|call| call.text("callee") == owner.symbol_name());
-                (Rule::Union, calls.map(|call| call.operand(position)).collect())
-            }
-            // The bounds of a loop are held small already.
-            (name, _) if value.ty().is_index() && !matches!(name, ops::SCF_FOR | ops::SCF_WHILE) => {
-                (Rule::Unknown, Vec::new())
-            }
-            _ => (Rule::Unknown, owner.captures()),
+        if owner.is(ops::FUNC_FUNC) && value.is_argument_of(owner) {
+            let mut calls = owner.parent().unwrap_or(owner).find_all(ops::FUNC_CALL);
+            calls.retain(|call| call.text("callee") == owner.symbol_name());
+            return (Rule::Union, calls.into_iter().map(|call| call.operand(position)).collect());
         }
+        // The bounds of a loop are held small already.
+        if value.ty().is_index() && !matches!(owner.name(), ops::SCF_FOR | ops::SCF_WHILE) {
+            return (Rule::Unknown, Vec::new());
+        }
+        (Rule::Unknown, owner.captures())
     }
 
     /// The values that an output of a reduction has before each step.
     fn accumulator(&self, op: Op, output: usize, element: Value) -> (Rule, Vec<Value>) {
         let structure = op.structure().expect("it reduces");
-        let (initial, yielded) = (structure.operands[element.position()], element.block().yielded()[output]);
-        let reduced = (0..structure.reductions.len()).filter(|dim| structure.reductions[*dim]);
-        let terms: f64 = reduced.map(|dim| self.extent(op, dim)).product();
+        let initial = structure.operands[element.position()];
+        let yielded = element.block().yielded()[output];
+        let terms: f64 = structure.reduction_loops().map(|dim| self.extent(op, dim)).product();
         let picks = |name: OpName| name.starts_with("arith.max") || name.starts_with("arith.min");
         match (combiner(op, output), yielded.def_named(ops::ARITH_SELECT)) {
             (Some((add, term)), _) if add.name().starts_with("arith.add") => {
@@ -158,6 +176,7 @@ impl Flow {
         }
     }
 
+    /// The rule for `value`, a result of `op`, and the values that the rule takes.
     fn of_result(&self, op: Op, value: Value) -> (Rule, Vec<Value>) {
         let yielded =
             |op: Op| op.blocks().into_iter().filter_map(|block| block.yielded().get(value.position()).copied());
@@ -168,7 +187,8 @@ impl Flow {
             }
             ops::LINALG_INDEX => {
                 let owner = op.parent().expect("it stands in a structured op");
-                fixed(Range::integers(0.0, self.extent(owner, op.int("dim").unwrap_or(0) as usize) - 1.0))
+                let dim = op.int("dim").expect("it names a loop") as usize;
+                fixed(Range::integers(0.0, self.extent(owner, dim) - 1.0))
             }
             ops::TENSOR_DIM | ops::MEMREF_DIM => {
                 let size = op.operand(1).constant_int().and_then(|axis| self.size(op.operand(0), axis as usize));
@@ -188,7 +208,7 @@ impl Flow {
             ops::TENSOR_INSERT | ops::TENSOR_INSERT_SLICE => (Rule::Union, op.operands()[..2].to_vec()),
             ops::TENSOR_CONCAT | ops::TENSOR_FROM_ELEMENTS => (Rule::Union, op.operands()),
             ops::LINALG_PACK => (Rule::Union, [op.operand_group(0), op.operand_group(2)].concat()),
-            ops::TENSOR_PAD => (Rule::Union, yielded(op).chain([op.operand(0)]).collect()),
+            _ if let Some(pad) = Pad::of(op) => (Rule::Union, yielded(op).chain([pad.source()]).collect()),
             ops::FUNC_CALL => {
                 let callee = op.attr("callee").and_then(|callee| op.lookup(callee));
                 let returns = callee.map_or_default(|callee| callee.find_all(ops::FUNC_RETURN));
@@ -198,22 +218,39 @@ impl Flow {
                 (Rule::Union, yielded(op).collect())
             }
             name if matches!(op.dialect(), "arith" | "math") && op.results().len() == 1 => {
-                (Rule::Apply(&name.as_str()[op.dialect().len() + 1..], op.int("predicate").unwrap_or(0)), op.operands())
+                let short_name = &name.as_str()[op.dialect().len() + 1..];
+                (Rule::Apply(short_name, op.int("predicate").unwrap_or(0)), op.operands())
             }
             _ => (Rule::Unknown, op.captures()),
         }
     }
 }
 
+/// The range of the elements of a constant.
 fn constant(value: Attr) -> Option<Range> {
-    let one = |element: Attr| match element.as_float() {
-        Some(float) => Some(Range::floats(float, float)),
-        None if element.ty().bits() > Some(64) => None,
-        None if element.ty().bits() == Some(1) => Some(Range::integer(-(element.as_int()? & 1) as f64)),
-        None => Some(Range::integer(element.as_int()? as f64)),
+    let count: i64 = value.ty().shape().into_iter().flatten().product();
+    let elements = if let Some(element) = value.as_splat() {
+        vec![element]
+    } else if count <= LONGEST_CONSTANT
+        && let Some(elements) = value.as_list()
+    {
+        elements
+    } else {
+        vec![value]
     };
-    let is_short = value.ty().shape().into_iter().flatten().product::<i64>() <= LONGEST_CONSTANT;
-    let listed = || is_short.then(|| value.as_list())?;
-    let elements = value.as_splat().map(|element| vec![element]).or_else(listed).unwrap_or(vec![value]);
-    elements.into_iter().map(one).reduce(|a, b| Some(a?.union(b?)))?
+    let ranges: Option<Vec<_>> = elements.into_iter().map(scalar_constant).collect();
+    ranges?.into_iter().reduce(Range::union)
+}
+
+fn scalar_constant(element: Attr) -> Option<Range> {
+    if let Some(float) = element.as_float() {
+        return Some(Range::floats(float, float));
+    }
+    let value = match element.ty().bits() {
+        Some(65..) => return None,
+        // Read with a sign, an `i1` that is set is -1.
+        Some(1) => -(element.as_int()? & 1),
+        _ => element.as_int()?,
+    };
+    Some(Range::integer(value as f64))
 }

@@ -4,7 +4,7 @@ use super::flow::{Flow, Rule};
 use super::range::{NumberType, Range, lcm};
 use super::rules::unwrapped;
 use sched_ir::body::DIVISIONS;
-use sched_ir::{Op, Value, ops};
+use sched_ir::{ForLoop, Op, Value, ops};
 use std::collections::BTreeSet;
 
 /// What an integer is held to if its use is not understood, as that of a loop bound is.
@@ -14,27 +14,34 @@ const TRUE: Range = Range::integers(-1.0, -1.0);
 /// A number is made a multiple of all divisors up to this one at most.
 const LARGEST_DIVISOR: f64 = 8.0;
 
+/// A condition on a node, or on the operands of the node's op.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Need {
     /// The node is an index of an axis of this size.
     Index(i64),
+    /// The node lies in this range.
     Within(Range),
-    // The others are about the operands of the node's op.
+    /// The op does not overflow as a signed one, as its `nsw` flag promises.
     NoSignedWrap,
+    /// The op does not overflow as an unsigned one, as its `nuw` flag promises.
     NoUnsignedWrap,
+    /// The divisor is not zero, and the quotient does not overflow.
     Divisor,
+    /// The shift is by less than the width.
     Shift,
+    /// The division or the shift leaves no remainder, as its `exact` flag promises.
     Exact,
     /// A float fits the integer that it is cast to.
     Fits,
 }
 
+/// A need of one node, with what it takes to check it.
 pub(super) struct Hazard {
     pub need: Need,
     pub node: usize,
-    /// That node and those that it follows from, in order.
+    /// The node and all that it follows from, each after its operands.
     pub cone: Vec<usize>,
-    /// The positions of the arguments among them.
+    /// The positions of the arguments in the cone.
     pub arguments: Vec<usize>,
 }
 
@@ -43,13 +50,16 @@ pub(super) fn find(flow: &mut Flow) -> Vec<Hazard> {
     let called: Vec<_> = flow.function.parent().unwrap_or(flow.function).find_all(ops::FUNC_CALL);
     let mut functions = vec![flow.function];
     for callee in called.into_iter().filter_map(|call| call.lookup(call.attr("callee")?)) {
-        functions.extend((!functions.contains(&callee)).then_some(callee));
+        if !functions.contains(&callee) {
+            functions.push(callee);
+        }
     }
     let mut hazards = Vec::new();
     for op in functions.into_iter().flat_map(Op::walk) {
-        let (needs, opaque) = (needs(flow, op), opaque_operands(flow, op));
-        hazards.extend(needs.into_iter().map(|(need, value)| Hazard::on(flow, need, value)));
-        for value in opaque {
+        for (need, value) in needs(flow, op) {
+            hazards.push(Hazard::on(flow, need, value));
+        }
+        for value in opaque_operands(flow, op) {
             let sources = Hazard::on(flow, Need::Within(HARMLESS), value).arguments;
             for position in sources.into_iter().filter(|at| flow.nodes[*at].kind.bits() > 1) {
                 let (cone, arguments) = (vec![position], vec![position]);
@@ -61,20 +71,22 @@ pub(super) fn find(flow: &mut Flow) -> Vec<Hazard> {
     hazards
 }
 
+/// What `op` needs, each with the value that it needs it of.
 fn needs(flow: &Flow, op: Op) -> Vec<(Need, Value)> {
     if let Some((table, indices)) = lookup(op) {
         let need = |(axis, index)| Some((Need::Index(flow.size(table, axis)?), index));
         return indices.into_iter().enumerate().filter_map(need).collect();
-    } else if op.is(ops::TENSOR_GATHER) {
-        let sizes = op
-            .ints("gather_dims")
-            .unwrap_or_default()
-            .into_iter()
-            .filter_map(|axis| flow.size(op.operand(0), axis as usize));
-        return Vec::from_iter(sizes.min().map(|size| (Need::Index(size), op.operand(1))));
-    } else if op.is(ops::CF_ASSERT) {
+    }
+    if op.is(ops::TENSOR_GATHER) {
+        let (table, indices) = (op.operand(0), op.operand(1));
+        let axes = op.ints("gather_dims").expect("a gather names its axes");
+        let shortest = axes.into_iter().filter_map(|axis| flow.size(table, axis as usize)).min();
+        return Vec::from_iter(shortest.map(|size| (Need::Index(size), indices)));
+    }
+    if op.is(ops::CF_ASSERT) {
         return vec![(Need::Within(TRUE), op.operand(0))];
-    } else if op.dialect() != "arith" {
+    }
+    if op.dialect() != "arith" {
         return Vec::new();
     }
     let flags = op.attr("overflowFlags").map_or_default(|flags| flags.to_string());
@@ -105,10 +117,12 @@ fn opaque_operands(flow: &Flow, op: Op) -> Vec<Value> {
         let unbounded = indices.into_iter().enumerate().filter(|(axis, _)| flow.size(table, *axis).is_none());
         return unbounded.map(|(_, index)| index).collect();
     }
+    if let Some(for_loop) = ForLoop::of(op) {
+        return vec![for_loop.lower(), for_loop.upper(), for_loop.step()];
+    }
     let only_moves = op.structure().is_some() || op.name().ends_with(".yield") || op.is(ops::TENSOR_FROM_ELEMENTS);
     match op.name() {
         ops::SCF_WHILE | ops::CF_COND_BR => flow.arguments(),
-        ops::SCF_FOR => op.operands()[..3].to_vec(),
         ops::MATH_IPOWI | ops::MATH_FPOWI => vec![op.operand(1)],
         ops::VECTOR_GATHER | ops::VECTOR_SCATTER | ops::TENSOR_SCATTER => op.operands(),
         _ if only_moves || matches!(op.dialect(), "arith" | "math" | "func") => Vec::new(),
@@ -119,7 +133,8 @@ fn opaque_operands(flow: &Flow, op: Op) -> Vec<Value> {
 impl Hazard {
     fn on(flow: &mut Flow, need: Need, value: Value) -> Hazard {
         let node = flow.node(value);
-        let (mut pending, mut cone) = (vec![node], BTreeSet::new());
+        let mut pending = vec![node];
+        let mut cone = BTreeSet::new();
         while let Some(next) = pending.pop() {
             if cone.insert(next) {
                 pending.extend(&flow.nodes[next].operands);
@@ -131,7 +146,9 @@ impl Hazard {
 
     /// Whether the need is met on the arguments at the start of `ranges`. The rest is room for the other nodes.
     pub fn is_met(&self, flow: &Flow, ranges: &mut [Range]) -> bool {
-        self.cone.iter().for_each(|node| ranges[*node] = flow.evaluate(*node, ranges));
+        for node in &self.cone {
+            ranges[*node] = flow.evaluate(*node, ranges);
+        }
         let node = &flow.nodes[self.node];
         let name = match (self.need, node.rule) {
             (Need::Index(size), _) => return ranges[self.node].is_within(Range::integers(0.0, size as f64 - 1.0)),
@@ -140,22 +157,26 @@ impl Hazard {
             _ => return false,
         };
         let [a, b] = [0, node.operands.len() - 1].map(|at| ranges[node.operands[at]]);
-        let (from, bits) = (flow.nodes[node.operands[0]].kind.bits(), node.kind.bits());
+        let from = flow.nodes[node.operands[0]].kind.bits();
+        let bits = node.kind.bits();
         let gives = |a, b, limits| unwrapped(name, a, b).is_some_and(|result| result.is_within(limits));
         match self.need {
             Need::NoSignedWrap => gives(a, b, Range::signed(bits)),
             Need::NoUnsignedWrap => gives(a.as_unsigned(from), b.as_unsigned(from), Range::unsigned(bits)),
-            Need::Divisor => !(b.has_zero() || name.ends_with("si") && a.has(Range::signed(bits).low) && b.has(-1.0)),
+            Need::Divisor => {
+                let may_overflow = name.ends_with("si") && a.has(Range::signed(bits).low) && b.has(-1.0);
+                !b.has_zero() && !may_overflow
+            }
             Need::Shift => b.is_within(Range::integers(0.0, f64::from(bits - 1))),
             Need::Exact => {
                 let [a, b] = [a, b].map(|range| if name.ends_with("ui") { range.as_unsigned(from) } else { range });
                 common_multiple(name, b).is_some_and(|multiple| a.step % multiple == 0.0)
             }
-            _ => a.map(1.0, f64::trunc).is_within(if name == "fptoui" {
-                Range::unsigned(bits)
-            } else {
-                Range::signed(bits)
-            }),
+            Need::Fits => {
+                let limits = if name == "fptoui" { Range::unsigned(bits) } else { Range::signed(bits) };
+                a.map(1.0, f64::trunc).is_within(limits)
+            }
+            Need::Index(_) | Need::Within(_) => unreachable!("a need of the node itself was decided above"),
         }
     }
 
@@ -167,20 +188,23 @@ impl Hazard {
         common_multiple(name, if let Rule::Fixed(range) = right.rule { range } else { HARMLESS })
     }
 
-    /// The argument that this hazard casts from a float to an integer as it is.
-    pub fn cast_argument(&self, flow: &Flow) -> Option<usize> {
+    /// Whether this hazard is that of a float argument which is cast to an integer as it is.
+    pub fn casts_argument(&self, flow: &Flow) -> bool {
         let is_direct = self.need == Need::Fits && self.cone.len() == 2;
-        self.arguments.first().copied().filter(|at| is_direct && matches!(flow.nodes[*at].kind, NumberType::Float(_)))
+        is_direct && self.arguments.first().is_some_and(|at| matches!(flow.nodes[*at].kind, NumberType::Float(_)))
     }
 }
 
 /// A number that a shift or a division by any of `right` leaves no remainder of.
 fn common_multiple(name: &str, right: Range) -> Option<f64> {
-    let multiple = match () {
-        () if name.starts_with("sh") => right.high.exp2(),
-        () if right.low == right.high => right.size(),
-        () if right.size() <= LARGEST_DIVISOR => (1..=right.size() as u32).map(f64::from).fold(1.0, lcm),
-        () => return None,
+    let multiple = if name.starts_with("sh") {
+        right.high.exp2()
+    } else if right.low == right.high {
+        right.size()
+    } else if right.size() <= LARGEST_DIVISOR {
+        (1..=right.size() as u32).map(f64::from).fold(1.0, lcm)
+    } else {
+        return None;
     };
     (1.0..i64::MAX as f64).contains(&multiple).then_some(multiple)
 }

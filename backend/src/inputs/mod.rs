@@ -1,8 +1,9 @@
-//! Seeded inputs on which a payload has one meaning.
+//! Makes seeded random inputs on which every op of a payload is defined: no index is out of bounds, no divisor is zero.
 //!
 //! `hazards` lists what the payload's ops need in order to be defined, `flow` traces their operands back to the
 //! arguments, and `rules` says what an op makes of a `range`. `search` then gives each argument the most telling
-//! range under which all needs are met. `scales` shrinks the weights of long sums, and `whole` makes inputs on which sums are exact.
+//! range under which all needs are met, in a given `style`. `scales` shrinks the weights of long sums, and `whole` makes
+//! inputs on which sums are exact.
 
 mod flow;
 mod hazards;
@@ -10,8 +11,10 @@ mod range;
 mod rules;
 mod scales;
 mod search;
+mod style;
 mod whole;
 
+pub(crate) use style::Style;
 pub(crate) use whole::whole_numbers;
 
 use crate::array::Array;
@@ -27,26 +30,6 @@ pub(crate) struct Inputs {
     style: Style,
     /// A factor for all floats that no op puts a condition on.
     scale: f64,
-}
-
-/// What values are like, where the payload leaves a choice. The most telling comes first.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Style {
-    Signed,
-    /// Small and positive, so that roots and logarithms are finite.
-    Positive,
-    /// Floats are signed, and integers 0 or 1, as in a mask that is scaled by a huge number.
-    Masks,
-}
-
-impl Style {
-    pub fn describe(self) -> &'static str {
-        match self {
-            Style::Signed => "floats of both signs",
-            Style::Positive => "floats above zero",
-            Style::Masks => "integers of 0 and 1",
-        }
-    }
 }
 
 impl Inputs {
@@ -71,13 +54,15 @@ impl Inputs {
                 *range = range.map(0.0, |end| end * scale * self.scale);
             }
         }
-        let (mut random, mut arrays) = (SmallRng::seed_from_u64(seed), Vec::new());
+        let mut random = SmallRng::seed_from_u64(seed);
+        let mut arrays = Vec::new();
         for (position, parameter) in signature.parameters.iter().enumerate() {
             let mut array = Array::zeros(&parameter.ty).map_err(|error| error.or_at(signature.place.clone()))?;
-            match indices.iter().find(|(at, _)| *at == position) {
-                _ if parameter.role == Role::Output => {}
-                Some((_, index)) => array.update(|_| *index as f64),
-                None => fill(&mut array, ranges[position], &mut random),
+            if parameter.role != Role::Output {
+                match indices.iter().find(|(at, _)| *at == position) {
+                    Some((_, index)) => array.update(|_| *index as f64),
+                    None => fill(&mut array, ranges[position], &mut random),
+                }
             }
             arrays.push(array);
         }
@@ -85,11 +70,13 @@ impl Inputs {
     }
 }
 
+/// Fills `array` with values that are drawn evenly from `range`.
 fn fill(array: &mut Array, range: Range, random: &mut SmallRng) {
     let element = array.ty().element;
     if element.epsilon().is_some() {
         return array.update(|_| range.low + (range.high - range.low) * random.random::<f64>());
-    } else if range == Range::signed(8 * element.bytes() as u32) {
+    }
+    if range == Range::signed(8 * element.bytes() as u32) {
         return random.fill_bytes(array.bytes_mut());
     }
     let step = range.step as i64;

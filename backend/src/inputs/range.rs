@@ -5,8 +5,9 @@ use sched_ir::Type;
 /// The type of a number.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum NumberType {
+    /// An integer with this many bits.
     Integer(u32),
-    /// With the most by which it rounds, relative to the value.
+    /// A float, with the most by which it rounds, relative to the value.
     Float(f64),
 }
 
@@ -19,10 +20,12 @@ impl NumberType {
         }
     }
 
+    /// The width of an integer, and 0 for a float.
     pub fn bits(self) -> u32 {
         if let NumberType::Integer(bits) = self { bits } else { 0 }
     }
 
+    /// All values of the type.
     pub fn whole(self) -> Range {
         match self {
             NumberType::Integer(bits) => Range::signed(bits),
@@ -31,16 +34,18 @@ impl NumberType {
     }
 }
 
+/// The numbers from `low` to `high`, both included.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Range {
     pub low: f64,
     pub high: f64,
-    /// All are multiples of this. It is 0 for floats.
+    /// All the numbers are multiples of this. It is 0 for floats.
     pub step: f64,
     /// Whether zero is left out, though it may lie between the ends.
     pub skips_zero: bool,
 }
 
+/// Two to the power of `exponent`.
 pub(super) fn power(exponent: u32) -> f64 {
     2_f64.powi(exponent as i32)
 }
@@ -67,13 +72,18 @@ impl Range {
         Range { low, high, step: 0.0, skips_zero: false }
     }
 
+    /// The range that holds only `value`.
     pub fn integer(value: f64) -> Range {
-        // Zero is a multiple of any power of two, and a longer number may have been rounded.
-        let step = if value == 0.0 { power(64) } else { value.abs() };
-        Range {
-            step: if value.abs() < power(f64::MANTISSA_DIGITS) { step } else { 1.0 },
-            ..Range::integers(value, value)
-        }
+        let step = if value == 0.0 {
+            // Zero is a multiple of any power of two.
+            power(64)
+        } else if value.abs() < power(f64::MANTISSA_DIGITS) {
+            value.abs()
+        } else {
+            // A longer number may have been rounded.
+            1.0
+        };
+        Range { step, ..Range::integers(value, value) }
     }
 
     pub fn signed(bits: u32) -> Range {
@@ -110,14 +120,15 @@ impl Range {
     pub fn combine(self, other: Range, step: f64, function: impl Fn(f64, f64) -> f64) -> Range {
         let ends = [self.low, self.high].map(|a| [other.low, other.high].map(|b| function(a, b)));
         let ends = ends.as_flattened().iter().copied();
-        let (low, high) = match ends.clone().any(f64::is_nan) {
-            true => (f64::NEG_INFINITY, f64::INFINITY),
-            false => (ends.clone().fold(f64::INFINITY, f64::min), ends.fold(f64::NEG_INFINITY, f64::max)),
-        };
+        if ends.clone().any(f64::is_nan) {
+            return Range { low: f64::NEG_INFINITY, high: f64::INFINITY, step, skips_zero: false };
+        }
+        let low = ends.clone().fold(f64::INFINITY, f64::min);
+        let high = ends.fold(f64::NEG_INFINITY, f64::max);
         Range { low, high, step, skips_zero: false }
     }
 
-    /// The same for a function of one operand.
+    /// The results of a function of one operand that only rises or only falls.
     pub fn map(self, step: f64, function: impl Fn(f64) -> f64) -> Range {
         self.combine(self, step, |x, _| function(x))
     }
@@ -128,10 +139,17 @@ impl Range {
             return self;
         }
         let step = gcd(power(bits), self.step);
-        let moved = [power(bits), -power(bits)].map(|by| self.map(step, |x| (x + by).min(below_power(64))));
+        // If all values wrap around once, in the same direction, they still form a range.
+        if self.size() <= power(bits) {
+            for offset in [power(bits), -power(bits)] {
+                let moved = self.map(step, |x| (x + offset).min(below_power(64)));
+                if moved.is_within(window) {
+                    return moved;
+                }
+            }
+        }
         let skips_zero = !self.has_zero() && self.size() < power(bits);
-        let exact = moved.into_iter().find(|moved| moved.is_within(window) && self.size() <= power(bits));
-        exact.unwrap_or(Range { step, skips_zero, ..window })
+        Range { step, skips_zero, ..window }
     }
 
     pub fn as_unsigned(self, bits: u32) -> Range {

@@ -21,7 +21,9 @@ impl Flow {
             Rule::Apply("select", _) if !operand(0).has_zero() => Some(operand(1)),
             Rule::Apply("select", _) => Some(operand(1).union(operand(2))),
             Rule::Apply(name, predicate) => {
-                let (a, b, from) = (operand(0), operand(operands.len() - 1), self.nodes[operands[0]].kind.bits());
+                // For an op with one operand, `b` is the same as `a`.
+                let (a, b) = (operand(0), operand(operands.len() - 1));
+                let from = self.nodes[operands[0]].kind.bits();
                 match *kind {
                     NumberType::Integer(_) if name == "cmpi" => comparison(predicate, a, b, from),
                     NumberType::Integer(_) => integer_result(name, a, b, from),
@@ -51,14 +53,18 @@ pub(super) fn unwrapped(name: &str, a: Range, b: Range) -> Option<Range> {
     })
 }
 
-/// `bits` is the width of the operands.
+/// The range of an op that gives an integer, before it wraps around. `bits` is the width of the operands.
 fn integer_result(name: &str, a: Range, b: Range, bits: u32) -> Option<Range> {
     let is_unsigned = name.ends_with("ui") && name != "fptoui";
     let [a, b] = [a, b].map(|range| if is_unsigned { range.as_unsigned(bits) } else { range });
+    // The least number of the form 2^n - 1 that covers a range.
     let ones = |range: Range| (range.high + 1.0).log2().ceil().exp2() - 1.0;
-    let quotient = |round: fn(f64) -> f64| match b.has(0.0) {
-        true => Range::integers(if is_unsigned { 0.0 } else { -a.size() }, a.size()),
-        false => a.combine(b, 1.0, |a, b| round(a / b)),
+    let quotient = |round: fn(f64) -> f64| {
+        if b.has(0.0) {
+            let low = if is_unsigned { 0.0 } else { -a.size() };
+            return Range::integers(low, a.size());
+        }
+        a.combine(b, 1.0, |a, b| round(a / b))
     };
     Some(match name {
         "extsi" | "extui" | "index_cast" | "index_castui" => a,
@@ -85,40 +91,52 @@ fn magnitudes(a: Range) -> Range {
 /// The result of an `arith.cmpi`, if the ranges decide it.
 fn comparison(predicate: i64, a: Range, b: Range, bits: u32) -> Option<Range> {
     // After `eq` and `ne` come <, <=, > and >=, first with a sign and then without.
-    let [a, b] = [a, b].map(|range| if predicate >= 6 { range.as_unsigned(bits) } else { range });
-    let holds: fn(&f64, &f64) -> bool = *[f64::lt, f64::le, f64::gt, f64::ge].get(((predicate - 2) % 4) as usize)?;
+    let holds: fn(&f64, &f64) -> bool = match predicate {
+        2 | 6 => f64::lt,
+        3 | 7 => f64::le,
+        4 | 8 => f64::gt,
+        5 | 9 => f64::ge,
+        _ => return None,
+    };
+    let is_unsigned = predicate >= 6;
+    let [a, b] = [a, b].map(|range| if is_unsigned { range.as_unsigned(bits) } else { range });
     Some(a.combine(b, 1.0, |a, b| if holds(&a, &b) { -1.0 } else { 0.0 }))
 }
 
+/// The range of an op that gives a float, which it may round by a share of `rounding`.
 fn float_result(name: &str, a: Range, b: Range, bits: u32, rounding: f64) -> Option<Range> {
-    let (with, each) = (|function: fn(f64, f64) -> f64| a.combine(b, 0.0, function), |function| a.map(0.0, function));
-    let exact: fn(f64) -> f64 = match name {
-        "maximumf" | "maxnumf" => return Some(with(f64::max)),
-        "minimumf" | "minnumf" => return Some(with(f64::min)),
-        "absf" => return Some(magnitudes(a)),
-        "sin" | "cos" | "tanh" | "erf" => return Some(Range::floats(-1.0, 1.0)),
-        "extf" => |x| x,
-        "negf" => |x| -x,
-        "floor" => f64::floor,
-        "ceil" => f64::ceil,
-        "trunc" => f64::trunc,
-        "round" => f64::round,
-        "roundeven" => f64::round_ties_even,
-        _ => {
-            let Range { low, high, .. } = match name {
-                "addf" => with(|a, b| a + b),
-                "subf" => with(|a, b| a - b),
-                "mulf" => with(|a, b| a * b),
-                "divf" if !b.has(0.0) => with(|a, b| a / b),
-                "exp" => a.map(0.0, f64::exp),
-                "log" => a.map(0.0, f64::ln),
-                "sqrt" => a.map(0.0, f64::sqrt),
-                "truncf" | "sitofp" => a,
-                "uitofp" => a.as_unsigned(bits),
-                _ => return None,
-            };
-            return Some(Range::floats(low - low.abs() * rounding, high + high.abs() * rounding));
-        }
+    if let Some(range) = exact_float_result(name, a, b) {
+        return Some(range);
+    }
+    let Range { low, high, .. } = match name {
+        "addf" => a.combine(b, 0.0, |a, b| a + b),
+        "subf" => a.combine(b, 0.0, |a, b| a - b),
+        "mulf" => a.combine(b, 0.0, |a, b| a * b),
+        "divf" if !b.has(0.0) => a.combine(b, 0.0, |a, b| a / b),
+        "exp" => a.map(0.0, f64::exp),
+        "log" => a.map(0.0, f64::ln),
+        "sqrt" => a.map(0.0, f64::sqrt),
+        "truncf" | "sitofp" => a,
+        "uitofp" => a.as_unsigned(bits),
+        _ => return None,
     };
-    Some(each(exact))
+    Some(Range::floats(low - low.abs() * rounding, high + high.abs() * rounding))
+}
+
+/// The range of a float op whose bounds no rounding can move.
+fn exact_float_result(name: &str, a: Range, b: Range) -> Option<Range> {
+    Some(match name {
+        "maximumf" | "maxnumf" => a.combine(b, 0.0, f64::max),
+        "minimumf" | "minnumf" => a.combine(b, 0.0, f64::min),
+        "absf" => magnitudes(a),
+        "sin" | "cos" | "tanh" | "erf" => Range::floats(-1.0, 1.0),
+        "extf" => a.map(0.0, |x| x),
+        "negf" => a.map(0.0, |x| -x),
+        "floor" => a.map(0.0, f64::floor),
+        "ceil" => a.map(0.0, f64::ceil),
+        "trunc" => a.map(0.0, f64::trunc),
+        "round" => a.map(0.0, f64::round),
+        "roundeven" => a.map(0.0, f64::round_ties_even),
+        _ => return None,
+    })
 }

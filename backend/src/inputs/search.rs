@@ -1,9 +1,9 @@
 //! Finds a range for each argument that meets the hazards, and that shows as many faults as it can.
 
-use super::Style;
 use super::flow::Flow;
 use super::hazards::{Hazard, Need};
 use super::range::{NumberType, Range, below_power, lcm, power};
+use super::style::Style;
 
 const SIGNED_FLOATS: Range = Range::floats(-1.0, 1.0);
 const POSITIVE_FLOATS: Range = Range::floats(0.25, 1.25);
@@ -15,8 +15,9 @@ const SMALL_INTEGERS: Range = Range::integers(1.0, 3.0);
 const LENGTHS: [u32; 16] = [63, 62, 31, 30, 22, 15, 14, 11, 9, 7, 6, 5, 4, 3, 2, 1];
 /// Numbers of both signs show a swapped signedness, which is worth this many bits of variety.
 const WORTH_OF_SIGNS: f64 = 8.0;
-/// How many nodes may be evaluated for one hazard and for all. A million take some tens of milliseconds.
+/// How many nodes may be evaluated for one hazard. A million take some tens of milliseconds.
 const EFFORT_EACH: usize = 1 << 19;
+/// How many nodes may be evaluated for all hazards.
 const EFFORT: usize = 1 << 23;
 
 /// A range for each argument. Where none is found that meets a hazard, its integers are small.
@@ -30,25 +31,37 @@ pub(super) fn ranges(flow: &Flow, hazards: &[Hazard], style: Style) -> Vec<Range
     search.ranges
 }
 
+/// The range that the argument at `position` has before the search.
 fn first_choice(flow: &Flow, hazards: &[Hazard], position: usize, style: Style) -> Range {
-    let positive = style == Style::Positive;
-    let (kind, own) = (flow.nodes[position].kind, || hazards.iter().filter(|it| it.arguments.contains(&position)));
-    if let NumberType::Float(_) = kind {
-        let cast = own().find(|hazard| hazard.cast_argument(flow).is_some());
-        let is_met = |range: &Range| cast.is_some_and(|cast| cast.is_met(flow, &mut vec![*range; flow.nodes.len()]));
-        let wide = CAST_FLOATS[usize::from(positive)..].iter().copied().find(is_met);
-        return wide.unwrap_or(if positive { POSITIVE_FLOATS } else { SIGNED_FLOATS });
+    let own: Vec<_> = hazards.iter().filter(|hazard| hazard.arguments.contains(&position)).collect();
+    match flow.nodes[position].kind {
+        NumberType::Float(_) => first_float_choice(flow, &own, style),
+        integer => first_integer_choice(integer.whole(), &own, style),
     }
-    // Even an index that the payload clamps or wraps should reach every row.
-    let rows = own().filter(|hazard| hazard.arguments.len() == 1).find_map(all_rows);
-    let small = (style != Style::Signed && own().next().is_none()).then_some(if positive {
-        SMALL_INTEGERS
-    } else {
-        Range::integers(0.0, 1.0)
-    });
-    rows.or(small).filter(|range| range.is_within(kind.whole())).unwrap_or(kind.whole())
 }
 
+fn first_float_choice(flow: &Flow, hazards: &[&Hazard], style: Style) -> Range {
+    let (usual, wide) = match style {
+        Style::Positive => (POSITIVE_FLOATS, &CAST_FLOATS[1..]),
+        Style::Signed | Style::Masks => (SIGNED_FLOATS, &CAST_FLOATS[..]),
+    };
+    let Some(cast) = hazards.iter().find(|hazard| hazard.casts_argument(flow)) else { return usual };
+    let fits = |range: &Range| cast.is_met(flow, &mut vec![*range; flow.nodes.len()]);
+    wide.iter().copied().find(fits).unwrap_or(usual)
+}
+
+/// `whole` holds all values of the argument's type.
+fn first_integer_choice(whole: Range, hazards: &[&Hazard], style: Style) -> Range {
+    let wanted = match style {
+        Style::Positive if hazards.is_empty() => Some(SMALL_INTEGERS),
+        Style::Masks if hazards.is_empty() => Some(Range::integers(0.0, 1.0)),
+        // Even an index that the payload clamps or wraps should reach every row.
+        _ => hazards.iter().copied().filter(|hazard| hazard.arguments.len() == 1).find_map(all_rows),
+    };
+    wanted.filter(|range| range.is_within(whole)).unwrap_or(whole)
+}
+
+/// For a hazard on an index, all the values that the index may have.
 fn all_rows(hazard: &Hazard) -> Option<Range> {
     let Need::Index(size @ 1..) = hazard.need else { return None };
     Some(Range::integers(0.0, size as f64 - 1.0))
@@ -60,12 +73,19 @@ fn candidates(flow: &Flow, hazards: &[&Hazard]) -> Vec<(Range, f64)> {
     let mut all: Vec<_> = hazards.iter().copied().filter_map(all_rows).collect();
     all.extend([0.0, 1.0, -1.0].map(|only| Range::integers(only, only)));
     for length in LENGTHS {
-        let (high, signed) = (below_power(length), Range::signed(length + 1));
+        let high = below_power(length);
+        let signed = Range::signed(length + 1);
         all.extend([signed, Range { low: -high, skips_zero: true, ..signed }]);
         all.extend([0.0, 1.0, power(length - 1)].map(|low| Range::integers(low, high)));
-        all.extend((length % 8 == 7).then_some(Range { high: -1.0, ..signed }));
-        let step = multiple.filter(|step| *step <= high);
-        all.extend(step.into_iter().flat_map(|step| [-high, 0.0].map(|low| Range { low, step, ..signed })));
+        let fills_type = length % 8 == 7;
+        if fills_type {
+            all.push(Range { high: -1.0, ..signed });
+        }
+        if let Some(step) = multiple
+            && step <= high
+        {
+            all.extend([-high, 0.0].map(|low| Range { low, step, ..signed }));
+        }
     }
     for scale in [0, 2, 4, 8].map(|exponent| power(exponent).recip()) {
         all.extend([SIGNED_FLOATS, POSITIVE_FLOATS].map(|range| range.map(0.0, |end| end * scale)));
@@ -75,11 +95,14 @@ fn candidates(flow: &Flow, hazards: &[&Hazard]) -> Vec<(Range, f64)> {
     weighed
 }
 
-/// Grows ever more slowly, so that two arguments share the room that an op leaves them.
+/// How well values from `range` show faults. This grows ever more slowly with the range, so that two
+/// arguments share the room that an op leaves them.
 fn worth(range: Range) -> f64 {
     let step = if range.step == 0.0 { f32::EPSILON.into() } else { range.step };
     let variety = ((range.high - range.low) / step + 1.0).log2();
-    (variety + if range.low < 0.0 && range.high > 0.0 { WORTH_OF_SIGNS.min(variety) } else { 0.0 }).sqrt()
+    let has_both_signs = range.low < 0.0 && range.high > 0.0;
+    let bonus = if has_both_signs { WORTH_OF_SIGNS.min(variety) } else { 0.0 };
+    (variety + bonus).sqrt()
 }
 
 struct Search<'a> {
@@ -90,23 +113,29 @@ struct Search<'a> {
     ranges: Vec<Range>,
     /// The hazards that have been met, and must stay so.
     met: Vec<&'a Hazard>,
-    /// How many nodes have been evaluated, and at how many the search for this hazard ends.
+    /// How many nodes have been evaluated.
     effort: usize,
+    /// The effort at which the search for the present hazard ends.
     limit: usize,
 }
 
 impl<'a> Search<'a> {
+    /// Changes the ranges so that they meet `hazard` too. Failing that, it makes the hazard's integers small.
     fn meet(&mut self, hazard: &'a Hazard) {
         self.limit = EFFORT.min(self.effort + EFFORT_EACH);
-        let neighbours = || self.touching(&hazard.arguments).into_iter().flat_map(|other| other.arguments.clone());
-        let mut wider: Vec<_> = neighbours().chain(hazard.arguments.iter().copied()).collect();
+        // The second attempt may also change the arguments that share a hazard with this one's.
+        let mut wider = hazard.arguments.clone();
+        for other in self.touching(&hazard.arguments) {
+            wider.extend(&other.arguments);
+        }
         wider.sort_unstable();
         wider.dedup();
         if hazard.is_met(self.flow, &mut self.ranges)
             || self.improve(hazard, &hazard.arguments)
-            || wider != hazard.arguments && self.improve(hazard, &wider)
+            || (wider != hazard.arguments && self.improve(hazard, &wider))
         {
-            return self.met.push(hazard);
+            self.met.push(hazard);
+            return;
         }
         for position in hazard.arguments.iter().copied() {
             let before = self.ranges[position];
@@ -117,6 +146,7 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// The hazards that have been met and depend on one of `arguments`.
     fn touching(&self, arguments: &[usize]) -> Vec<&'a Hazard> {
         self.met.iter().copied().filter(|other| other.arguments.iter().any(|at| arguments.contains(at))).collect()
     }
@@ -145,13 +175,15 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Looks for the best way to meet `hazard`, in which all of `arguments` stay or get one range, but for one of them.
+    /// Gives `arguments` the best ranges that meet `hazard`, and returns whether there are any. It tries to keep all
+    /// ranges or to give all a common one, while at most one odd argument gets a range of its own.
     fn improve(&mut self, hazard: &'a Hazard, arguments: &[usize]) -> bool {
         let hazards = [vec![hazard], self.touching(arguments)].concat();
         let mut candidates = candidates(self.flow, &hazards);
         candidates.retain(|(range, _)| arguments.iter().any(|position| self.suits(*position, *range)));
         let start: Vec<_> = arguments.iter().map(|position| self.ranges[*position]).collect();
-        let (mut best, mut best_worth) = (start.clone(), None);
+        let mut best = start.clone();
+        let mut best_worth = None;
         // One range for all comes first, since with many arguments the effort reaches no further.
         for odd in [None].into_iter().chain(arguments.iter().copied().map(Some)) {
             for common in [None].into_iter().chain(candidates.iter().map(|(range, _)| Some(*range))) {
@@ -159,15 +191,20 @@ impl<'a> Search<'a> {
                     break;
                 }
                 self.restore(arguments, &start);
-                common.into_iter().for_each(|range| self.assign(arguments, range));
+                if let Some(range) = common {
+                    self.assign(arguments, range);
+                }
                 let others = arguments.iter().filter(|position| Some(**position) != odd);
                 let others: f64 = others.map(|position| worth(self.ranges[*position])).sum();
                 let own = match odd {
                     Some(odd) => self.best_range(odd, &candidates, best_worth.map(|best| best - others), &hazards),
                     None => self.all_met(&hazards).then_some(0.0),
                 };
-                if let Some(total) = own.map(|own| own + others).filter(|total| Some(*total) > best_worth) {
-                    (best, best_worth) = (arguments.iter().map(|at| self.ranges[*at]).collect(), Some(total));
+                let Some(own) = own else { continue };
+                let total = own + others;
+                if Some(total) > best_worth {
+                    best = arguments.iter().map(|position| self.ranges[*position]).collect();
+                    best_worth = Some(total);
                 }
             }
         }
@@ -193,6 +230,8 @@ impl<'a> Search<'a> {
     }
 
     fn restore(&mut self, arguments: &[usize], ranges: &[Range]) {
-        arguments.iter().zip(ranges).for_each(|(position, range)| self.ranges[*position] = *range);
+        for (position, range) in arguments.iter().zip(ranges) {
+            self.ranges[*position] = *range;
+        }
     }
 }

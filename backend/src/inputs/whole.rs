@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
 use sched_ir::body::combiner;
-use sched_ir::{Attr, Diagnostic, Element, Op, Role, Signature, Value, ops};
+use sched_ir::{Attr, Diagnostic, Element, Op, Role, Signature, Structure, Value, ops};
 
 /// A sum of terms with random signs stays within this many standard deviations, but for a chance of 10^-11.
 const DEVIATIONS: f64 = 7.0;
@@ -17,17 +17,23 @@ const MOST_HALVINGS: i32 = 10;
 
 /// An array for each parameter, if all are floats, and `function` has a sum and never rounds a sum or product of them.
 pub(crate) fn whole_numbers(function: Op, signature: &Signature, seed: u64) -> Result<Option<Vec<Array>>, Diagnostic> {
+    let all_floats = signature.inputs().all(|(_, parameter)| parameter.ty.element.epsilon().is_some());
+    if !all_floats {
+        return Ok(None);
+    }
     let largest = signature.inputs().max_by_key(|(_, parameter)| parameter.ty.count()).map(|(position, _)| position);
     let is_exact = |density: &f64| {
         let mut bounds = Bounds { function, sparse: largest, density: *density, sizes: FxHashMap::default(), sums: 0 };
         bounds.block_of(function, |_, _| Some(1.0)).is_some() && bounds.sums > 0
     };
-    let all_floats = signature.inputs().all(|(_, parameter)| parameter.ty.element.epsilon().is_some());
     let mut densities = (0..=MOST_HALVINGS).map(|halvings| 0.5_f64.powi(halvings));
-    let Some(density) = densities.find(is_exact).filter(|_| all_floats) else { return Ok(None) };
-    let (mut random, mut arrays) = (SmallRng::seed_from_u64(seed), Vec::new());
+    let Some(density) = densities.find(is_exact) else { return Ok(None) };
+
+    let mut random = SmallRng::seed_from_u64(seed);
+    let mut arrays = Vec::new();
     for (position, parameter) in signature.parameters.iter().enumerate() {
-        let (mut array, share) = (Array::zeros(&parameter.ty)?, if Some(position) == largest { density } else { 1.0 });
+        let mut array = Array::zeros(&parameter.ty)?;
+        let share = if Some(position) == largest { density } else { 1.0 };
         if parameter.role != Role::Output {
             array.update(|_| if random.random_bool(share) { [-1.0, 1.0][random.random_range(0..2)] } else { 0.0 });
         }
@@ -43,6 +49,7 @@ struct Bounds {
     sparse: Option<usize>,
     density: f64,
     sizes: FxHashMap<Value, f64>,
+    /// How many reductions by addition have been seen.
     sums: usize,
 }
 
@@ -91,25 +98,36 @@ impl Bounds {
     fn structured(&mut self, op: Op) -> Option<()> {
         let structure = op.structure()?;
         self.block_of(op, |bounds, position| bounds.size(structure.operands[position]))?;
-        let reduced = structure.extents().into_iter().zip(&structure.reductions).filter(|(_, reduces)| **reduces);
-        let terms = reduced.map(|(extent, _)| Some(extent? as f64)).product::<Option<f64>>()?;
+        let extents = structure.extents();
+        let mut terms = 1.0;
+        for dim in structure.reduction_loops() {
+            terms *= extents[dim]? as f64;
+        }
         for (output, yielded) in op.body()?.yielded().into_iter().enumerate() {
-            let (destination, mut size) = (structure.operands[structure.input_count + output], self.size(yielded)?);
+            let destination = structure.operands[structure.input_count + output];
+            let mut size = self.size(yielded)?;
             if terms > 1.0 {
-                let (combine, term) = combiner(op, output).filter(|(combine, _)| !combine.is(ops::ARITH_MULF))?;
+                let (combine, term) = combiner(op, output)?;
+                if combine.is(ops::ARITH_MULF) {
+                    return None;
+                }
                 if combine.is(ops::ARITH_ADDF) {
+                    // Terms with random signs mostly cancel.
                     let likely = self.share_of_signs(op, term).map(|share| DEVIATIONS * (terms * share + 1.0).sqrt());
                     let added = likely.unwrap_or(terms).min(terms) * self.size(term)?;
                     size = unrounded(yielded, self.size(destination)? + added)?;
                     self.sums += 1;
                 }
             }
-            match op.results().get(output) {
-                Some(result) => self.sizes.insert(*result, size),
-                // No other name of the buffer may keep its old bound.
-                None if destination.def().is_none() && op.next().is_some_and(|next| next.is(ops::FUNC_RETURN)) => None,
-                None => return None,
-            };
+            if let Some(result) = op.results().get(output) {
+                self.sizes.insert(*result, size);
+                continue;
+            }
+            // Other names of a buffer would keep its old bound, so only the last op may write to one.
+            let is_last = op.next().is_some_and(|next| next.is(ops::FUNC_RETURN));
+            if destination.def().is_some() || !is_last {
+                return None;
+            }
         }
         Some(())
     }
@@ -118,20 +136,32 @@ impl Bounds {
     /// argument, or a product of such elements of different arguments.
     fn share_of_signs(&self, op: Op, term: Value) -> Option<f64> {
         let structure = op.structure()?;
-        let argument = |factor: Value| {
-            let element = Some(unwidened(factor)).filter(|it| it.def().is_none() && Some(it.block()) == op.body())?;
-            let (source, indices) =
-                (structure.operands[element.position()], structure.maps[element.position()].linear()?);
-            let reduced = || (0..structure.reductions.len()).filter(|dim| structure.reductions[*dim]);
-            let has_own_axis =
-                |dim| indices.iter().any(|index| reduced().all(|other| (index.factor(other) != 0) == (other == dim)));
-            let is_argument = source.def().is_none() && Some(source.block()) == self.function.body();
-            (is_argument && reduced().all(has_own_axis)).then(|| source.position())
-        };
         let factors = unwidened(term).def_named(ops::ARITH_MULF).map_or(vec![term], Op::operands);
-        let arguments = factors.into_iter().map(argument).collect::<Option<Vec<_>>>()?;
-        let share = if self.sparse.is_some_and(|sparse| arguments.contains(&sparse)) { self.density } else { 1.0 };
-        (arguments.get(1) != arguments.first()).then_some(share)
+        let mut arguments = Vec::new();
+        for factor in factors {
+            arguments.push(self.argument_read_anew(op, &structure, unwidened(factor))?);
+        }
+        let is_square = arguments.get(1) == arguments.first();
+        if is_square {
+            return None;
+        }
+        let is_sparse = self.sparse.is_some_and(|sparse| arguments.contains(&sparse));
+        Some(if is_sparse { self.density } else { 1.0 })
+    }
+
+    /// The position of the function's argument of which `element` is another element in each step of `op`'s reduction.
+    fn argument_read_anew(&self, op: Op, structure: &Structure, element: Value) -> Option<usize> {
+        if !element.is_argument_of(op) {
+            return None;
+        }
+        let source = structure.operands[element.position()];
+        let indices = structure.maps[element.position()].linear()?;
+        // A reduction loop has an axis of its own if no other reduction loop takes part in that index.
+        let has_own_axis = |dim| {
+            indices.iter().any(|index| structure.reduction_loops().filter(|used| index.factor(*used) != 0).eq([dim]))
+        };
+        let is_read_anew = source.is_argument_of(self.function) && structure.reduction_loops().all(has_own_axis);
+        is_read_anew.then(|| source.position())
     }
 }
 

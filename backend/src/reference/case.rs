@@ -1,10 +1,13 @@
 //! One set of inputs, with the results that they must give.
+//!
+//! A shaken run is one of the unscheduled payload in which each rounding is exaggerated. It shows which results are
+//! sensitive to roundings.
 
-use super::Mismatch;
 use super::expected::{Expected, Rounding};
-use super::subject::Seeding;
+use super::mismatch::Mismatch;
 use crate::array::{Array, sizes_of};
 use crate::evidence::Evidence;
+use crate::inputs::Style;
 use crate::native::{Kernel, Object};
 use sched_ir::{Diagnostic, Role, Signature};
 use sched_passes::Sample;
@@ -16,12 +19,26 @@ use std::time::{Duration, Instant};
 const WIDESPREAD: f64 = 0.01;
 /// Fewer differences make a kernel wrong only after this many pairs.
 const FEWEST_PAIRS: i32 = 4;
-/// There are up to this many while they explain half of the differences each time, or while hardly any are left.
+/// There are up to this many pairs while they explain half of the differences each time, or while hardly any are left.
 const MOST_PAIRS: i32 = 16;
 const HARDLY_ANY: usize = 4;
 /// A shaken call takes at most this many times as long as a plain one.
 const SHAKEN_SLOWDOWN: u32 = 8;
 
+/// How to make random inputs.
+#[derive(Clone)]
+pub(crate) struct Seeding {
+    /// The values of the independent sizes.
+    pub sizes: Vec<i64>,
+    /// The values of some scalar arguments, by position.
+    pub indices: Vec<(usize, i64)>,
+    pub style: Style,
+    pub seed: u64,
+    /// A factor for all floats.
+    pub scale: f64,
+}
+
+/// The arrays for one call, and the results that it must leave in them.
 pub(super) struct Case {
     /// The kernel's interface at these sizes.
     signature: Signature,
@@ -40,8 +57,9 @@ pub(super) struct Case {
     sample: Option<Sample>,
     /// For each output, in order.
     expected: Vec<Expected>,
-    /// How many pairs of shaken runs there have been, and how many elements differed before the last look.
+    /// How many pairs of shaken runs there have been.
     pairs: i32,
+    /// How many elements differed in the last mismatch that was reconsidered.
     unexplained: usize,
 }
 
@@ -59,19 +77,18 @@ impl Case {
         for (position, _) in signature.inputs().filter(|(_, parameter)| parameter.role == Role::InOut) {
             initial.push((position, arrays[position].try_clone()?));
         }
-        let (seeding, expected, unexplained) = (None, Vec::new(), usize::MAX);
         Ok(Case {
             signature,
             sizes,
             inputs,
-            seeding,
+            seeding: None,
             arrays,
             initial,
             rounding,
             sample,
-            expected,
+            expected: Vec::new(),
             pairs: 0,
-            unexplained,
+            unexplained: usize::MAX,
         })
     }
 
@@ -100,7 +117,7 @@ impl Case {
         self.expected.iter().all(|expected| expected.finite_share > 0.9)
     }
 
-    /// Returns how long the call took.
+    /// Resets the outputs and calls `kernel`. Returns how long the call took.
     pub fn run(&mut self, kernel: &Kernel) -> Result<Duration, Diagnostic> {
         for position in self.output_positions() {
             self.arrays[position].poison();
@@ -130,12 +147,10 @@ impl Case {
         for (position, expected) in self.output_positions().into_iter().zip(&self.expected) {
             let found = &self.arrays[position];
             let Some((first, count)) = expected.differences(found, self.rounding, &mut evidence) else { continue };
-            let shape = &found.ty().shape;
-            let along = |axis: usize| first / shape[axis + 1..].iter().product::<i64>() as usize % shape[axis] as usize;
             let at = if self.sizes.is_empty() { String::new() } else { format!(" at the sizes {:?}", self.sizes) };
             return Err(Mismatch {
                 array: self.signature.describe(position) + &at,
-                index: (0..shape.len()).map(along).collect(),
+                index: index_of(first, &found.ty().shape),
                 expected: expected.values.show(first),
                 found: found.show(first),
                 case: 0,
@@ -157,7 +172,9 @@ impl Case {
         let is_promising = mismatch.count <= HARDLY_ANY || mismatch.count <= before / 2;
         let is_widespread = mismatch.count as f64 > WIDESPREAD * self.compared_elements(mismatch.parameter);
         let rounds = self.rounding.is_some_and(|rounding| rounding != Rounding::NONE);
-        rounds && (self.pairs < FEWEST_PAIRS && !is_widespread || self.pairs < MOST_PAIRS && is_promising)
+        let is_too_early = self.pairs < FEWEST_PAIRS && !is_widespread;
+        let is_worth_going_on = self.pairs < MOST_PAIRS && is_promising;
+        rounds && (is_too_early || is_worth_going_on)
     }
 
     fn compared_elements(&self, position: usize) -> f64 {
@@ -168,13 +185,13 @@ impl Case {
     /// Whether the last run has left the two values of `mismatch`, which comes from another case on the same inputs.
     pub fn shows(&self, mismatch: &Mismatch) -> bool {
         let output = self.output_positions().iter().position(|position| *position == mismatch.parameter);
-        let expected = output.map(|output| self.expected[output].values.show(mismatch.element));
-        expected.as_ref() == Some(&mismatch.expected)
+        let Some(output) = output else { return false };
+        self.expected[output].values.show(mismatch.element) == mismatch.expected
             && self.arrays[mismatch.parameter].show(mismatch.element) == mismatch.found
     }
 
-    /// Runs `shaken` twice in a child process, and notes how far each result moves. `limit` is that of a plain call, and
-    /// `allowed` that of all.
+    /// Runs `shaken` twice in a child process, and notes how far each result moves. `limit` is the time for a plain
+    /// call, and `allowed` the time for the whole child.
     pub fn learn_from(&mut self, shaken: &Object, limit: Duration, allowed: Duration) -> Result<(), Diagnostic> {
         let factor = self.rounding.map_or(1, |rounding| rounding.coarseness);
         watch("the unscheduled payload", self.signature.place.clone(), Duration::MAX);
@@ -199,4 +216,13 @@ impl Case {
     pub fn is_chaotic(&self) -> bool {
         self.rounding.is_some_and(|rounding| self.expected.iter().any(|expected| expected.is_chaotic(rounding)))
     }
+}
+
+/// The index along each axis of the element at `position` in a row-major array.
+fn index_of(position: usize, shape: &[i64]) -> Vec<usize> {
+    let along = |axis: usize| {
+        let stride: i64 = shape[axis + 1..].iter().product();
+        position / stride as usize % shape[axis] as usize
+    };
+    (0..shape.len()).map(along).collect()
 }

@@ -15,21 +15,25 @@ const TOLERANCE: f64 = 8.0;
 const FAST_COARSENESS: i32 = 8;
 /// An element may also differ by this many times the most that it has moved in a shaken run.
 const MOVES: f64 = 2.0;
-/// One that has moved by this share of its size, and so many times as far as most do, lies at a jump or a pole.
-const SINGULAR: (f64, f64) = (1e-2, 100.0);
-/// A result is chaotic if most elements move by this share of their size, and so many times as far as its sums explain.
-const CHAOTIC: (f64, f64) = (1e-3, 8.0);
+/// An element lies at a jump or a pole if it has moved by this share of its size, and by [`SINGULAR_FACTOR`].
+const SINGULAR_SHARE: f64 = 1e-2;
+/// How many times as far as most elements one at a jump or a pole moves.
+const SINGULAR_FACTOR: f64 = 100.0;
+/// A result is chaotic if most elements move by this share of their size, and by [`CHAOTIC_FACTOR`].
+const CHAOTIC_SHARE: f64 = 1e-3;
+/// How many times as far as its sums explain a chaotic result moves.
+const CHAOTIC_FACTOR: f64 = 8.0;
 /// How many elements are compared at a time, and about how many stand for all in a statistic.
 const CHUNK: usize = 4096;
 
 /// How a right kernel may round otherwise than the payload.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Rounding {
-    /// That of the narrowest type that the payload computes in.
+    /// The epsilon of the narrowest type that the payload computes in.
     epsilon: f64,
     /// The error that is allowed, over the size of an element and the usual one.
     relative: f64,
-    /// How many roundings each of them counts for.
+    /// How many of the payload's roundings one of the kernel's counts for.
     pub coarseness: i32,
 }
 
@@ -44,6 +48,7 @@ impl Rounding {
     }
 }
 
+/// The right values of one output.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Expected {
     pub values: Array,
@@ -51,8 +56,9 @@ pub(super) struct Expected {
     pub finite_share: f64,
     /// The usual size of an element that is not zero.
     magnitude: f64,
-    /// The most that each element has moved in shaken runs, once there have been any, and the median of that.
+    /// The most that each element has moved in shaken runs, once there have been any.
     moves: Option<Array>,
+    /// The median of `moves`.
     usual_move: f64,
 }
 
@@ -61,7 +67,8 @@ fn chunks(array: &Array) -> impl Iterator<Item = Range<usize>> + use<> {
     (0..count).step_by(CHUNK).map(move |start| start..count.min(start + CHUNK))
 }
 
-/// The sizes of elements from all over an array, in rising order. Only those count whose `guide` is finite and not zero.
+/// The sizes of elements from all over an array, in rising order. An element counts only if its
+/// counterpart in `guide` is finite and not zero.
 fn sorted_sample(array: &Array, guide: &Array) -> Vec<f64> {
     let (mut values, mut guides, mut sample) = (Vec::new(), Vec::new(), Vec::new());
     let step = (array.ty().count() / CHUNK / 16) | 1;
@@ -89,7 +96,8 @@ impl Expected {
         // A few huge elements must not widen the tolerance of all.
         let sizes = sorted_sample(values, values);
         let root_mean_square = (sizes.iter().map(|size| size * size).sum::<f64>() / sizes.len().max(1) as f64).sqrt();
-        let magnitude = root_mean_square.min(sizes.get(sizes.len() * 9 / 10).copied().unwrap_or(0.0));
+        let ninth_decile = sizes.get(sizes.len() * 9 / 10).copied().unwrap_or(0.0);
+        let magnitude = root_mean_square.min(ninth_decile);
         let finite_share = (finite + 1) as f64 / (values.ty().count() + 1) as f64;
         Ok(Expected { values: values.try_clone()?, finite_share, magnitude, moves: None, usual_move: 0.0 })
     }
@@ -117,7 +125,7 @@ impl Expected {
     }
 
     pub fn is_chaotic(&self, rounding: Rounding) -> bool {
-        self.usual_move > self.magnitude * CHAOTIC.0.max(CHAOTIC.1 * rounding.relative)
+        self.usual_move > self.magnitude * CHAOTIC_SHARE.max(CHAOTIC_FACTOR * rounding.relative)
     }
 
     /// The first element of `found` that is too far off, and how many are. Adds how close the others came to `evidence`.
@@ -172,19 +180,21 @@ impl Expected {
             None => allowed.resize(wanted.len(), 0.0),
         }
         let relative = if element.epsilon().is_some() { rounding.relative } else { 0.0 };
-        // A result that is cast to a narrower type at the end may round to the next value. Those of `f16` can be subnormal.
+        // A result that is cast to a narrower type at the end may round to the next value. Results in `f16` can be subnormal.
         let is_narrower = |epsilon: &f64| *epsilon > rounding.epsilon && rounding != Rounding::NONE;
         let last_cast = element.epsilon().filter(is_narrower).unwrap_or(0.0);
         let least = if element == Element::F16 { half::f16::MIN_POSITIVE.into() } else { 0.0 };
         for (allowance, want) in allowed.iter_mut().zip(wanted) {
-            let (moved, own) = (*allowance, if want.is_finite() { want.abs() } else { 0.0 });
+            let moved = *allowance;
+            let own = if want.is_finite() { want.abs() } else { 0.0 };
             let size = own + self.magnitude;
-            let is_singular = (moved > SINGULAR.0 * size) & (moved > SINGULAR.1 * self.usual_move);
+            let is_singular = (moved > SINGULAR_SHARE * size) & (moved > SINGULAR_FACTOR * self.usual_move);
             let usual = relative * size + last_cast * own.max(least) + MOVES * moved;
             *allowance = if is_singular { f64::INFINITY } else { usual };
         }
     }
 
+    /// Adds to `evidence` how close a chunk that has passed came to its allowances.
     fn note_errors(&self, wanted: &[f64], got: &[f64], allowed: &[f64], evidence: &mut Evidence) {
         // A comparison with NaN is false, so elements that are not finite count for nothing.
         let larger = |a: f64, b: f64| if b > a { b } else { a };

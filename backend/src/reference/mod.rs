@@ -6,10 +6,16 @@
 //!
 //! - `subject` compiles the payload by a lowering of its own, and chooses inputs for it.
 //! - `case` holds one set of inputs with its results, and `expected` compares one array.
+//! - `mismatch` describes an element that differs.
 
 mod case;
 mod expected;
+mod mismatch;
 mod subject;
+
+pub(crate) use case::Seeding;
+pub use mismatch::Mismatch;
+pub(crate) use subject::Subject;
 
 use crate::array::Array;
 use crate::evidence::Evidence;
@@ -20,13 +26,12 @@ use sched_interpreter::Program;
 use sched_ir::{Diagnostic, Place};
 use sched_machine::Numerics;
 use sched_system::isolate;
-use serde::{Deserialize, Serialize};
-use std::fmt;
 use std::time::{Duration, Instant};
-pub(crate) use subject::{Seeding, Subject};
 
-/// Where a payload magnifies every rounding, its float inputs shrink by this factor, at most so many times.
-const SHRINKING: (f64, usize) = (0.25, 4);
+/// Where a payload magnifies every rounding, its float inputs shrink by this factor.
+const SHRINK_FACTOR: f64 = 0.25;
+/// How often the inputs may shrink.
+const MOST_SHRINKS: usize = 4;
 
 /// Inputs, and what the unscheduled payload makes of them.
 pub struct Reference {
@@ -39,37 +44,12 @@ pub struct Reference {
     pub evidence: Evidence,
 }
 
-/// An element on which a kernel and the unscheduled payload disagree.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mismatch {
-    /// The array, as in "result 0".
-    pub array: String,
-    /// The first element that differs.
-    pub index: Vec<usize>,
-    /// What the unscheduled payload gives there.
-    pub expected: String,
-    /// What the kernel gives there.
-    pub found: String,
-    /// The positions of the case, of the array among its parameters, and of the element in that.
-    case: usize,
-    parameter: usize,
-    element: usize,
-    /// How many elements of the array differ.
-    count: usize,
-}
-
-impl fmt::Display for Mismatch {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Mismatch { array, index, expected, found, .. } = self;
-        write!(formatter, "element {index:?} of {array} is {found}, where the unscheduled payload gives {expected}")
-    }
-}
-
 impl Reference {
     /// Runs the unscheduled payload on seeded inputs, in a child process, with exact arithmetic: at the largest
     /// sizes, and at those that are timed. `numerics` says how closely kernels must then agree.
     pub fn compute(payload: &Payload, numerics: Numerics, seed: u64) -> Result<Reference, Diagnostic> {
-        let (subject, largest) = (Subject::of_payload(payload, numerics)?, payload.signature.largest_sizes());
+        let subject = Subject::of_payload(payload, numerics)?;
+        let largest = payload.signature.largest_sizes();
         let mut cases = vec![subject.telling_case(payload, &largest, seed)?];
         for sizes in payload.signature.timed_sizes().into_iter().filter(|sizes| *sizes != largest) {
             cases.push(subject.telling_case(payload, &sizes, seed)?);
@@ -88,16 +68,20 @@ impl Reference {
         patience: Duration,
     ) -> Result<Evidence, Diagnostic> {
         let mut reference = Reference::of(Subject::of_payload(payload, object.target().numerics)?, Vec::new());
-        let (mut evidence, start, needed) = (Evidence::default(), Instant::now(), 3 + 2 * object.thresholds.len());
+        let mut evidence = Evidence::default();
+        let start = Instant::now();
+        // So many sizes are checked however long that takes.
+        let needed = 3 + 2 * object.thresholds.len();
         for (count, sizes) in payload.signature.telling_sizes(&object.thresholds).into_iter().enumerate() {
             if count >= needed && start.elapsed() > patience {
                 break;
             }
             reference.cases = vec![reference.subject.telling_case(payload, &sizes, seed)?];
             reference.cases.extend(reference.subject.exact_case(&sizes, seed)?);
-            evidence.extend(isolate(Duration::MAX, || {
+            let shown = isolate(Duration::MAX, || {
                 reference.admit(payload, program, object).map(|_| reference.evidence.clone())
-            })??);
+            })??;
+            evidence.extend(shown);
         }
         Ok(evidence)
     }
@@ -146,7 +130,7 @@ impl Reference {
     /// Runs `kernel` once at each size, and returns the first element that differs. That is no verdict until
     /// [`Reference::reconsider`] has nothing more to learn.
     pub fn check(&mut self, kernel: &Kernel) -> Result<Option<Mismatch>, Diagnostic> {
-        let (mut spent, count) = (Duration::ZERO, self.cases.len() as u32);
+        let mut spent = Duration::ZERO;
         self.evidence = Evidence { freedoms: kernel.freedoms.clone(), ..Evidence::default() };
         for (position, case) in self.cases.iter_mut().enumerate() {
             spent += case.run(kernel)?;
@@ -155,14 +139,15 @@ impl Reference {
                 Err(mismatch) => return Ok(Some(Mismatch { case: position, ..mismatch })),
             }
         }
-        self.last_call = spent / count;
+        self.last_call = spent / self.cases.len() as u32;
         Ok(None)
     }
 
     /// Whether `kernel` gives just the values of `mismatch`, which another reference has found on the same inputs.
     pub(crate) fn repeats(&mut self, kernel: &Kernel, mismatch: &Mismatch) -> Result<bool, Diagnostic> {
         let case = &mut self.cases[mismatch.case];
-        case.run(kernel).map(|_| case.shows(mismatch))
+        case.run(kernel)?;
+        Ok(case.shows(mismatch))
     }
 
     /// How the first inputs were made, if they are random.
@@ -173,17 +158,24 @@ impl Reference {
     /// Measures, in child processes, how far roundings move the results behind `mismatch`. Returns whether it has
     /// learnt anything, in which case the kernel deserves another check. If not, the kernel is wrong.
     pub fn reconsider(&mut self, mismatch: &Mismatch, allowed: Duration) -> Result<bool, Diagnostic> {
-        let (subject, case) = (&mut self.subject, &mut self.cases[mismatch.case]);
+        let case = &mut self.cases[mismatch.case];
         if !case.may_be_explained(mismatch) {
             return Ok(false);
         }
-        let (is_first_look, start) = (!case.has_been_shaken(), Instant::now());
-        subject.shake(case, allowed)?;
+        let is_first_look = !case.has_been_shaken();
+        let start = Instant::now();
+        self.subject.shake(case, allowed)?;
+        if !is_first_look {
+            return Ok(true);
+        }
         // Results that move far with every rounding would hide any fault.
-        for _ in 0..SHRINKING.1 {
-            let Some(seeding) = case.seeding.clone().filter(|_| is_first_look && case.is_chaotic()) else { break };
-            *case = subject.seeded_case(Seeding { scale: seeding.scale * SHRINKING.0, ..seeding })?;
-            subject.shake(case, allowed.saturating_sub(start.elapsed()))?;
+        for _ in 0..MOST_SHRINKS {
+            if !case.is_chaotic() {
+                break;
+            }
+            let Some(seeding) = case.seeding.clone() else { break };
+            *case = self.subject.seeded_case(Seeding { scale: seeding.scale * SHRINK_FACTOR, ..seeding })?;
+            self.subject.shake(case, allowed.saturating_sub(start.elapsed()))?;
         }
         Ok(true)
     }

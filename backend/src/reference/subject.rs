@@ -1,6 +1,6 @@
 //! The unscheduled function as machine code, and the inputs that it is run on.
 
-use super::case::Case;
+use super::case::{Case, Seeding};
 use super::expected::Rounding;
 use crate::array::{Array, sizes_of};
 use crate::inputs::{Inputs, Style, whole_numbers};
@@ -16,8 +16,10 @@ use std::time::{Duration, Instant};
 
 /// From this `depth * epsilon` on, the tolerance of a sum is no longer far below one of its terms.
 const COARSE: f64 = 1e-3;
-/// A check holds up to about this many copies of each array that is read, and of each that is written.
-const COPIES: (u64, u64) = (3, 8);
+/// A check holds up to about this many copies of each array that is read.
+const INPUT_COPIES: u64 = 3;
+/// A check holds up to about this many copies of each array that is written.
+const OUTPUT_COPIES: u64 = 8;
 
 /// A kernel without a schedule.
 #[derive(Clone)]
@@ -32,28 +34,16 @@ pub(crate) struct Subject {
     sample: Option<Sample>,
     /// How long a run may take.
     limit: Duration,
+    /// The code that gives the expected results.
     plain: Object,
-    /// Compiled once a mismatch needs it.
+    /// The code that exaggerates each rounding. It is compiled once a mismatch needs it.
     shaken: Option<Object>,
-}
-
-/// How to make random inputs.
-#[derive(Clone)]
-pub(crate) struct Seeding {
-    /// The values of the independent sizes.
-    pub sizes: Vec<i64>,
-    /// The values of some scalar arguments, by position.
-    pub indices: Vec<(usize, i64)>,
-    pub style: Style,
-    pub seed: u64,
-    /// A factor for all floats.
-    pub scale: f64,
 }
 
 impl Subject {
     pub(super) fn of_payload(payload: &Payload, numerics: Numerics) -> Result<Subject, Diagnostic> {
-        let (module, signature) = (payload.unscheduled(), &payload.signature);
-        let plain = Subject::compile(&module, signature, Lowering::Reference, None, Duration::MAX)?;
+        let module = payload.unscheduled();
+        let plain = Subject::compile(&module, &payload.signature, Lowering::Reference, None, Duration::MAX)?;
         Ok(Subject::new(module, plain, numerics, payload.integers.clone(), None, Duration::MAX))
     }
 
@@ -100,6 +90,7 @@ impl Subject {
         (!is_exact && workload.epsilon > 0.0).then(|| Rounding::of(workload, self.numerics))
     }
 
+    /// Runs the kernel on `arrays`, which `inputs` describes. `is_exact` says that they leave nothing to round.
     fn case(&self, arrays: Vec<Array>, inputs: String, is_exact: bool) -> Result<Case, Diagnostic> {
         let workload = self.workload_at(&sizes_of(&self.signature, &arrays));
         let rounding = if is_exact { Some(Rounding::NONE) } else { self.rounding(&workload) };
@@ -114,8 +105,8 @@ impl Subject {
 
     pub(super) fn seeded_case(&self, seeding: Seeding) -> Result<Case, Diagnostic> {
         let Seeding { sizes, indices, style, seed, scale } = &seeding;
-        let arrays =
-            Inputs::of(self.function(), *style).scaled(*scale).arrays(&self.signature.at(sizes), indices, *seed)?;
+        let inputs = Inputs::of(self.function(), *style).scaled(*scale);
+        let arrays = inputs.arrays(&self.signature.at(sizes), indices, *seed)?;
         let mut case = self.case(arrays, format!("random from seed {seed}, with {}", style.describe()), false)?;
         case.seeding = Some(seeding);
         Ok(case)
@@ -139,7 +130,9 @@ impl Subject {
         let has_integers = signature.inputs().any(|(_, parameter)| parameter.ty.element.epsilon().is_none());
         if has_integers && !is_telling(&outcome) {
             let with_masks = run(Style::Masks);
-            outcome = if is_telling(&with_masks) { with_masks } else { outcome };
+            if is_telling(&with_masks) {
+                return with_masks;
+            }
         }
         outcome
     }
@@ -164,14 +157,15 @@ impl Subject {
 
     /// Where the tolerance is coarse, a case on inputs that leave nothing to round, if the payload has such inputs.
     pub(super) fn exact_case(&self, sizes: &[i64], seed: u64) -> Result<Option<Case>, Diagnostic> {
-        let (function, workload) = (self.function(), self.workload_at(sizes));
+        let function = self.function();
+        let workload = self.workload_at(sizes);
         let has_convolution = || function.walk().iter().any(|op| op.name().contains("conv"));
         let may_be_winograd = self.numerics == Numerics::Fast && has_convolution();
         if self.numerics == Numerics::Strict || may_be_winograd || workload.depth * workload.epsilon < COARSE {
             return Ok(None);
         }
-        let arrays = whole_numbers(function, &self.signature.at(sizes), seed)?;
-        arrays.map(|arrays| self.case(arrays, "whole numbers, on which sums are exact".to_owned(), true)).transpose()
+        let Some(arrays) = whole_numbers(function, &self.signature.at(sizes), seed)? else { return Ok(None) };
+        self.case(arrays, "whole numbers, on which sums are exact".to_owned(), true).map(Some)
     }
 
     /// Has `case` learn from a further pair of runs with far too large roundings.
@@ -191,7 +185,7 @@ impl Subject {
 fn refuse_if_too_large(signature: &Signature) -> Result<(), Diagnostic> {
     let written: u64 = signature.outputs().fold(0, |sum, (_, output)| sum.saturating_add(output.ty.bytes() as u64));
     let read = (signature.bytes() as u64).saturating_sub(written);
-    let needed = read.saturating_mul(COPIES.0).saturating_add(written.saturating_mul(COPIES.1));
+    let needed = read.saturating_mul(INPUT_COPIES).saturating_add(written.saturating_mul(OUTPUT_COPIES));
     if needed <= memory_cap() {
         return Ok(());
     }

@@ -16,16 +16,21 @@ use std::time::Duration;
 const QUICK_OPERATIONS: f64 = 1e9;
 /// How long a call may take if its trip counts are data, and so may have no end.
 const UNCOUNTED_LIMIT: Duration = Duration::from_secs(8);
-/// How long compiling may take, and how much longer for each op. LLVM takes minutes on some vectors of thousands of lanes.
-const COMPILE_LIMIT: (Duration, Duration) = (Duration::from_secs(8), Duration::from_millis(20));
-/// What uninitialised memory holds in the unscheduled payload, and in all that is compared with it.
-const POISONS: [i64; 2] = [77, -93];
+/// How long compiling may take. LLVM takes minutes on some vectors of thousands of lanes.
+const COMPILE_LIMIT: Duration = Duration::from_secs(8);
+/// How much longer compiling may take for each op.
+const COMPILE_LIMIT_PER_OP: Duration = Duration::from_millis(20);
+/// What uninitialised memory holds in the unscheduled payload.
+const REFERENCE_POISON: i64 = 77;
+/// What uninitialised memory holds in all that is compared with the unscheduled payload.
+const OTHER_POISON: i64 = -93;
 
 /// Why a function cannot be compared, as the rest of a sentence about it.
 pub(super) type Skipped = String;
 
 /// How a scheduled kernel is wrong.
 pub(super) enum Difference {
+    /// It gives another value.
     Element(Mismatch),
     /// It crashes or fails, with this message.
     Failure(String),
@@ -40,6 +45,7 @@ impl fmt::Display for Difference {
     }
 }
 
+/// An unscheduled kernel, with the sizes at which it is compared.
 #[derive(Clone)]
 pub(super) struct Comparison {
     unscheduled: Module,
@@ -49,6 +55,7 @@ pub(super) struct Comparison {
     indices: Vec<(usize, i64)>,
     /// The rows that both sides compute, if not all.
     sample: Option<Sample>,
+    /// Whether the payload is so large that one telling run must do.
     is_large: bool,
     /// How long a call may take.
     limit: Duration,
@@ -82,42 +89,57 @@ impl Comparison {
     }
 
     fn compile(&self, kernel: &Module, lowering: Lowering, poison: i64) -> Result<Object, Skipped> {
-        let limit = COMPILE_LIMIT.0 + COMPILE_LIMIT.1 * kernel.op().walk().len() as u32;
+        let limit = COMPILE_LIMIT + COMPILE_LIMIT_PER_OP * kernel.op().walk().len() as u32;
         Subject::compile(kernel, &self.signature, lowering, Some(poison), limit).map_err(cannot_run)
     }
 
     pub fn compile_scheduled(&self, kernel: &Module) -> Result<Object, Skipped> {
-        self.compile(&self.sampled(kernel)?, Lowering::Literal, POISONS[1])
+        self.compile(&self.sampled(kernel)?, Lowering::Literal, OTHER_POISON)
     }
 
     fn subject(&self) -> Result<Subject, Skipped> {
         let module = self.sampled(&self.unscheduled)?;
-        let plain = self.compile(&module, Lowering::Reference, POISONS[0])?;
+        let plain = self.compile(&module, Lowering::Reference, REFERENCE_POISON)?;
         Ok(Subject::new(module, plain, Numerics::Default, self.indices.clone(), self.sample, self.limit))
     }
 
     /// How `scheduled` is wrong, if it is, with the reference that shows it.
     pub fn find_difference(&mut self, scheduled: &Module) -> Result<Option<(Reference, Difference)>, Skipped> {
-        let found = self.first_difference(scheduled)?;
-        let Some((sample, (reference, difference))) = self.sample.zip(found.as_ref()) else { return Ok(found) };
-        // A difference that comes from the rows that are left out changes when there are fewer of those.
-        if let (Difference::Element(mismatch), Some(seeding)) = (difference, reference.seeding()) {
-            let wider = Comparison { sample: Some(sample.widened()), ..self.clone() };
-            let mut reference = Reference::seeded(wider.subject()?, seeding).map_err(cannot_run)?;
-            let object = wider.compile_scheduled(scheduled)?;
-            if let Ok(Ok(true)) = isolate(self.limit, || reference.repeats(&Kernel::load(&object)?, mismatch)) {
-                return Ok(found);
-            }
+        let Some((reference, difference)) = self.first_difference(scheduled)? else { return Ok(None) };
+        if let Some(sample) = self.sample
+            && !self.persists_in(sample.widened(), scheduled, &reference, &difference)?
+        {
+            self.sample = None;
+            return self.first_difference(scheduled);
         }
-        self.sample = None;
-        self.first_difference(scheduled)
+        Ok(Some((reference, difference)))
+    }
+
+    /// Whether a wider sample gives the same two values. A difference that comes from the rows that are left out
+    /// changes when fewer are left out.
+    fn persists_in(
+        &self,
+        wider: Sample,
+        scheduled: &Module,
+        reference: &Reference,
+        difference: &Difference,
+    ) -> Result<bool, Skipped> {
+        let (Difference::Element(mismatch), Some(seeding)) = (difference, reference.seeding()) else {
+            return Ok(false);
+        };
+        let wider = Comparison { sample: Some(wider), ..self.clone() };
+        let mut reference = Reference::seeded(wider.subject()?, seeding).map_err(cannot_run)?;
+        let object = wider.compile_scheduled(scheduled)?;
+        let repeats = isolate(self.limit, || reference.repeats(&Kernel::load(&object)?, mismatch));
+        Ok(matches!(repeats, Ok(Ok(true))))
     }
 
     /// Runs both sides on two kinds of inputs.
     fn first_difference(&self, scheduled: &Module) -> Result<Option<(Reference, Difference)>, Skipped> {
         let subject = self.subject()?;
         let object = self.compile_scheduled(scheduled)?;
-        let (mut has_passed, mut skipped) = (false, None);
+        let mut has_passed = false;
+        let mut skipped = None;
         for style in [Style::Signed, Style::Positive] {
             let seeding = Seeding { sizes: Vec::new(), indices: self.indices.clone(), style, seed: 0, scale: 1.0 };
             let reference = Reference::seeded(subject.clone(), seeding);
@@ -132,7 +154,10 @@ impl Comparison {
                 Err(why) => skipped = Some(why),
             }
         }
-        if has_passed { Ok(None) } else { skipped.map_or(Ok(None), Err) }
+        match skipped {
+            Some(why) if !has_passed => Err(why),
+            _ => Ok(None),
+        }
     }
 
     /// How `object` departs from the reference, if it does.
@@ -144,6 +169,7 @@ impl Comparison {
                 watch("the scheduled payload", None, self.limit);
                 Ok(reference.check(&kernel))
             });
+            // From the outside in, the three results are those of the child process, of loading, and of the call.
             let mismatch = match checked {
                 Ok(Ok(Ok(None))) => return Ok(None),
                 Ok(Ok(Ok(Some(mismatch)))) => mismatch,
@@ -158,25 +184,26 @@ impl Comparison {
         }
     }
 
-    /// A payload that has no one meaning cannot hold a schedule to it.
+    /// Gives up on a payload whose own results are undefined, since no schedule can be blamed for changing them.
     pub fn refuse_if_undefined(&self, reference: &mut Reference) -> Result<(), Skipped> {
         let mut differs = |variant: &Module, poison: i64| {
-            let object = self.compile(variant, Lowering::Reference, poison);
-            object.and_then(|object| self.difference(&object, reference)).is_ok_and(|found| found.is_some())
+            let Ok(object) = self.compile(variant, Lowering::Reference, poison) else { return false };
+            matches!(self.difference(&object, reference), Ok(Some(_)))
         };
         let poisoned = self.sampled(&self.unscheduled)?;
-        poison_empty_tensors(&poisoned, POISONS[1]);
-        if differs(&poisoned, POISONS[1]) {
+        poison_empty_tensors(&poisoned, OTHER_POISON);
+        if differs(&poisoned, OTHER_POISON) {
             return Err("reads uninitialised memory".to_owned());
         }
         let guarded = self.sampled(&self.unscheduled)?;
-        if guarded.run_passes("generate-runtime-verification").is_ok() && differs(&guarded, POISONS[0]) {
+        if guarded.run_passes("generate-runtime-verification").is_ok() && differs(&guarded, REFERENCE_POISON) {
             return Err("reaches out of bounds on the inputs that were chosen".to_owned());
         }
         Ok(())
     }
 }
 
+/// Words an error as the reason why a function is skipped.
 pub(super) fn cannot_run(error: Diagnostic) -> Skipped {
     let cause = error.message.lines().next().unwrap_or_default();
     format!("cannot be run ({})", cause.trim_start_matches("cannot compile this: "))

@@ -25,22 +25,34 @@ impl StockLowering {
 
     /// The lowering for one scheduled payload.
     pub fn of(scheduled: &Module) -> StockLowering {
-        let kind = |op: Op| Some((op.attr(VECTOR_SIZES)?.as_ints()?, op.structure()?.reductions));
-        StockLowering { tiles: scheduled.op().walk().into_iter().filter_map(kind).collect() }
+        let tile = |op: Op| Some((op.ints(VECTOR_SIZES)?, op.structure()?.reductions));
+        StockLowering { tiles: scheduled.op().walk().into_iter().filter_map(tile).collect() }
     }
 
-    /// Makes it serve another's payloads too.
+    /// Makes this lowering serve the payloads of `other` too.
     pub fn extend(&mut self, other: &StockLowering) {
         self.tiles.extend(other.tiles.iter().cloned());
     }
 
     /// The name and the text of each file.
     pub fn files(&self) -> [(&'static str, String); 2] {
-        let (mut steps, mut handles) = (String::new(), Vec::new());
+        let [script_name, library_name] = Self::FILES;
+        let library = include_str!("lower.mlir.in").replace("@TILES@", &self.tile_steps());
+        [(script_name, include_str!("lower.sh").to_owned()), (library_name, library)]
+    }
+
+    /// The library's steps for the annotated tiles. They unroll each reduction loop, and then vectorize what is left.
+    fn tile_steps(&self) -> String {
+        let mut steps = String::new();
+        if self.tiles.is_empty() {
+            return steps;
+        }
         for (kind, (sizes, reductions)) in self.tiles.iter().enumerate() {
-            let find =
-                format!("transform.structured.match attributes{{{VECTOR_SIZES} = {sizes:?}}} in %root : (!op) -> !op");
-            for (dim, size) in sizes.iter().enumerate().filter(|(dim, size)| reductions[*dim] && **size > 1) {
+            let find = match_tiles(sizes);
+            for (dim, size) in sizes.iter().enumerate() {
+                if !reductions[dim] || *size <= 1 {
+                    continue;
+                }
                 let by_one = [vec![0; dim], vec![1]].concat();
                 let _ = write!(
                     steps,
@@ -49,26 +61,32 @@ impl StockLowering {
     transform.loop.unroll %term{kind}_{dim}#1 {{factor = {size}}} : !op\n"
                 );
             }
-            handles.push((format!("%tiles{kind}"), find));
         }
-        if !handles.is_empty() {
-            handles.iter().for_each(|(name, find)| steps += &format!("    {name} = {find}\n"));
-            let names: Vec<_> = handles.into_iter().map(|(name, _)| name).collect();
-            steps += &format!("    %tiles = transform.merge_handles deduplicate {} : !op\n", names.join(", "));
-            steps += "    transform.include @vectorize failures(suppress) (%functions, %tiles) : (!op, !op) -> ()\n";
+        let mut handles = Vec::new();
+        for (kind, (sizes, _)) in self.tiles.iter().enumerate() {
+            let handle = format!("%tiles{kind}");
+            steps += &format!("    {handle} = {}\n", match_tiles(sizes));
+            handles.push(handle);
         }
-        let library = include_str!("lower.mlir.in").replace("@TILES@", &steps);
-        [(Self::FILES[0], include_str!("lower.sh").to_owned()), (Self::FILES[1], library)]
+        steps += &format!("    %tiles = transform.merge_handles deduplicate {} : !op\n", handles.join(", "));
+        steps += "    transform.include @vectorize failures(suppress) (%functions, %tiles) : (!op, !op) -> ()\n";
+        steps
     }
 
     /// The lists of the script's options that are worth timing, the plainest first.
     pub fn choices(scheduled: &Module, numerics: Numerics) -> Vec<Vec<&'static str>> {
-        let exact = numerics == Numerics::Strict;
-        let plain = Vec::from_iter((!exact).then_some("fused"));
-        let has_math = !exact && scheduled.op().walk().iter().any(|op| op.dialect() == "math");
-        let base = [&plain[..], if has_math { &["polynomials"] } else { &[] }].concat();
+        let mut choices = Vec::new();
+        let mut base = Vec::new();
+        if numerics != Numerics::Strict {
+            base.push("fused");
+            if scheduled.op().walk().iter().any(|op| op.dialect() == "math") {
+                choices.push(base.clone());
+                base.push("polynomials");
+            }
+        }
         let extras: [&[&str]; 4] = [&[], &["flat"], &["tight"], &["flat", "tight"]];
-        has_math.then_some(plain).into_iter().chain(extras.map(|extra| [&base, extra].concat())).collect()
+        choices.extend(extras.map(|extra| [&base, extra].concat()));
+        choices
     }
 
     /// Runs the script on `scheduled`, whose function `signature` describes.
@@ -115,4 +133,9 @@ impl StockLowering {
         let timed_out = format!("the tools take more than {PATIENCE_SECONDS} s");
         Err(std::io::Error::other(said.lines().next().map_or(timed_out, str::to_owned)))
     }
+}
+
+/// The transform op that finds the tiles that are annotated with these vector sizes.
+fn match_tiles(sizes: &[i64]) -> String {
+    format!("transform.structured.match attributes{{{VECTOR_SIZES} = {sizes:?}}} in %root : (!op) -> !op")
 }

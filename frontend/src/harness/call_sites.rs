@@ -7,6 +7,7 @@ use sched_ir::{Attr, Dim, Module, Numbers, Op, Place, Value, ops, strip_schedule
 
 /// What one call passes, as far as it is constant.
 pub struct Call {
+    /// Where the call stands.
     pub place: Option<Place>,
     /// The sizes of its arrays, and the values of its integers.
     pub dims: Vec<Dim>,
@@ -16,21 +17,26 @@ pub struct Call {
 
 /// Of the calls of the function `name` that give the most sizes, the one on the largest arrays.
 pub fn largest_call(file: &Module, name: &str) -> Option<Call> {
-    callers_of(file.function(name)?).first()?;
+    if callers_of(file.function(name)?).is_empty() {
+        return None;
+    }
     // Once all else is inlined and folded, constants stand right at the calls.
     let module = file.clone();
     strip_schedules(&module);
     module.function(name)?.set_attr("no_inline", Attr::unit());
     module.run_passes("inline,func.func(mem2reg),canonicalize").ok()?;
     let calls: Vec<_> = callers_of(module.function(name)?).into_iter().map(|call| (call, passed_by(call))).collect();
-    let size = |dims: &[Dim]| dims.iter().map(|dim| (dim.high as f64).ln()).sum::<f64>();
-    let (call, dims) =
-        calls.iter().rev().max_by(|a, b| a.1.len().cmp(&b.1.len()).then(size(&a.1).total_cmp(&size(&b.1))))?;
-    Some(Call { place: call.place(), dims: dims.clone(), has_rivals: calls.iter().any(|(_, other)| other != dims) })
+    let log_size = |dims: &[Dim]| dims.iter().map(|dim| (dim.high as f64).ln()).sum::<f64>();
+    let compare = |a: &[Dim], b: &[Dim]| a.len().cmp(&b.len()).then(log_size(a).total_cmp(&log_size(b)));
+    // The order is reversed so that the first of equal calls wins.
+    let (call, dims) = calls.iter().rev().max_by(|(_, a), (_, b)| compare(a, b))?;
+    let has_rivals = calls.iter().any(|(_, other)| other != dims);
+    Some(Call { place: call.place(), dims: dims.clone(), has_rivals })
 }
 
 fn passed_by(call: Op) -> Vec<Dim> {
-    let (mut numbers, mut dims) = (Numbers::default(), Vec::new());
+    let mut numbers = Numbers::default();
+    let mut dims = Vec::new();
     for (position, operand) in call.operands().into_iter().map(behind_casts).enumerate() {
         let is_integer = operand.ty().is_int() || operand.ty().is_index();
         let sizes = if is_integer { vec![numbers.integer(operand)] } else { numbers.shape(operand) };
@@ -42,10 +48,9 @@ fn passed_by(call: Op) -> Vec<Dim> {
 
 /// Whether `call` passes parts of one buffer to `function` as two arguments, of which one is written.
 pub(super) fn passes_overlapping(call: Op, function: Op) -> bool {
-    let arguments = function.body().map_or_default(|body| body.args());
     let passed: Vec<_> =
         call.operands().into_iter().filter(|operand| operand.ty().is_buffer()).map(behind_views).collect();
-    let arguments = arguments.into_iter().filter(|argument| argument.ty().is_buffer());
+    let arguments = function.body_args().into_iter().filter(|argument| argument.ty().is_buffer());
     let is_same = |a: Value, b: Value| {
         let global = |buffer: Value| buffer.def_named(ops::MEMREF_GET_GLOBAL)?.text("name");
         a == b || global(a).is_some_and(|name| global(b) == Some(name))

@@ -19,28 +19,37 @@ impl Observer {
         let external = op.callee().filter(|callee| callee.body().is_none() && !libm::is_math_call(op))?;
         let name = name_of(external).to_lowercase();
         let name = name.trim_prefix("_mlir_ciface_");
-        let is_timer = ["clock", "time", "rdtsc"].iter().any(|word| name.contains(word));
-        // MLIR's runner utilities, and C's.
-        let is_print = name.starts_with("print") || ["printf", "puts", "putchar"].iter().any(|end| name.ends_with(end));
-        let could_be_written = |operand: &Value| operand.ty().is_buffer() || operand.ty().to_string().contains("ptr");
-        let gives_nothing =
-            op.results().iter().all(|result| result.is_unused()) && !op.operands().iter().any(could_be_written);
-        if is_timer && op.operands().is_empty() && op.results().iter().all(|result| result.ty().bits().is_some()) {
-            Some(Observer::Timer)
-        } else {
-            let is_unused = op.results().iter().all(|result| result.is_unused());
-            (is_print && is_unused || gives_nothing).then_some(Observer::Print)
+
+        let is_named_as_timer = ["clock", "time", "rdtsc"].iter().any(|word| name.contains(word));
+        let gives_numbers = op.results().iter().all(|result| result.ty().bits().is_some());
+        if is_named_as_timer && op.operands().is_empty() && gives_numbers {
+            return Some(Observer::Timer);
         }
+        if !op.results().iter().all(|result| result.is_unused()) {
+            return None;
+        }
+        // These are the names in MLIR's runner utilities, and in C's library.
+        let is_named_as_print =
+            name.starts_with("print") || ["printf", "puts", "putchar"].iter().any(|end| name.ends_with(end));
+        let could_be_written = |operand: &Value| operand.ty().is_buffer() || operand.ty().to_string().contains("ptr");
+        let only_reads = is_named_as_print || !op.operands().iter().any(could_be_written);
+        only_reads.then_some(Observer::Print)
     }
 }
 
 /// What an observer is called in a message.
 pub(super) fn describe(observer: Op) -> String {
-    observer.callee().map_or_else(|| observer.name().as_str().to_owned(), |callee| format!("@{}", name_of(callee)))
+    observer.callee().map_or_else(|| observer.name().as_str().to_owned(), reference_to)
 }
 
+/// The name of a function or a global, without the `@`.
 pub(super) fn name_of(symbol: Op) -> &'static str {
-    symbol.symbol_name().unwrap_or_default()
+    symbol.symbol_name().expect("a symbol has a name")
+}
+
+/// The name of a function or a global, with the `@`.
+pub(super) fn reference_to(symbol: Op) -> String {
+    format!("@{}", name_of(symbol))
 }
 
 /// The function that holds `op`.

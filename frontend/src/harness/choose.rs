@@ -2,7 +2,7 @@
 
 use super::calls::{Observer, name_of};
 use sched_ir::memory::{buffer_of, is_view};
-use sched_ir::{Attr, Diagnostic, Effect, Element, Module, Op, Value, callees, is_work, ops, reached_from};
+use sched_ir::{Attr, Diagnostic, Effect, Element, Function, Module, Op, Value, callees, is_work, ops, reached_from};
 
 /// The function that MLIR's buffer deallocation adds to a module.
 const DEALLOCATION_HELPER: &str = "dealloc_helper";
@@ -16,19 +16,21 @@ pub fn computing_functions(module: &Module) -> Result<Vec<Op>, Diagnostic> {
     let mut roots = all.clone();
     roots.retain(|function| !called.contains(&name_of(*function)));
     if roots.len() > 1 {
-        roots.retain(|function| function.text("sym_visibility") != Some("private"));
+        roots.retain(|function| !Function::of(*function).is_some_and(Function::is_private));
     }
     if roots.is_empty() {
         let error = module.op().error("the payload has no public `func.func` to run");
         let has_schedule = !module.op().find_all(ops::TRANSFORM_NAMED_SEQUENCE).is_empty();
-        return Err(match has_schedule {
-            true => error.with_help("it holds a schedule: is the payload missing, or are the two swapped?"),
-            false => error,
-        });
+        if has_schedule {
+            return Err(error.with_help("it holds a schedule: is the payload missing, or are the two swapped?"));
+        }
+        return Err(error);
     }
-    let mut found = Vec::new();
-    roots.iter().for_each(|root| found.extend(workers_of(*root, &mut Vec::new())));
-    Ok(if found.is_empty() { roots } else { all.into_iter().filter(|function| found.contains(function)).collect() })
+    let workers: Vec<_> = roots.iter().flat_map(|root| workers_of(*root, &mut Vec::new())).collect();
+    if workers.is_empty() {
+        return Ok(roots);
+    }
+    Ok(all.into_iter().filter(|function| workers.contains(function)).collect())
 }
 
 /// The function of this name, or else the only one that computes.
@@ -44,17 +46,19 @@ pub fn choose_function(module: &Module, name: Option<&str>) -> Result<Op, Diagno
     }
 }
 
+/// Adds the functions to choose from to `error`.
 fn listing(error: Diagnostic, functions: &[Op]) -> Diagnostic {
     let line = |function: &Op| {
         let ty = function.attr("function_type").and_then(Attr::as_type).map_or_default(|ty| ty.to_string());
         format!("\n  @{}{ty}", name_of(*function))
     };
-    let more = functions.len().checked_sub(MOST_LISTED + 1).map_or_default(|_| "\n  and more".to_owned());
+    let more = if functions.len() > MOST_LISTED { "\n  and more" } else { "" };
     let lines: String = functions.iter().take(MOST_LISTED).map(line).collect();
     error.with_help(format!("choose one with `--function NAME`:{lines}{more}"))
 }
 
-/// `function` if it computes, or else those that do among the functions for which it is a harness.
+/// The functions that compute among those for which `function` is a harness, or else `function` itself if it computes.
+/// `callers` holds the functions on the way here, which ends a recursion.
 fn workers_of(function: Op, callers: &mut Vec<Op>) -> Vec<Op> {
     if callers.contains(&function) || name_of(function) == DEALLOCATION_HELPER {
         return Vec::new();
@@ -72,7 +76,7 @@ pub(super) fn takes_arrays(function: Op) -> bool {
 }
 
 fn array_arguments(function: Op) -> Vec<Value> {
-    let mut arguments = function.body().map_or_default(|body| body.args());
+    let mut arguments = function.body_args();
     arguments.retain(|value| (value.ty().is_array() || value.ty().is_vector()) && Element::of(value.ty()).is_some());
     arguments
 }
@@ -101,14 +105,18 @@ fn computes(function: Op) -> bool {
     has_input && reached_from(function).into_iter().any(is_work)
 }
 
+/// Whether `array` is a buffer, and the first op of `function` that touches it does not read it.
 fn is_written_first(array: Value, function: Op) -> bool {
+    if !array.ty().is_buffer() {
+        return false;
+    }
     let is_array = |value: &Value| value.ty().is_buffer() && buffer_of(*value) == Some(array);
     let touches = |op: &Op| {
         !is_view(*op)
             && !matches!(op.name(), ops::MEMREF_DIM | ops::MEMREF_PREFETCH)
             && op.operands().iter().any(is_array)
     };
-    let first = array.ty().is_buffer().then(|| function.walk().into_iter().find(touches)).flatten();
+    let first = function.walk().into_iter().find(touches);
     let reads = |(effect, on): &(Effect, Option<Value>)| *effect == Effect::Read && on.as_ref().is_none_or(is_array);
     first.and_then(Op::effects).is_some_and(|effects| !effects.iter().any(reads))
 }

@@ -1,6 +1,6 @@
 //! Looks through the harness that real files have around their work: timers, prints, and a `@main` that makes inputs.
 //!
-//! ```mlir
+//! ```text
 //! func.func @main() {                          func.func @main(%a: !t) -> !t {
 //!   %a = arith.constant dense<2.0> : !t
 //!   %start = call @rtclock()
@@ -28,9 +28,9 @@ mod ranks;
 pub use call_sites::{Call, largest_call};
 pub use choose::{choose_function, computing_functions};
 
-use calls::{Observer, callers_of, name_of};
+use calls::{Observer, callers_of, name_of, reference_to};
 use sched_ir::{
-    ARGUMENTS_OVERLAP, Attr, Builder, Diagnostic, MadeInput, Module, Op, Place, Type, is_work, libm, ops, reached_from,
+    ARGUMENTS_OVERLAP, Attr, Builder, Diagnostic, MadeInput, Module, Op, Place, is_work, libm, ops, reached_from,
     strip_schedules, unneeded_ops,
 };
 use sched_passes::{load_all_dialects, lower_tosa};
@@ -44,16 +44,17 @@ const INLINE: &str = "inline{default-pipeline=''}";
 pub struct Harness {
     /// The other functions that hold calls, and that the function does not reach.
     pub outsiders: Vec<String>,
-    /// Those of them that call it.
+    /// The outsiders that call the function.
     callers: BTreeSet<String>,
     /// The timers and prints that are left out.
     observers: BTreeSet<String>,
     /// How many printed values have become results.
     printed: usize,
-    /// How many constants and filled buffers have become arguments, and which globals.
+    /// How many constants and filled buffers have become arguments.
     constants: usize,
+    /// The globals that have become arguments.
     globals: Vec<String>,
-    /// The ops that made those of them that are tensors.
+    /// The ops that made the tensors which have become arguments.
     pub made_inputs: Vec<MadeInput>,
     /// Whether the function is no longer as its file has it.
     pub has_changed: bool,
@@ -62,28 +63,25 @@ pub struct Harness {
 /// Gives the function `name` of `module` the arguments and results of its kernel, and takes its timers and prints out.
 pub fn stage(module: &Module, name: &str) -> Result<Harness, Diagnostic> {
     let function = module.function(name).expect("the function has been chosen from this module");
-    let (reached, callers) = (reached_from(function), callers_of(function));
+    let reached = reached_from(function);
+    let callers = callers_of(function);
     let outsiders: Vec<_> = module.functions().into_iter().filter(|other| !reached.contains(other)).collect();
     let observers: Vec<_> =
         reached.iter().flat_map(|one| one.walk()).filter(|op| Observer::of(*op).is_some()).collect();
     let globals = inputs::shared_globals(function, &reached, &outsiders);
-    let makes_inputs = !choose::takes_arrays(function) && !(observers.is_empty() && callers.is_empty());
+    let has_harness = !observers.is_empty() || !callers.is_empty();
+    let makes_inputs = has_harness && !choose::takes_arrays(function);
     let overlaps = callers.iter().any(|call| call_sites::passes_overlapping(*call, function));
+    let has_changed =
+        makes_inputs || overlaps || !observers.is_empty() || !globals.is_empty() || ranks::any_missing(function);
+
     let has_calls = |other: &&Op| !other.find_all(ops::FUNC_CALL).is_empty();
     let mut harness = Harness {
         outsiders: outsiders.iter().filter(has_calls).map(|other| name_of(*other).to_owned()).collect(),
-        callers: callers
-            .iter()
-            .filter_map(|call| calls::holder(*call))
-            .map(|one| format!("@{}", name_of(one)))
-            .collect(),
-        observers: observers.iter().map(|op| calls::describe(*op)).collect(),
-        globals: globals.iter().map(|global| format!("@{}", name_of(*global))).collect(),
-        has_changed: makes_inputs
-            || overlaps
-            || !observers.is_empty()
-            || !globals.is_empty()
-            || ranks::any_missing(function),
+        callers: callers.iter().copied().filter_map(calls::holder).map(reference_to).collect(),
+        observers: observers.iter().copied().map(calls::describe).collect(),
+        globals: globals.iter().copied().map(reference_to).collect(),
+        has_changed,
         ..Harness::default()
     };
     if !harness.has_changed {
@@ -119,7 +117,7 @@ fn detach_callers(function: Op, callers: &[Op]) {
         return;
     }
     let name = format!("sched.called.{}", name_of(function));
-    let ty = function.attr("function_type").unwrap_or_else(|| Attr::of_type(Type::function(&[], &[])));
+    let ty = function.attr("function_type").expect("a function has a type");
     let attrs = [("sym_name", Attr::string(&name)), ("function_type", ty), ("sym_visibility", Attr::string("private"))];
     Builder::after(function).declaration(ops::FUNC_FUNC, &attrs);
     callers.iter().for_each(|call| call.set_attr("callee", Attr::symbol(&name)));
@@ -128,12 +126,13 @@ fn detach_callers(function: Op, callers: &[Op]) {
 /// The kernel of a function that has been staged, and perhaps scheduled: alone in its module, with its calls inlined, and
 /// in the dialects that the lowering takes. Also gives the places of the work that it drops as dead.
 pub fn finish(function: Op) -> Result<(Module, Vec<Place>), Diagnostic> {
-    let (module, name) = (Module::around(function), name_of(function));
+    let module = Module::around(function);
+    let name = name_of(function);
     load_all_dialects();
     strip_schedules(&module);
     let function = module.function(name).expect("the copy has it too");
     let mut others = module.body().ops();
-    others.retain(|op| *op != function && op.attr("sym_name").is_some());
+    others.retain(|op| *op != function && op.symbol_name().is_some());
     if !others.is_empty() {
         others.iter().for_each(|other| other.set_attr("sym_visibility", Attr::string("private")));
         function.remove_attr("sym_visibility");
@@ -149,6 +148,7 @@ pub fn finish(function: Op) -> Result<(Module, Vec<Place>), Diagnostic> {
     Ok((module, dead_work))
 }
 
+/// Erases the ops of `dead`, each once nothing uses it any more.
 fn erase(dead: Vec<Op>) {
     // In one block, an op comes before its users. Blocks may stand in any order.
     let mut pending: Vec<_> = dead.into_iter().rev().collect();
@@ -170,20 +170,24 @@ fn erase(dead: Vec<Op>) {
 impl Harness {
     /// One line on how the kernel differs from the function in its file, if it does.
     pub fn describe(&self, function: &str) -> Option<String> {
-        let counted = |count: usize, one: &str, several: &str| match count {
-            0 => None,
-            1 => Some(format!("1 {one}")),
-            _ => Some(format!("{count} {several}")),
-        };
+        let mut parts = Vec::new();
         let left_out: Vec<_> = self.callers.iter().chain(&self.observers).cloned().collect();
-        let parts = [
-            (!left_out.is_empty()).then(|| format!("left out {}", left_out.join(", "))),
-            counted(self.printed, "printed value is a result", "printed values are results"),
-            (!self.globals.is_empty())
-                .then(|| format!("globals are passed as arguments ({})", self.globals.join(", "))),
-            counted(self.constants, "constant input is an argument", "constant inputs are arguments"),
-        ];
-        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        if !left_out.is_empty() {
+            parts.push(format!("left out {}", left_out.join(", ")));
+        }
+        match self.printed {
+            0 => {}
+            1 => parts.push("1 printed value is a result".to_owned()),
+            count => parts.push(format!("{count} printed values are results")),
+        }
+        if !self.globals.is_empty() {
+            parts.push(format!("globals are passed as arguments ({})", self.globals.join(", ")));
+        }
+        match self.constants {
+            0 => {}
+            1 => parts.push("1 constant input is an argument".to_owned()),
+            count => parts.push(format!("{count} constant inputs are arguments")),
+        }
         (!parts.is_empty()).then(|| format!("in the kernel of @{function}: {}", parts.join("; ")))
     }
 }

@@ -1,22 +1,37 @@
 //! Makes results of the values that a function prints, and takes its prints and timers out.
+//!
+//! ```text
+//! %start = call @rtclock()                    %start = ub.poison : f64
+//! %b = linalg.exp ins(%a) ...                 %b = linalg.exp ins(%a) ...
+//! %u = tensor.cast %b ...              =>     %u = tensor.cast %b ...
+//! call @printMemrefF32(%u)
+//! return                                      return %b
+//! ```
 
 use super::calls::Observer;
 use rustc_hash::FxHashSet;
 use sched_ir::memory::{accesses, buffer_of};
-use sched_ir::{Attr, Block, Builder, Diagnostic, Element, Op, Value, ops};
+use sched_ir::{Attr, Block, Builder, Diagnostic, Element, ForLoop, Numbers, Op, Value, ops};
 
-/// Returns how many results the function has gained.
+/// How many operands of an `scf.for` come before the values that it carries.
+const LOOP_BOUNDS: usize = 3;
+
+/// Has `function` return what it printed, and no time. Returns how many results it has gained.
 pub(super) fn return_printed(function: Op) -> Result<usize, Diagnostic> {
     let observers = |kind| Vec::from_iter(function.walk().into_iter().filter(|op| Observer::of(*op) == Some(kind)));
-    let (timers, prints) = (observers(Observer::Timer), observers(Observer::Print));
+    let timers = observers(Observer::Timer);
+    let prints = observers(Observer::Print);
     let entry = function.body().expect("it has a body");
     let mut printed = Printed { entry, times: times_from(&timers)?, seen: FxHashSet::default(), results: Vec::new() };
     // A buffer that is returned must outlive the call. The lowering frees all others by itself.
     function.find_all(ops::MEMREF_DEALLOC).into_iter().for_each(Op::erase);
     for print in &prints {
-        let branches = print.ancestors().filter(|op| op.is(ops::SCF_IF)).map(|branch| branch.operand(0));
+        // Whether a print is reached shows a value too.
+        let conditions = print.ancestors().filter(|op| op.is(ops::SCF_IF)).map(|branch| branch.operand(0));
         printed.seen.clear();
-        print.operands().into_iter().chain(branches).try_for_each(|value| printed.keep(value, *print))?;
+        for value in print.operands().into_iter().chain(conditions) {
+            printed.keep(value, *print)?;
+        }
     }
     prints.into_iter().for_each(Op::erase);
 
@@ -25,9 +40,12 @@ pub(super) fn return_printed(function: Op) -> Result<usize, Diagnostic> {
     let returned: Vec<_> = ends.iter().flat_map(|end| end.operands()).map(shown_by).collect();
     results.retain(|result| !returned.contains(result));
     let is_time = |position: usize| ends.iter().any(|end| times.contains(&end.operand(position)));
-    let kept: Vec<_> = (0..ends.first().map_or(0, |end| end.operands().len())).filter(|at| !is_time(*at)).collect();
+    let result_count = ends.first().map_or(0, |end| end.operands().len());
+    let kept: Vec<_> = (0..result_count).filter(|position| !is_time(*position)).collect();
     for end in &ends {
-        end.set_operands(&Vec::from_iter(kept.iter().map(|position| end.operand(*position)).chain(results.clone())));
+        let mut operands: Vec<_> = kept.iter().map(|position| end.operand(*position)).collect();
+        operands.extend(&results);
+        end.set_operands(&operands);
     }
     for timer in timers {
         let unused = timer.results().into_iter().map(|time| Builder::before(timer).poison(time.ty()));
@@ -46,11 +64,11 @@ fn times_from(timers: &[Op]) -> Result<FxHashSet<Value>, Diagnostic> {
                 continue;
             }
             for (user, position) in time.uses() {
-                let refusal = || {
+                let Some(next) = passed_on(time, user, position) else {
                     let error = timer.error("the work depends on the time that this call gives");
-                    error.with_note(user.place(), "it is used here")
+                    return Err(error.with_note(user.place(), "it is used here"));
                 };
-                pending.extend(passed_on(time, user, position).ok_or_else(refusal)?);
+                pending.extend(next);
             }
         }
     }
@@ -69,11 +87,17 @@ fn passed_on(time: Value, user: Op, position: usize) -> Option<Vec<Value>> {
             holds_times.then(|| vec![buffer])
         }
         ops::SCF_YIELD | ops::AFFINE_YIELD if !parent.is(ops::SCF_WHILE) => {
-            let (arguments, results) = (user.block()?.args(), parent.results());
+            let arguments = user.block()?.args();
+            let results = parent.results();
+            // The values that a loop carries are its last block arguments.
             let carried = arguments.len().checked_sub(results.len() - position).map(|at| arguments[at]);
             Some(carried.into_iter().chain(results.get(position).copied()).collect())
         }
-        ops::SCF_FOR if position >= 3 => Some(vec![user.result(position - 3), user.body()?.args()[position - 2]]),
+        _ if let Some(for_loop) = ForLoop::of(user)
+            && let Some(carried) = position.checked_sub(LOOP_BOUNDS) =>
+        {
+            Some(vec![user.result(carried), for_loop.carried()[carried]])
+        }
         _ => {
             let is_scalar = |value: &Value| !value.ty().is_array() && !value.ty().is_vector();
             let is_plain = user.blocks().is_empty() && !user.results().is_empty() && user.callee().is_none();
@@ -114,16 +138,14 @@ impl Printed {
     /// Adds the results that hold what `print` shows of `value`.
     fn keep(&mut self, value: Value, print: Op) -> Result<(), Diagnostic> {
         let shown = shown_by(value);
-        let (ty, buffer) = (shown.ty(), buffer_of(shown).filter(|_| shown.ty().is_buffer()));
-        let is_given = |value: Value| value.def().is_none() && value.block() == self.entry;
+        let ty = shown.ty();
+        let buffer = if ty.is_buffer() { buffer_of(shown) } else { None };
+        let is_new = self.seen.insert(shown);
+        let source = buffer.unwrap_or(shown);
+        let is_given = source.def().is_none() && source.block() == self.entry;
         let is_constant = shown.constant().is_some() || shown.def_named(ops::MEMREF_GET_GLOBAL).is_some();
         let is_text = ty.to_string().starts_with("!llvm.");
-        if !self.seen.insert(shown)
-            || self.times.contains(&value)
-            || is_given(buffer.unwrap_or(shown))
-            || is_constant
-            || is_text
-        {
+        if !is_new || self.times.contains(&value) || is_given || is_constant || is_text {
             return Ok(());
         }
         let whole = buffer.filter(|buffer| Element::of(buffer.ty()).is_some()).unwrap_or(shown);
@@ -148,7 +170,10 @@ impl Printed {
 
     /// Whether an op after the statement that holds `print` may change `value`.
     fn is_written_after(&self, value: Value, print: Op) -> bool {
-        let statement = print.ancestor_in(self.entry).filter(|_| value.ty().is_buffer());
+        if !value.ty().is_buffer() {
+            return false;
+        }
+        let statement = print.ancestor_in(self.entry);
         let later = std::iter::successors(statement, |op| op.next()).skip(1).flat_map(accesses);
         let mut writes = later.filter(|access| access.writes && Observer::of(access.op).is_none());
         writes.any(|write| write.buffer().zip(buffer_of(value)).is_none_or(|(written, own)| written == own))
@@ -156,25 +181,21 @@ impl Printed {
 
     /// A buffer that gets a copy of `array` whenever `print` is reached.
     fn snapshot(&self, array: Value, print: Op) -> Result<Value, Diagnostic> {
-        let (ty, start) = (array.ty(), Builder::at_start(self.entry));
-        let shape = sched_ir::Numbers::default().shape(array);
+        let ty = array.ty();
+        let shape = Numbers::default().shape(array);
         if ty.is_unranked() || shape.contains(&None) || Element::of(ty).is_none() {
             let message =
                 format!("cannot make a result of this `{ty}`: it changes after it is printed, and has no fixed size");
             return Err(print.error(message));
         }
         let groups = [("operandSegmentSizes", Attr::i32s(&[0, 0]))];
-        let copy = start.value(ops::MEMREF_ALLOC, &[], ty.element().memref(&shape), &groups);
+        let copy = Builder::at_start(self.entry).value(ops::MEMREF_ALLOC, &[], ty.element().memref(&shape), &groups);
         let here = Builder::before(print);
-        match ty.is_tensor() {
-            true => here.op(
-                ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION,
-                &[array, copy],
-                &[],
-                &[("writable", Attr::unit())],
-            ),
-            false => here.op(ops::MEMREF_COPY, &[array, copy], &[], &[]),
-        };
+        if ty.is_tensor() {
+            here.op(ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION, &[array, copy], &[], &[("writable", Attr::unit())]);
+        } else {
+            here.op(ops::MEMREF_COPY, &[array, copy], &[], &[]);
+        }
         Ok(copy)
     }
 }

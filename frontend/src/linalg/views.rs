@@ -46,8 +46,10 @@ impl View {
     /// The same elements, with its axes of size one spread to `shape`. That may have further axes at the front.
     pub fn broadcast(&self, shape: &[i64]) -> View {
         let added = shape.len() - self.shape.len();
-        let kept =
-            |axis: usize| self.axes[axis.checked_sub(added)?].filter(|_| self.shape[axis - added] == shape[axis]);
+        let kept = |axis: usize| {
+            let own = axis.checked_sub(added)?;
+            if self.shape[own] == shape[axis] { self.axes[own] } else { None }
+        };
         View { shape: shape.to_vec(), axes: (0..shape.len()).map(kept).collect(), ..self.clone() }
     }
 
@@ -98,7 +100,8 @@ impl Writer {
     pub fn dense(&mut self, view: &View, order: &[usize]) -> View {
         let long: Option<Vec<_>> =
             order.iter().filter(|axis| view.shape[**axis] > 1).map(|axis| view.axes[*axis]).collect();
-        let Some(sizes) = view.sizes.as_ref().filter(|_| long.is_some_and(|long| long.is_sorted())) else {
+        let is_in_order = long.is_some_and(|long| long.is_sorted());
+        let (Some(sizes), true) = (&view.sizes, is_in_order) else {
             return self.map_in_order(std::slice::from_ref(view), (&view.shape, order), view.element, |_, elements| {
                 elements[0].clone()
             });
@@ -125,9 +128,11 @@ impl Writer {
             ends.iter().enumerate().map(|(at, end)| end / at.checked_sub(1).map_or(1, |before| ends[before])).collect();
         let groups = |sizes: &[i64]| {
             let (products, mut groups) = (products(sizes), vec![Vec::new(); ends.len()]);
-            (0..sizes.len())
-                .filter(|_| !ends.is_empty())
-                .for_each(|axis| groups[ends.partition_point(|end| *end < products[axis])].push(axis));
+            if !ends.is_empty() {
+                for (axis, product) in products.iter().enumerate() {
+                    groups[ends.partition_point(|end| end < product)].push(axis);
+                }
+            }
             groups
         };
         let ([old, middle, new], mut name) =

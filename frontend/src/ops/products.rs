@@ -53,7 +53,9 @@ pub fn gemm(builder: &mut Builder, node: &Node) -> Outcome<Tensor> {
     };
     let mut sum = scaled(builder, &product, alpha)?;
     // As in a BLAS, a `beta` of zero hides even a NaN.
-    if let Some(addend) = node.optional(2).filter(|_| beta != 0.0) {
+    if beta != 0.0
+        && let Some(addend) = node.optional(2)
+    {
         addend.broadcast(product.shape())?;
         let addend = scaled(builder, addend, beta)?;
         sum = builder.binary(Binary::Add, &sum, &addend)?;
