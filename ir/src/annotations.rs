@@ -15,7 +15,7 @@ pub const PREFETCH: [&str; 2] = ["sched.prefetch_reads", "sched.prefetch_writes"
 pub const ARGUMENTS_OVERLAP: &str = "sched.arguments_overlap";
 
 /// Marks an argument or a result whose integers have no sign, for `.npy` files and C headers.
-pub const UNSIGNED: &str = "sched.unsigned";
+pub(crate) const UNSIGNED: &str = "sched.unsigned";
 
 /// The passes that convert TOSA to linalg, each with the flag that it is given. They run on a function.
 pub const TOSA_PASSES: [(&str, Option<&str>); 7] = [

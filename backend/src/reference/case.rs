@@ -138,7 +138,7 @@ impl Case {
     }
 
     /// Compares what the last run has left.
-    pub fn compare(&self) -> Result<Evidence, Mismatch> {
+    pub fn compare(&self) -> Result<Evidence, Box<Mismatch>> {
         let mut evidence = Evidence {
             inputs: [self.inputs.clone()].into(),
             sizes: [self.sizes.clone()].into(),
@@ -148,7 +148,7 @@ impl Case {
             let found = &self.arrays[position];
             let Some((first, count)) = expected.differences(found, self.rounding, &mut evidence) else { continue };
             let at = if self.sizes.is_empty() { String::new() } else { format!(" at the sizes {:?}", self.sizes) };
-            return Err(Mismatch {
+            return Err(Box::new(Mismatch {
                 array: self.signature.describe(position) + &at,
                 index: index_of(first, &found.ty().shape),
                 expected: expected.values.show(first),
@@ -157,7 +157,7 @@ impl Case {
                 parameter: position,
                 element: first,
                 count,
-            });
+            }));
         }
         Ok(evidence)
     }

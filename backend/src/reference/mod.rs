@@ -136,7 +136,7 @@ impl Reference {
             spent += case.run(kernel)?;
             match case.compare() {
                 Ok(evidence) => self.evidence.extend(evidence),
-                Err(mismatch) => return Ok(Some(Mismatch { case: position, ..mismatch })),
+                Err(mismatch) => return Ok(Some(Mismatch { case: position, ..*mismatch })),
             }
         }
         self.last_call = spent / self.cases.len() as u32;

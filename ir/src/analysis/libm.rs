@@ -92,7 +92,7 @@ fn is_call(op: Op) -> bool {
 }
 
 /// The op that computes the same as this call.
-pub fn op_for(call: Op) -> Option<OpName> {
+pub(crate) fn op_for(call: Op) -> Option<OpName> {
     if !is_call(call) {
         return None;
     }

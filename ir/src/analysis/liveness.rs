@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The dead ops of `function`, in their order, without those that a dead op holds. `is_pure` knows further ops that
 /// only compute their results.
-pub fn dead_ops(function: Op, is_pure: impl Fn(Op) -> bool) -> Vec<Op> {
+pub(crate) fn dead_ops(function: Op, is_pure: impl Fn(Op) -> bool) -> Vec<Op> {
     let ops = function.walk();
     let mut pending = vec![function];
     let mut writers = FxHashMap::<Value, Vec<Op>>::default();

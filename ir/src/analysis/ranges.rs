@@ -42,7 +42,7 @@ impl Dim {
     }
 
     /// The value that lies about this share of the way from the least to the greatest.
-    pub fn at_share(self, share: f64) -> i64 {
+    pub(crate) fn at_share(self, share: f64) -> i64 {
         self.low + (((self.high - self.low) / self.multiple) as f64 * share).round() as i64 * self.multiple
     }
 

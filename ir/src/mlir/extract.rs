@@ -1,4 +1,11 @@
 //! Copies ops into a function of their own.
+//!
+//! ```text
+//! %c = arith.addf %a, %b      =>      func.func @name(%x: f32, %y: f32) -> f32 {
+//!                                       %z = arith.addf %x, %y
+//!                                       return %z
+//!                                     }
+//! ```
 
 use super::{Attr, Block, Builder, Module, Op, Type, Value};
 use crate::ops;

@@ -4,7 +4,7 @@ use super::{Attr, Block, Op, OpName, Type, context, handle};
 use crate::diagnostic::Place;
 use crate::ops;
 use melior::ir::block::BlockArgument;
-use melior::ir::operation::{OperationLike, OperationResult};
+use melior::ir::operation::OperationResult;
 use melior::ir::{BlockLike, TypeLike, ValueLike};
 use mlir_sys as sys;
 
