@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The dead ops of `function`, in their order, without those that a dead op holds. `is_pure` knows further ops that
 /// only compute their results.
-pub fn dead_ops(function: Op, is_pure: impl Fn(Op) -> bool) -> Vec<Op> {
+pub(crate) fn dead_ops(function: Op, is_pure: impl Fn(Op) -> bool) -> Vec<Op> {
     let ops = function.walk();
     let mut pending = vec![function];
     let mut writers = FxHashMap::<Value, Vec<Op>>::default();
@@ -31,7 +31,9 @@ pub fn dead_ops(function: Op, is_pure: impl Fn(Op) -> bool) -> Vec<Op> {
         if !live.insert(op) {
             continue;
         }
-        pending.extend(op.parent().filter(|_| op != function));
+        if op != function {
+            pending.extend(op.parent());
+        }
         pending.extend(op.blocks().into_iter().filter_map(|block| block.terminator()));
         pending.extend(op.operands().into_iter().filter_map(Value::def));
         pending.extend(op.results().iter().filter_map(|result| writers.remove(result)).flatten());
