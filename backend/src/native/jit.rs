@@ -107,7 +107,8 @@ impl Call<'_> {
     pub fn evict(&mut self, with_arrays: bool) {
         #[cfg(target_arch = "x86_64")]
         let is_quick = std::arch::x86_64::__cpuid_count(7, 0).ebx & (1 << 23) != 0;
-        for bytes in self.arrays.iter().map(Array::bytes).filter(|_| with_arrays).chain([self.kernel.weights]) {
+        let arrays = if with_arrays { &self.arrays[..] } else { &[] };
+        for bytes in arrays.iter().map(Array::bytes).chain([self.kernel.weights]) {
             for line in bytes.chunks(64).map(<[u8]>::as_ptr) {
                 // SAFETY: the line lies in a borrowed array, whose contents these instructions keep.
                 unsafe {

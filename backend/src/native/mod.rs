@@ -117,7 +117,7 @@ pub fn assembly(parts: Vec<Part>, signature: &Signature, target: &Target) -> Res
     Ok(String::from_utf8_lossy_owned(listing.bytes))
 }
 
-/// Like [`compile`], with only these symbols visible. The first takes each parameter and each independent size.
+/// Compiles scheduled payloads into one object, in which only the symbols `entries` are visible. The first takes each parameter and each independent size.
 pub fn compile_with_entries(
     parts: Vec<Part>,
     signature: &Signature,

@@ -14,7 +14,7 @@ use comparison::{Comparison, Difference, Skipped, cannot_run};
 use rustc_hash::FxHashMap;
 use sched_frontend::{computing_functions, finish, stage};
 use sched_interpreter::{Checks, Findings, Observer, Program, Step};
-use sched_ir::{Diagnostic, Function, Module, Op, Place, Severity, ops, reached_from, strip_schedules};
+use sched_ir::{Builder, Diagnostic, Function, Module, Op, Place, Severity, ops, reached_from, strip_schedules};
 use sched_system::watch;
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -99,10 +99,10 @@ fn is_unchanged_harness(before: Op, after: Option<Op>, computing: &[Op]) -> bool
 
 /// The text of a function, but for the marks that keep its calls from being inlined.
 fn without_hints(function: Op) -> String {
-    let copy = function.detached_copy();
+    let holder = Module::empty();
+    let copy = Builder::at_end(holder.body()).insert(function.detached_copy());
     copy.find_all(ops::FUNC_CALL).into_iter().for_each(|call| call.remove_attr("no_inline"));
     let text = copy.print_alone();
-    copy.erase();
     text
 }
 

@@ -58,10 +58,12 @@ pub(crate) fn context() -> &'static Context {
     })
 }
 
+/// Sets whether ops of unknown dialects may be parsed.
 pub fn allow_unregistered_dialects(allowed: bool) {
     context().set_allow_unregistered_dialects(allowed);
 }
 
+/// Whether ops of unknown dialects may be parsed.
 pub fn allows_unregistered_dialects() -> bool {
     context().allow_unregistered_dialects()
 }
