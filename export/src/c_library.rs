@@ -40,6 +40,7 @@ pub fn object_file(scheduled: Vec<Part>, object: &Object, name: &str) -> Result<
     Ok(Exported { code: named.bytes().to_vec(), header: header(object.signature(), name, object) })
 }
 
+/// Refuses a kernel that needs too much stack, and a name that C does not allow.
 fn check(object: &Object, name: &str) -> Result<(), Diagnostic> {
     if object.deep_stack {
         let error =
@@ -85,7 +86,10 @@ pub fn run_c_compiler(arrange: impl FnOnce(&mut Command)) -> std::io::Result<()>
     arrange(&mut command);
     let needs_compiler = |error| std::io::Error::other(format!("cannot run {}: {error}", compiler.display()));
     let ran = command.output().map_err(needs_compiler)?;
-    ran.status.success().ok_or_else(|| std::io::Error::other(String::from_utf8_lossy(&ran.stderr).trim()))
+    if !ran.status.success() {
+        return Err(std::io::Error::other(String::from_utf8_lossy(&ran.stderr).trim()));
+    }
+    Ok(())
 }
 
 fn header(signature: &Signature, name: &str, object: &Object) -> String {

@@ -3,7 +3,7 @@
 //! - `schedule` writes schedules as a C++ pass, with [`cpp_pass`], or as one [`transform_library`].
 //! - `c_library` links a compiled kernel as a [`shared_library`] or an [`object_file`], and writes its C header.
 //!
-//! This crate knows nothing of search.
+//! This crate knows nothing of search. It holds only the C++ of a transform op, and asks the interpreter for the rest.
 
 mod c_library;
 mod schedule;

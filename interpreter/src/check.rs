@@ -3,33 +3,21 @@
 //! A handle stands for *groups*: sets of payload ops of which nothing is known, except how they relate to
 //! each other. Groups are taken to be non-empty, since a schedule that is right only if it matches nothing
 //! is not what its author meant.
+//!
+//! ```text
+//! %matmul = transform.structured.match ops{["linalg.matmul"]} in %function      a group inside that of %function
+//! transform.apply_registered_pass "cse" to %function                            consumes both groups
+//! transform.structured.vectorize %matmul                                        an error
+//! ```
 
 use crate::handles::Handles;
-use crate::legality::check_op_names;
+use crate::legality::op_names;
 use crate::names::Names;
+use crate::table::{Control, Results, transform_op};
 use rustc_hash::FxHashMap;
 use sched_ir::state::{HandleKind, consumed_operands};
-use sched_ir::{Attr, Block, Diagnostic, Op, OpName, Severity, Trait, Value, ops};
+use sched_ir::{Attr, Block, Diagnostic, Op, OpName, Severity, Trait, Type, Value};
 
-/// Rewrites whose results stand where their target stood, and so inside all that held it.
-const IN_PLACE: [&str; 16] = [
-    "structured.decompose",
-    "structured.decompose_interface",
-    "structured.fuse",
-    "structured.generalize",
-    "structured.interchange",
-    "structured.pack",
-    "structured.pack_greedily",
-    "structured.scalarize",
-    "structured.specialize",
-    "structured.split",
-    "structured.split_reduction",
-    "structured.tile_reduction_using_for",
-    "structured.tile_reduction_using_forall",
-    "structured.tile_using_for",
-    "structured.tile_using_forall",
-    "loop.peel",
-];
 /// Includes are followed until this many steps have been looked at, which bounds the time on any input.
 const MOST_STEPS: usize = 200_000;
 
@@ -38,9 +26,9 @@ type GroupId = usize;
 
 #[derive(Default)]
 struct Group {
-    /// Groups that together hold all of its ops.
+    /// Groups that together have all the ops of this one.
     part_of: Vec<GroupId>,
-    /// Each of its ops is nested in an op of each of these lists of groups.
+    /// Each op of this group is nested in an op of each of these lists of groups.
     inside: Vec<Vec<GroupId>>,
 }
 
@@ -52,7 +40,7 @@ struct Frame<'a> {
 }
 
 /// A step that only looks: its name, attributes, operands' groups and result types.
-type Query = (OpName, Vec<(&'static str, Attr)>, Vec<Vec<GroupId>>, Vec<sched_ir::Type>);
+type Query = (OpName, Vec<(&'static str, Attr)>, Vec<Vec<GroupId>>, Vec<Type>);
 
 struct Checker<'a> {
     names: Names<'a>,
@@ -69,7 +57,7 @@ pub(crate) fn check(module: Op, names: Names) -> Vec<Diagnostic> {
     let is_outermost =
         |op: &Op| op.dialect() == "transform" && op.parent().is_some_and(|parent| parent.dialect() != "transform");
     for body in module.walk().into_iter().filter(is_outermost).filter_map(Op::body) {
-        let arguments = body.args().iter().map(|_| checker.fresh(Group::default())).collect();
+        let arguments = checker.unrelated(body.args().len());
         checker.call(body, arguments);
     }
     checker.found
@@ -93,6 +81,21 @@ impl<'a> Checker<'a> {
     fn fresh(&mut self, group: Group) -> Vec<GroupId> {
         self.groups.push(group);
         vec![self.groups.len() - 1]
+    }
+
+    /// The groups for `count` handles of which nothing is known.
+    fn unrelated(&mut self, count: usize) -> Vec<Vec<GroupId>> {
+        (0..count).map(|_| self.fresh(Group::default())).collect()
+    }
+
+    /// A new group that has some of the ops of `whole`.
+    fn part_of(&mut self, whole: &[GroupId]) -> Vec<GroupId> {
+        self.fresh(Group { part_of: whole.to_vec(), ..Group::default() })
+    }
+
+    /// A new group whose ops are nested in those of `holders`.
+    fn inside(&mut self, holders: &[GroupId]) -> Vec<GroupId> {
+        self.fresh(Group { inside: vec![holders.to_vec()], ..Group::default() })
     }
 
     fn report(&mut self, diagnostic: Diagnostic) {
@@ -123,16 +126,16 @@ impl<'a> Checker<'a> {
         self.steps += 1;
         let operands = step.operands();
         let consumed = if step.has(Trait::Transform) { consumed_operands(step) } else { Vec::new() };
-        let mut errors = Vec::from_iter(check_op_names(step).err());
+        let mut errors = Vec::from_iter(op_names::check(step).err());
         errors.extend(operands.iter().filter_map(|operand| frame.handles.check(step, *operand).err()));
         for (position, operand) in operands.iter().enumerate() {
             let groups = frame.of(*operand);
             if !step.has(Trait::RepeatsHandles) {
                 errors.extend(frame.handles.check(step, *operand).err());
                 let repeats = groups.iter().enumerate().any(|(at, group)| groups[..at].contains(group));
-                errors.extend(
-                    (repeats && consumed.contains(&position)).then(|| frame.handles.listed_twice(step, *operand)),
-                );
+                if repeats && consumed.contains(&position) {
+                    errors.push(frame.handles.listed_twice(step, *operand));
+                }
             }
             if consumed.contains(&position) {
                 self.consume(frame, step, *operand);
@@ -162,10 +165,10 @@ impl<'a> Checker<'a> {
         let Group { part_of, inside } = &self.groups[group];
         // A group is never inside itself, and this ends any cycle.
         known.insert(group, false);
-        let mut holders =
-            [part_of].into_iter().chain(inside.iter().filter(|_| nested)).filter(|holders| !holders.is_empty());
-        let within = consumed.contains(&group)
-            || holders.any(|holders| holders.iter().all(|holder| self.is_within(*holder, consumed, nested, known)));
+        let mut all_within = |holders: &Vec<GroupId>| {
+            !holders.is_empty() && holders.iter().all(|holder| self.is_within(*holder, consumed, nested, known))
+        };
+        let within = consumed.contains(&group) || all_within(part_of) || (nested && inside.iter().any(all_within));
         known.insert(group, within);
         within
     }
@@ -187,54 +190,59 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The results of a step that runs other steps.
+    /// The results of a step that runs other steps, or `None` if it runs none that can be followed.
     fn control(&mut self, frame: &mut Frame<'a>, step: Op, inputs: &[Vec<GroupId>]) -> Option<Vec<Vec<GroupId>>> {
-        let blocks = step.blocks();
-        let unknown = |checker: &mut Self, block: Block| {
-            block.args().iter().map(|_| checker.fresh(Group::default())).collect::<Vec<_>>()
-        };
-        Some(match step.name() {
-            ops::TRANSFORM_INCLUDE => {
-                let body = step.lookup(step.attr("target")?)?.body().filter(|_| self.steps < MOST_STEPS)?;
-                self.call(body, inputs.to_vec())
+        match transform_op(step).control {
+            Some(Control::Include) if self.steps >= MOST_STEPS => None,
+            Some(Control::Include) => {
+                let callee = step.lookup(step.attr("target")?)?;
+                Some(self.call(callee.body()?, inputs.to_vec()))
             }
-            ops::TRANSFORM_SEQUENCE if !inputs.is_empty() => self.block(frame, blocks[0], inputs.to_vec()),
-            ops::TRANSFORM_FOREACH => {
-                let one_of_each = |checker: &mut Self| {
-                    inputs.iter().map(|all| checker.fresh(Group { part_of: all.clone(), ..Group::default() })).collect()
-                };
-                let first = one_of_each(self);
-                let yielded = self.block(frame, blocks[0], first);
-                if self.steps < MOST_STEPS {
-                    let (certain, second) = (self.found.len(), one_of_each(self));
-                    self.block(&mut frame.clone(), blocks[0], second);
-                    for doubtful in &mut self.found[certain..] {
-                        doubtful.severity = Severity::Warning;
-                        doubtful.message += " in an earlier round, if the loop has more than one";
-                    }
-                }
-                yielded
-            }
-            _ if blocks.is_empty() => return None,
-            // Any one region may be the one that runs, so only what all of them consume is certain.
+            Some(Control::Sequence) if !inputs.is_empty() => Some(self.block(frame, step.body()?, inputs.to_vec())),
+            Some(Control::Foreach) => Some(self.foreach(frame, step.body()?, inputs)),
             _ => {
-                let selected =
-                    step.int("selected_region_attr").and_then(|index| blocks.get(usize::try_from(index).ok()?));
-                let mut outcomes = Vec::new();
-                for block in &blocks {
-                    let (mut own, arguments) = (frame.clone(), unknown(self, *block));
-                    self.block(&mut own, *block, arguments);
-                    outcomes.extend(selected.is_none_or(|selected| selected == block).then_some(own.handles));
-                }
-                frame.handles = outcomes.into_iter().reduce(Handles::stale_in_both)?;
-                Vec::new()
+                frame.handles = self.after_any_region(frame, step)?;
+                Some(Vec::new())
             }
-        })
+        }
     }
 
-    /// The results of any other step. Those that are left out get groups of their own.
+    /// Follows two rounds of a loop. What goes wrong only in the second is a warning, since there may be just one.
+    fn foreach(&mut self, frame: &mut Frame<'a>, body: Block, inputs: &[Vec<GroupId>]) -> Vec<Vec<GroupId>> {
+        let first_round = inputs.iter().map(|all| self.part_of(all)).collect();
+        let yielded = self.block(frame, body, first_round);
+        if self.steps < MOST_STEPS {
+            let certain = self.found.len();
+            let second_round = inputs.iter().map(|all| self.part_of(all)).collect();
+            self.block(&mut frame.clone(), body, second_round);
+            for doubtful in &mut self.found[certain..] {
+                doubtful.severity = Severity::Warning;
+                doubtful.message += " in an earlier round, if the loop has more than one";
+            }
+        }
+        yielded
+    }
+
+    /// The handles after one region of `step` has run, or `None` if it has no region. Unless one region is selected,
+    /// only what all of them consume is certain.
+    fn after_any_region(&mut self, frame: &Frame<'a>, step: Op) -> Option<Handles<'a>> {
+        let blocks = step.blocks();
+        let selected = step.int("selected_region_attr").and_then(|index| blocks.get(usize::try_from(index).ok()?));
+        let mut outcomes = Vec::new();
+        for block in &blocks {
+            let mut own = frame.clone();
+            let arguments = self.unrelated(block.args().len());
+            self.block(&mut own, *block, arguments);
+            if selected.is_none_or(|selected| selected == block) {
+                outcomes.push(own.handles);
+            }
+        }
+        outcomes.into_iter().reduce(Handles::stale_in_both)
+    }
+
+    /// The results of a step that runs no other. The caller gives a group of its own to each that is left out.
     fn plain(&mut self, step: Op, inputs: Vec<Vec<GroupId>>) -> Vec<Vec<GroupId>> {
-        let (name, results) = (step.name().as_str().trim_start_matches("transform."), step.results());
+        let results = step.results();
         if results.first().is_none_or(|result| HandleKind::of(*result) == HandleKind::Param) || inputs.is_empty() {
             return Vec::new();
         }
@@ -242,12 +250,12 @@ impl<'a> Checker<'a> {
         if let Some(answer) = self.answers.get(&query) {
             return answer.clone();
         }
-        let (first, inside) =
-            (inputs[0].clone(), |holders: &[GroupId]| Group { inside: vec![holders.to_vec()], ..Group::default() });
-        let answer = match name {
-            "cast" | "get_result" => vec![first],
-            "replicate" => inputs[1..].to_vec(),
-            "merge_handles" => {
+        let (target, count) = (&inputs[0], results.len());
+        let answer = match transform_op(step).results {
+            Results::Anywhere => self.unrelated(count),
+            Results::Target => vec![target.clone()],
+            Results::OtherOperands => inputs[1..].to_vec(),
+            Results::AllOperands => {
                 let mut all = inputs.concat();
                 if step.attr("deduplicate").is_some() {
                     all.sort_unstable();
@@ -255,42 +263,35 @@ impl<'a> Checker<'a> {
                 }
                 vec![all]
             }
-            "split_handle" | "select" => {
-                results.iter().map(|_| self.fresh(Group { part_of: first.clone(), ..Group::default() })).collect()
-            }
-            "structured.match" => vec![self.fresh(inside(&first))],
-            "get_parent_op" => {
+            Results::PartsOfTarget => (0..count).map(|_| self.part_of(target)).collect(),
+            Results::InsideTarget => vec![self.inside(target)],
+            Results::AroundTarget => {
                 let parents = self.fresh(Group::default());
-                first.iter().for_each(|child| self.groups[*child].inside.push(parents.clone()));
+                for child in target {
+                    self.groups[*child].inside.push(parents.clone());
+                }
                 vec![parents]
             }
-            "structured.fuse_into_containing_op" => vec![self.fresh(inside(&inputs[1])), inputs[1].clone()],
-            _ if IN_PLACE.contains(&name) => self.rewritten(name, &first, results.len()),
-            _ => results.iter().map(|_| self.fresh(Group::default())).collect(),
+            Results::InsideContainer => vec![self.inside(&inputs[1]), inputs[1].clone()],
+            Results::TileAndLoops => self.in_place(target, count, &Vec::from_iter((1..count).chain([0]))),
+            Results::PartialReduction if count == 4 => self.in_place(target, count, &[3, 1]),
+            Results::InPlace | Results::PartialReduction => self.in_place(target, count, &[]),
         };
         self.answers.insert(query, answer.clone());
         answer
     }
 
-    fn rewritten(&mut self, name: &str, target: &[GroupId], count: usize) -> Vec<Vec<GroupId>> {
+    /// The groups for `count` results that stand where `target` stood. `nesting` lists those of them that hold each
+    /// other, from the outside in.
+    fn in_place(&mut self, target: &[GroupId], count: usize, nesting: &[usize]) -> Vec<Vec<GroupId>> {
         let mut around = Vec::new();
-        let mut pending = if let [only] = target { vec![*only] } else { Vec::new() };
-        while let Some(Group { part_of, inside }) = pending.pop().map(|group| &self.groups[group]) {
-            around.extend(inside.iter().cloned());
-            pending.extend(if let [whole] = part_of[..] { Some(whole) } else { None });
+        let mut whole = target;
+        while let [only] = whole {
+            around.extend(self.groups[*only].inside.iter().cloned());
+            whole = &self.groups[*only].part_of;
         }
         let results: Vec<_> =
             (0..count).map(|_| self.fresh(Group { inside: around.clone(), ..Group::default() })).collect();
-        // Tiling returns the tiled op, then its loops from the outside in. For a reduction, the loop comes last.
-        let nesting: Vec<_> = match name {
-            "structured.tile_using_for" | "structured.tile_using_forall" | "structured.fuse" => {
-                (1..count).chain([0]).collect()
-            }
-            "structured.tile_reduction_using_for" | "structured.tile_reduction_using_forall" if count == 4 => {
-                vec![3, 1]
-            }
-            _ => Vec::new(),
-        };
         for &[outer, inner] in nesting.array_windows() {
             self.groups[results[inner][0]].inside.push(results[outer].clone());
         }
@@ -299,7 +300,11 @@ impl<'a> Checker<'a> {
 }
 
 impl Frame<'_> {
+    /// The groups that a handle points to. A parameter points to none.
     fn of(&self, handle: Value) -> Vec<GroupId> {
-        self.points_to.get(&handle).filter(|_| HandleKind::of(handle) != HandleKind::Param).cloned().unwrap_or_default()
+        if HandleKind::of(handle) == HandleKind::Param {
+            return Vec::new();
+        }
+        self.points_to.get(&handle).cloned().unwrap_or_default()
     }
 }

@@ -21,6 +21,7 @@ struct Stale {
     payload: Option<(OpName, Option<Place>)>,
 }
 
+/// The stale handles of one run of a schedule.
 #[derive(Clone)]
 pub(crate) struct Handles<'a> {
     names: Names<'a>,
@@ -57,7 +58,10 @@ impl<'a> Handles<'a> {
 
     /// Refuses a consumed handle that lists a payload twice: the second visit would find it gone.
     pub fn check_distinct(&self, step: Op, consumed: &[Value], state: &State) -> Result<(), Diagnostic> {
-        for handle in consumed.iter().filter(|_| !step.has(Trait::RepeatsHandles)) {
+        if consumed.is_empty() || step.has(Trait::RepeatsHandles) {
+            return Ok(());
+        }
+        for handle in consumed {
             let mut seen = FxHashSet::default();
             let place = match state.get(*handle).into_iter().find(|entity| !seen.insert(*entity)) {
                 Some(Entity::Op(op)) => op.place(),
@@ -69,6 +73,7 @@ impl<'a> Handles<'a> {
         Ok(())
     }
 
+    /// The error for a consumed handle that lists one payload twice.
     pub fn listed_twice(&self, step: Op, handle: Value) -> Diagnostic {
         let message = format!("{} is consumed here, but lists one payload twice", self.names.of(handle));
         Diagnostic::error(self.names.used_at(step, handle), message)
@@ -152,7 +157,7 @@ impl<'a> Handles<'a> {
     }
 
     fn remedy(&self, step: Op, handle: Value, stale: &Stale) -> String {
-        let Some(successor) = self.successor(step, handle).filter(|_| !stale.nested) else {
+        let Some(successor) = self.successor(step, handle) else {
             return "match the payload again after it is consumed, or move this use before that".to_owned();
         };
         let describe = |handle: Value| match self.pointed_to.get(&handle) {
@@ -169,8 +174,11 @@ impl<'a> Handles<'a> {
     fn successor(&self, step: Op, handle: Value) -> Option<Value> {
         let Some(stale) = self.stale.get(&handle) else { return Some(handle) };
         let visible = step.ancestor_in(stale.consumer.block()?).is_some_and(|user| user != stale.consumer);
+        if !visible || stale.nested {
+            return None;
+        }
         let mut results = stale.consumer.results();
-        results.retain(|result| visible && !stale.nested && HandleKind::of(*result) == HandleKind::of(handle));
+        results.retain(|result| HandleKind::of(*result) == HandleKind::of(handle));
         let old_name = stale.payload.as_ref().map(|(name, _)| name);
         let same_op = results.iter().find(|result| old_name.is_some() && self.pointed_to.get(result) == old_name);
         self.successor(step, *same_op.or(results.first())?)

@@ -1,9 +1,9 @@
 //! A payload with its schedule: loading the files, finding the entry point, and applying it.
 
 use crate::describe::Step;
-use crate::legality::{Findings, invalid_result};
+use crate::legality::Findings;
 use crate::names::Names;
-use crate::walk::{self, Bindings, Observer};
+use crate::walk::{self, Bindings, Checks, Observer, invalid_result};
 use sched_ir::state::Entity;
 use sched_ir::{
     Attr, Diagnostic, Dim, InputFile, Module, Op, Place, Source, Trait, Type, UP_TO, allow_unregistered_dialects, ops,
@@ -17,17 +17,6 @@ pub const DIMS: &str = "sched.dims";
 /// The attribute of a schedule's module that names the function which it was made for.
 pub const FUNCTION: &str = "sched.function";
 const TARGET_TAG: &str = "transform.target_tag";
-
-/// How much is checked while a schedule is applied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Checks {
-    /// Only that no stale handle is used, as `mlir-opt` does.
-    Handles,
-    /// Also that each rewrite is legal. One that cannot be proved legal is refused.
-    Static,
-    /// The same, but what cannot be proved is left to the caller, who runs the payload.
-    Run,
-}
 
 /// The files of a payload and its schedule, and how to read them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,9 +37,9 @@ pub struct Program {
     pub trailing_arguments: Vec<String>,
     /// How much is checked.
     pub checks: Checks,
-    /// The function to compile. Without one, that which the schedule records, or else the one that computes.
+    /// The function to compile. The default is the one that the schedule records, or else the one that computes.
     pub function: Option<String>,
-    /// The ranges of dynamic sizes. Those that the schedule records stand in for any that are missing.
+    /// The ranges of dynamic sizes. The ranges that the schedule records stand in for any that are missing.
     pub dims: Vec<Dim>,
     /// A file for each argument to run the payload on. Without any, random values are used.
     pub inputs: Vec<InputFile>,
@@ -110,10 +99,15 @@ impl Program {
     /// The program for each run of sizes, with its [`UP_TO`], smallest first. The last is for all that remain.
     pub fn variants(&self) -> Result<Vec<(Program, i64)>, Diagnostic> {
         let (_module, entry) = self.parse_schedule()?;
-        let home = entry.filter(|_| self.entry_point == DEFAULT_ENTRY_POINT).and_then(Op::block);
-        let variant =
-            |op: Op| Some((Program { entry_point: op.symbol_name()?.to_owned(), ..self.clone() }, op.int(UP_TO)?));
-        let mut variants: Vec<_> = home.into_iter().flat_map(|home| home.ops()).filter_map(variant).collect();
+        let mut variants = Vec::new();
+        if self.entry_point == DEFAULT_ENTRY_POINT
+            && let Some(home) = entry.and_then(Op::block)
+        {
+            for sequence in home.ops() {
+                let (Some(name), Some(most)) = (sequence.symbol_name(), sequence.int(UP_TO)) else { continue };
+                variants.push((Program { entry_point: name.to_owned(), ..self.clone() }, most));
+            }
+        }
         variants.sort_by_key(|(_, most)| *most);
         variants.push((self.clone(), i64::MAX));
         Ok(variants)
@@ -155,8 +149,10 @@ impl Program {
     /// The entry point with the libraries merged in beside it, and the modules that hold it. A schedule in the
     /// payload's file is looked for in `payload`, if that is given.
     pub fn load_schedule(&self, payload: Option<&Module>) -> Result<(Vec<Module>, Op), Diagnostic> {
-        let own_file = self.schedule.as_ref().or(payload.is_none().then_some(&self.payload));
-        let schedule = own_file.map(Module::parse).transpose()?;
+        let schedule = match (&self.schedule, payload) {
+            (None, Some(_)) => None,
+            _ => Some(Module::parse(self.schedule_file())?),
+        };
         let libraries = self.libraries.iter().map(Module::parse).collect::<Result<Vec<_>, _>>()?;
         let own = schedule.as_ref().or(payload).expect("one of the two holds the schedule");
         let found = [own].into_iter().chain(&libraries).find_map(|module| self.entry_in(module.op()));
@@ -173,11 +169,11 @@ impl Program {
     fn walk(&self, payload: &Module, observer: &mut dyn Observer) -> Result<Findings, Diagnostic> {
         let (_schedules, entry) = self.load_schedule(Some(payload))?;
         let root = self.root(payload)?;
-        let trailing = self.trailing_arguments.iter().map(|argument| {
-            bind(argument, root)
-                .ok_or_else(|| entry.error(format!("`{argument}` is not a list of numbers like `#1;2`")))
-        });
-        let arguments = [Ok(vec![Entity::Op(root)])].into_iter().chain(trailing).collect::<Result<Bindings, _>>()?;
+        let mut arguments: Bindings = vec![vec![Entity::Op(root)]];
+        for argument in &self.trailing_arguments {
+            let malformed = || entry.error(format!("`{argument}` is not a list of numbers like `#1;2`"));
+            arguments.push(bind(argument, root).ok_or_else(malformed)?);
+        }
         walk::run(entry, arguments, self.checks, Names(&self.sources()), observer)
     }
 
@@ -238,13 +234,12 @@ struct FirstInvalid(Option<Diagnostic>);
 
 impl Observer for FirstInvalid {
     fn after(&mut self, step: Step, _: Option<&Diagnostic>) -> ControlFlow<()> {
+        if !step.op.has(Trait::Rewrites) {
+            return ControlFlow::Continue(());
+        }
         let module = step.root.ancestors().last().unwrap_or(step.root);
-        self.0 = step
-            .op
-            .has(Trait::Rewrites)
-            .then(|| module.verify().err())
-            .flatten()
-            .map(|cause| invalid_result(step.op, cause));
-        if self.0.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        let Err(cause) = module.verify() else { return ControlFlow::Continue(()) };
+        self.0 = Some(invalid_result(step.op, cause));
+        ControlFlow::Break(())
     }
 }

@@ -32,6 +32,7 @@ pub use analysis::numbers::{Numbers, bounding_values};
 pub use analysis::prover::Prover;
 pub use analysis::ranges::{Dim, SizeRule};
 pub use analysis::sizes::{Assumption, Sizes};
+pub use analysis::tiling::{axis_of_loop, tile_may_misread, tileable_indices};
 pub use analysis::transfers::VectorAccess;
 pub use analysis::work::{callees, is_work, reached_from, unneeded_ops};
 pub use analysis::{body, facts, libm, memory};

@@ -173,7 +173,7 @@ fn a_step_that_runs_out_of_memory_is_an_error_at_its_line() {
 
 #[test]
 fn the_manual_lists_every_op_that_is_checked() {
-    let [table, manual] = ["interpreter/src/legality/table.rs", "docs/checks.md"]
+    let [table, manual] = ["interpreter/src/table/rows.rs", "docs/checks.md"]
         .map(|file| std::fs::read_to_string(repository(file)).unwrap());
     let ops: Vec<_> = table.split("checked(\"").skip(1).filter_map(|row| row.split('"').next()).collect();
     let missing: Vec<_> =

@@ -37,7 +37,10 @@ fn assert_same_ir(sandbox: &Sandbox, folder: &str, arguments: &[&str]) {
         sandbox.write("ir.mlir", text);
         sandbox.mlir_opt(&["ir.mlir", "--canonicalize", "--cse"]).succeeds()
     };
-    let exported = canonical(sandbox.mlir_opt(&[&[&*payload], arguments].concat()).succeeds());
+    let arguments = [&[&*payload], arguments].concat();
+    let calls_own_pass = sandbox.read(&schedule).contains("apply_registered_pass \"sched-");
+    let stock = if calls_own_pass { sandbox.mlir_opt_with_plugin(&arguments) } else { sandbox.mlir_opt(&arguments) };
+    let exported = canonical(stock.succeeds());
     assert_eq!(exported, canonical(sandbox.sched(&["apply", &schedule, &payload]).succeeds()), "{folder}");
 }
 
@@ -58,7 +61,8 @@ fn one_pass_applies_each_winner_and_every_exported_op() {
     assert!(!sandbox.read("the pass/MyPassPass.cpp").contains("transform."));
     let run = |program: &str, arguments: &[&str]| Ran::from(sandbox.command(program, arguments).output().unwrap());
     let mlir = format!("-DMLIR_DIR={PREFIX}/lib/cmake/mlir");
-    run("cmake", &["-S", "the pass", "-B", "build", &mlir, "-DCMAKE_CXX_FLAGS=-Wall -Werror"]).succeeds();
+    let own_plugin = format!("-DSCHED_PLUGIN={}", sandbox.sched(&["plugin"]).succeeds().trim());
+    run("cmake", &["-S", "the pass", "-B", "build", &mlir, &own_plugin, "-DCMAKE_CXX_FLAGS=-Wall -Werror"]).succeeds();
     run("cmake", &["--build", "build"]).succeeds();
     run("ctest", &["--test-dir", "build", "--no-tests=error"]).succeeds();
     let (plugin, pipeline) = ("--load-pass-plugin=build/MyPassPlugin.so", "--pass-pipeline=builtin.module(my-pass)");

@@ -1,28 +1,32 @@
 //! Several schedules as one transform library, whose entry point gives each function the one that was made for it.
 
+use super::attributes::own_attributes;
+use super::case::Case;
 use super::text::Identifiers;
-use super::{Case, structure};
 use sched_ir::{Attr, Diagnostic, Module, Op, Quoted, Source, ops};
 
 /// The text of the library.
 pub fn transform_library(cases: &[Case]) -> Result<String, Diagnostic> {
-    let (mut identifiers, mut sequences, mut kinds) = (Identifiers::default(), String::new(), Vec::new());
-    for case in cases {
-        let ([before, _], name) = (case.payloads()?, identifiers.fresh(case.function));
-        let (_schedules, entry) = case.load_schedule()?;
-        let function = case.function_in(&before)?;
-        sequences += &(structure_check(&name, function) + &renamed(entry, &name, case.function));
-        kinds.push((name, structure_check("", function), case.function));
-    }
-    // Of the schedules for one structure, that for a function's own name comes first.
+    let mut identifiers = Identifiers::default();
+    let (mut sequences, mut matchers) = (String::new(), String::new());
     let (mut by_name, mut by_structure) = (Vec::new(), Vec::new());
-    for (position, (name, structure, function)) in kinds.iter().enumerate() {
-        let (matcher_name, named, choices) = match kinds[..position].iter().any(|(_, other, _)| other == structure) {
-            true => (format!("match_{name}_by_name"), Some(*function), &mut by_name),
-            false => (format!("match_{name}"), None, &mut by_structure),
-        };
-        sequences += &matcher(&matcher_name, name, named);
-        choices.push(format!("      @{matcher_name} -> @schedule_{name}"));
+    let mut structures = Vec::new();
+    for case in cases {
+        let [before, _] = case.payloads()?;
+        let name = identifiers.fresh(case.function);
+        let (_schedules, entry) = case.load_schedule()?;
+        let structure = op_counts(case.function_in(&before)?);
+        sequences += &counting(&format!("has_structure_of_{name}"), &structure);
+        sequences += &renamed(entry, &name, case.function);
+        // The first schedule for a structure takes any function. A later one takes only its own, and is tried first.
+        if structures.contains(&structure) {
+            matchers += &matcher(&format!("match_{name}_by_name"), &name, Some(case.function));
+            by_name.push(format!("      @match_{name}_by_name -> @schedule_{name}"));
+        } else {
+            matchers += &matcher(&format!("match_{name}"), &name, None);
+            by_structure.push(format!("      @match_{name} -> @schedule_{name}"));
+            structures.push(structure);
+        }
     }
     let choices = [by_name, by_structure].concat().join(",\n");
     let text = format!(
@@ -30,7 +34,7 @@ pub fn transform_library(cases: &[Case]) -> Result<String, Diagnostic> {
 !op = !transform.any_op
 !count = !transform.param<i64>
 module attributes {{transform.with_named_sequence}} {{
-{sequences}  // Fails unless a handle has this many ops.
+{sequences}{matchers}  // Fails unless a handle has this many ops.
   transform.named_sequence @expect(%ops: !op {{transform.readonly}}, %wanted: !count {{transform.readonly}}) {{
     %found = transform.num_associations %ops : (!op) -> !count
     transform.match.param.cmpi eq %found, %wanted : !count
@@ -65,30 +69,37 @@ fn matcher(matcher: &str, case: &str, named: Option<&str>) -> String {
     text + &named.map_or_default(name_check)
 }
 
-/// A sequence that fails unless a function has the type of `function`, and as many ops of each kind.
-fn structure_check(name: &str, function: Op) -> String {
-    let mut kinds: Vec<(String, usize)> = Vec::new();
-    for op in structure::ops_of(function) {
-        let mut attrs = structure::attributes_of(op);
-        attrs.retain(|(name, _)| op != function || *name == "function_type");
-        let attrs: Vec<_> = attrs.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-        let attrs = if attrs.is_empty() { String::new() } else { format!(" attributes{{{}}}", attrs.join(", ")) };
-        let ty = if let [result] = op.results()[..] {
-            format!(" filter_result_type = {}", result.ty())
-        } else {
-            String::new()
-        };
-        let kind = format!("ops{{[{}]}}{attrs}{ty}", Quoted(&op.name()));
-        match kinds.iter_mut().find(|(known, _)| *known == kind) {
+/// The structure of a function, as searches by `transform.structured.match`, each with how many ops it finds.
+fn op_counts(function: Op) -> Vec<(String, usize)> {
+    let mut counts: Vec<(String, usize)> = Vec::new();
+    // A schedule does not depend on the values of constants, nor on how many empty tensors there are.
+    for op in function.walk().into_iter().filter(|op| !matches!(op.name(), ops::ARITH_CONSTANT | ops::TENSOR_EMPTY)) {
+        let search = search_for(op, op == function);
+        match counts.iter_mut().find(|(known, _)| *known == search) {
             Some((_, count)) => *count += 1,
-            None => kinds.push((kind, 1)),
+            None => counts.push((search, 1)),
         }
     }
-    kinds.push((
-        "interface{LinalgOp}".to_owned(),
-        function.walk().into_iter().filter(|op| op.structure().is_some()).count(),
-    ));
-    counting(&format!("has_structure_of_{name}"), &kinds)
+    let structured = function.walk().into_iter().filter(|op| op.structure().is_some()).count();
+    counts.push(("interface{LinalgOp}".to_owned(), structured));
+    counts
+}
+
+/// The search that finds ops with the name, the attributes and the result type of `op`. Of a function, only the type counts.
+fn search_for(op: Op, is_function: bool) -> String {
+    let mut search = format!("ops{{[{}]}}", Quoted(&op.name()));
+    let mut attrs = own_attributes(op);
+    if is_function {
+        attrs.retain(|(name, _)| *name == "function_type");
+    }
+    if !attrs.is_empty() {
+        let attrs: Vec<_> = attrs.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        search += &format!(" attributes{{{}}}", attrs.join(", "));
+    }
+    if let [result] = op.results()[..] {
+        search += &format!(" filter_result_type = {}", result.ty());
+    }
+    search
 }
 
 /// A sequence that fails unless each search finds that many ops.
@@ -113,16 +124,19 @@ fn renamed(entry: Op, name: &str, function: &str) -> String {
     let new_name =
         |old: &str| if Some(old) == main { format!("schedule_{name}") } else { format!("schedule_{name}.{old}") };
     let symbol = |attr: Attr| attr.as_str().map(|old| Attr::symbol(&new_name(old)));
+    let symbols = |attr: Attr| match attr.as_list() {
+        Some(all) => Some(Attr::array(&all.into_iter().map(symbol).collect::<Option<Vec<_>>>()?)),
+        None => symbol(attr),
+    };
     for op in home.walk().into_iter().filter(|op| op.dialect() == "transform") {
         for attribute in ["target", "matcher", "matchers", "actions"] {
-            let list =
-                |all: Vec<Attr>| all.into_iter().map(symbol).collect::<Option<Vec<_>>>().map(|all| Attr::array(&all));
-            op.attr(attribute)
-                .and_then(|old| old.as_list().map_or_else(|| symbol(old), list))
-                .into_iter()
-                .for_each(|new| op.set_attr(attribute, new));
+            if let Some(new) = op.attr(attribute).and_then(symbols) {
+                op.set_attr(attribute, new);
+            }
         }
-        op.symbol_name().into_iter().for_each(|old| op.set_attr("sym_name", Attr::string(&new_name(old))));
+        if let Some(old) = op.symbol_name() {
+            op.set_attr("sym_name", Attr::string(&new_name(old)));
+        }
         if op.attr("op_attrs").is_some_and(|attrs| attrs.entries() == [("sym_name", Attr::string(function))]) {
             op.remove_attr("op_attrs");
         }

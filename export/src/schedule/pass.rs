@@ -1,12 +1,16 @@
 //! The files of an exported pass.
 
-use super::body::{Members, PassOption, Writer};
+use super::case::Case;
+use super::support;
 use super::text::{comment, literal, upper_camel, words};
-use super::{Case, structure, support};
+use super::writer::{Members, PassOption, Writer};
 use sched_interpreter::{Names, Template};
-use sched_ir::{Diagnostic, Op, Place, ops};
+use sched_ir::{Builder, Diagnostic, Module, Op, Place, load_dialects, ops};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
+const PASS_FORM: &str = include_str!("files/Pass.cpp.in");
+/// The header and the class of each dialect whose ops a schedule may make.
 const DIALECTS: [(&str, &str); 11] = [
     ("Affine/IR/AffineOps.h", "affine::AffineDialect"),
     ("Arith/IR/Arith.h", "arith::ArithDialect"),
@@ -30,11 +34,11 @@ pub struct PassFiles {
     pub files: Vec<(String, String)>,
     /// What the files and the C++ names begin with.
     pub stem: String,
-    /// Its name in a pass pipeline.
+    /// The name of the pass in a pipeline.
     pub name: String,
     /// The function of each case.
     pub functions: Vec<String>,
-    /// The sizes that its user can change.
+    /// The sizes that a user of the pass can change.
     pub options: Vec<PassOption>,
 }
 
@@ -64,81 +68,90 @@ fn pass_name(cases: &[Case], chosen: Option<&str>) -> Result<String, Diagnostic>
 /// A pass that gives each function with the structure of a case that case's schedule.
 pub fn cpp_pass(cases: &[Case], name: Option<&str>) -> Result<PassFiles, Diagnostic> {
     let name = pass_name(cases, name)?;
-    let (stem, mut members) = (upper_camel(&name), Members::default());
-    let (mut structures, mut entries, mut tests) = (String::new(), String::new(), Vec::new());
+    let stem = upper_camel(&name);
+    let mut members = Members::default();
+    let (mut originals, mut entries, mut tests) = (String::new(), String::new(), Vec::new());
     for case in cases {
         let [before, after] = case.payloads()?;
         let (sources, template) = (case.program.sources(), Template::read(case.program, false)?);
         let (_schedules, entry) = case.load_schedule()?;
         let prefix = if cases.len() > 1 { case.function } else { "" };
         let function = Writer::new(&mut members, Names(&sources), &template, prefix).sequence(entry, case.function)?;
-        let table = members.identifiers.fresh(&format!("structureOf{}", upper_camel(case.function)));
-        let lines: String = structure::describe(case.function_in(&before)?)
-            .iter()
-            .map(|line| format!("    {},\n", literal(line)))
-            .collect();
-        structures += &format!(
-            "{}\nconst char *const {table}[] = {{\n{lines}}};\n\n",
-            comment(&format!("@{} before its schedule.", case.function))
-        );
+        let original = members.identifiers.fresh(&format!("textOf{}", upper_camel(case.function)));
+        originals += &original_text(case, &before, &original)?;
         entries += &format!(
-            "        {{{}, {table}, [&](const Handle &root) {{ {function}(root); }}}},\n",
+            "        {{{}, {original}, [&](const Handle &root) {{ {function}(root); }}}},\n",
             literal(case.function)
         );
         tests.push(format!("{}\n{before}", expectations(case.function_in(&after)?)));
     }
-    let option = |PassOption { member, flag, knob, default }: &PassOption| {
-        format!(
-            "  Option<int64_t> {member}{{\n      *this, \"{flag}\", llvm::cl::desc({}), llvm::cl::init({default})}};\n",
-            literal(&format!("The schedule's {knob}"))
-        )
-    };
+    let functions = members.functions.join("\n");
+    let (step_includes, steps) = support::needed_by(&[&functions, PASS_FORM].concat());
+    let mut includes: BTreeSet<_> = step_includes.into_iter().map(str::to_owned).collect();
+    includes.extend(DIALECTS.map(|(header, _)| format!("#include \"mlir/Dialect/{header}\"")));
+    let if_plugin = |text: &str| if members.needs_sched_plugin { text.to_owned() } else { String::new() };
     let fields = [
-        ("STRUCTURES", structures),
+        ("NAME", name.clone()),
+        ("STEM", stem.clone()),
+        ("GUARD", stem.to_uppercase()),
+        ("INCLUDES", Vec::from_iter(includes).join("\n")),
+        ("STEPS", steps),
+        ("ORIGINALS", originals),
         ("CASES", entries),
-        ("OPTIONS", members.options.iter().map(option).collect()),
-        ("FUNCTIONS", members.functions.join("\n")),
+        ("OPTIONS", members.options.iter().map(declaration).collect()),
+        ("FUNCTIONS", functions),
         ("SIZES", members.options.iter().map(|option| format!("\n        &{},", option.member)).collect()),
         ("DIALECTS", DIALECTS.map(|(_, dialect)| dialect).join(",\n                    ")),
         ("TESTS", tests.join("\n// -----\n\n")),
+        ("FIND_SCHED_PLUGIN", if_plugin(include_str!("files/sched_plugin.cmake"))),
+        ("LOAD_SCHED_PLUGIN", if_plugin(r#" --load-pass-plugin="$3""#)),
+        ("SCHED_PLUGIN", if_plugin(r#" "${SCHED_PLUGIN}""#)),
     ];
-    let used: String =
-        fields.iter().take(4).map(|(_, text)| &**text).chain([include_str!("files/Pass.cpp.in")]).collect();
-    let (includes, steps) = support::needed_by(&used);
-    let dialects = DIALECTS.map(|(header, _)| format!("#include \"mlir/Dialect/{header}\""));
-    let includes =
-        std::collections::BTreeSet::from_iter(includes.into_iter().chain(dialects.iter().map(String::as_str)));
-    let more = [
-        ("INCLUDES", Vec::from_iter(includes).join("\n")),
-        ("STEPS", steps),
-        ("NAME", name.to_owned()),
-        ("STEM", stem.clone()),
-        ("GUARD", stem.to_uppercase()),
-    ];
-    // One pass over each form, so that nothing which is filled in is taken for a field.
-    let fill = |form: &str| {
-        let value =
-            |field: &str| fields.iter().chain(&more).find(|(known, _)| *known == field).map(|(_, text)| text.clone());
-        form.split('@')
-            .enumerate()
-            .map(|(at, part)| if at % 2 == 1 { value(part).expect("the form names a field") } else { part.to_owned() })
-            .collect()
-    };
-    let files = [
-        (format!("{stem}Pass.cpp"), include_str!("files/Pass.cpp.in")),
+    let forms = [
+        (format!("{stem}Pass.cpp"), PASS_FORM),
         (format!("{stem}Pass.h"), include_str!("files/Pass.h.in")),
         ("Plugin.cpp".to_owned(), include_str!("files/Plugin.cpp.in")),
         ("CMakeLists.txt".to_owned(), include_str!("files/CMakeLists.txt.in")),
         ("test.mlir".to_owned(), include_str!("files/test.mlir.in")),
     ];
+    let files = forms.map(|(file, form)| (file, fill(form, &fields))).into();
     let functions = cases.iter().map(|case| case.function.to_owned()).collect();
-    Ok(PassFiles {
-        files: files.map(|(file, form)| (file, fill(form))).into(),
-        stem,
-        name,
-        functions,
-        options: members.options,
-    })
+    Ok(PassFiles { files, stem, name, functions, options: members.options })
+}
+
+/// A form with each `@FIELD@` filled in. It is read once, so nothing that is filled in is taken for a field.
+fn fill(form: &str, fields: &[(&str, String)]) -> String {
+    let value = |field: &str| &fields.iter().find(|(known, _)| *known == field).expect("the form names a field").1;
+    let mut text = String::new();
+    for (position, part) in form.split('@').enumerate() {
+        text += if position % 2 == 1 { value(part) } else { part };
+    }
+    text
+}
+
+/// The definition of a C++ array called `identifier`, with the lines of the function that a schedule was made for.
+/// The pass compares other functions with that one. Weights play no part in this, so they become empty tensors.
+fn original_text(case: &Case, payload: &Module, identifier: &str) -> Result<String, Diagnostic> {
+    let copy = payload.clone();
+    let function = case.function_in(&copy)?;
+    load_dialects(&["tensor"]);
+    for constant in function.find_all(ops::ARITH_CONSTANT) {
+        let ty = constant.result(0).ty();
+        if ty.is_tensor() {
+            constant.replace_with(&[Builder::before(constant).value(ops::TENSOR_EMPTY, &[], ty, &[])]);
+        }
+    }
+    let title = comment(&format!("@{} before its schedule, without its weights.", case.function));
+    let lines: String = function.print_alone().lines().map(|line| format!("    {},\n", literal(line))).collect();
+    Ok(format!("{title}\nconst char *const {identifier}[] = {{\n{lines}}};\n\n"))
+}
+
+/// The declaration of an option, as a member of the pass.
+fn declaration(PassOption { member, flag, knob, default }: &PassOption) -> String {
+    let description = literal(&format!("The schedule's {knob}"));
+    format!(
+        "  Option<int64_t> {member}{{\n      *this, \"{flag}\", llvm::cl::desc({description}), llvm::cl::init({default})}};\n"
+    )
 }
 
 /// FileCheck's lines for the loops of a scheduled function and the work in them.

@@ -1,6 +1,6 @@
 //! Rewrites that replace an op by another which is meant to compute the same.
 
-use super::{Case, Verdict};
+use super::case::{Case, Verdict};
 use sched_ir::body::{formulas, indexed_formulas};
 use sched_ir::{Attr, Op};
 
@@ -25,7 +25,7 @@ fn compare(case: &mut Case, describe: impl Fn(Op) -> Option<Vec<String>> + 'stat
 /// The new op is built from scratch, and loses what was special about the old one's arithmetic.
 ///
 ///     transpose_matmul %matmul    // linalg.matmul {cast = #linalg.type_fn<cast_unsigned>}
-pub(super) fn same_body(case: &mut Case) -> Verdict {
+pub(crate) fn same_body(case: &mut Case) -> Verdict {
     compare(case, |op| {
         let structure = op.structure()?;
         // The operands may have been swapped or reshaped.
@@ -42,13 +42,13 @@ pub(super) fn same_body(case: &mut Case) -> Verdict {
 /// MLIR picks a named op by the look of the body, and overlooks casts, further ops and transposed maps.
 ///
 ///     specialize %generic    // yields acc + negf(a) * b
-pub(super) fn same_computation(case: &mut Case) -> Verdict {
+pub(crate) fn same_computation(case: &mut Case) -> Verdict {
     let operands = case.target.operands();
     compare(case, move |op| Some(indexed_formulas(op, &op.structure()?, &operands)))
 }
 
 /// All loops become one, which needs every operand to hold its elements in the order of the loops.
-pub(super) fn flatten(case: &mut Case) -> Verdict {
+pub(crate) fn flatten(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure().filter(|structure| structure.reductions.len() > 1) else {
         return Ok(());
     };
@@ -64,23 +64,23 @@ pub(super) fn flatten(case: &mut Case) -> Verdict {
     }
 }
 
-pub(super) fn replace(case: &mut Case) -> Verdict {
+pub(crate) fn replace(case: &mut Case) -> Verdict {
     case.asserts("puts the author's own op in the payload");
     Ok(())
 }
 
-pub(super) fn winograd(case: &mut Case) -> Verdict {
+pub(crate) fn winograd(case: &mut Case) -> Verdict {
     case.asserts("chooses an algorithm that rounds differently");
     Ok(())
 }
 
-pub(super) fn take_bounds(case: &mut Case) -> Verdict {
+pub(crate) fn take_bounds(case: &mut Case) -> Verdict {
     case.asserts("takes bounds for granted");
     Ok(())
 }
 
 /// A name with a dot is a tag of some tool. Any other may be an attribute that says what the op computes.
-pub(super) fn annotate(case: &mut Case) -> Verdict {
+pub(crate) fn annotate(case: &mut Case) -> Verdict {
     /// Those that an op may do without.
     const OPTIONAL: [&str; 9] = [
         "cast",

@@ -1,6 +1,6 @@
 //! Rewrites that allocate, free or hold on to buffers.
 
-use super::{Case, Verdict};
+use super::case::{Case, Verdict};
 use sched_ir::memory::{Access, accesses};
 use sched_ir::{Op, Value, ops};
 
@@ -37,7 +37,7 @@ fn escape(value: Value) -> Option<Op> {
 /// The buffer is freed at the end of the block, or with the function's stack, while its tensor lives on.
 ///
 ///     bufferize_to_allocation %matmul {emit_dealloc}    // return %matmul
-pub(super) fn to_allocation(case: &mut Case) -> Verdict {
+pub(crate) fn to_allocation(case: &mut Case) -> Verdict {
     let on_stack = case.step.text("alloc_op") == Some(ops::MEMREF_ALLOCA.as_str());
     let Some(exit) = case.target.results().into_iter().filter(|result| result.ty().is_tensor()).find_map(escape) else {
         return Ok(());
@@ -56,7 +56,7 @@ pub(super) fn to_allocation(case: &mut Case) -> Verdict {
 }
 
 /// MLIR pairs a read and a write at the same indices whatever their masks, and then carries whole vectors.
-pub(super) fn hoist_transfers(case: &mut Case) -> Verdict {
+pub(crate) fn hoist_transfers(case: &mut Case) -> Verdict {
     for write in
         case.target.find_all(ops::VECTOR_TRANSFER_WRITE).into_iter().filter(|write| write.operand(1).ty().is_memref())
     {
@@ -84,7 +84,7 @@ pub(super) fn hoist_transfers(case: &mut Case) -> Verdict {
 }
 
 /// Each iteration gets another part of the buffer, and no longer sees what the one before wrote.
-pub(super) fn multibuffer(case: &mut Case) -> Verdict {
+pub(crate) fn multibuffer(case: &mut Case) -> Verdict {
     case.at_least("the factor", &[case.step.int("factor")], 1)?;
     let (Some(buffer), Some(block)) = (case.target.results().first().copied(), case.target.block()) else {
         return Ok(());

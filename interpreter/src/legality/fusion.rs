@@ -1,7 +1,8 @@
 //! Moving producers into the loops of their users.
 
-use super::tiling::{self, Cut};
-use super::{Case, Verdict};
+use super::case::{Case, Verdict};
+use super::cut::{Cut, divided};
+use super::tiling;
 use sched_ir::body::reads_operand;
 use sched_ir::facts::{Facts, at_least};
 use sched_ir::{Mixed, Op, Structure, Trait, Value, ops};
@@ -22,9 +23,9 @@ fn cuts_for(structure: &Structure, result: usize, axes: &[Cut]) -> Vec<Cut> {
 /// The producer of an initial value runs again in every step of a reduction loop, and wipes the sum.
 ///
 ///     fuse %matmul tile_sizes [4, 4, 8]    // outs(%zeros), where %zeros = linalg.fill
-pub(super) fn fuse(case: &mut Case) -> Verdict {
-    let sizes = case.numbers("static_tile_sizes", &case.step.operand_group(1));
-    let order = case.numbers("static_tile_interchange", &case.step.operand_group(2));
+pub(crate) fn fuse(case: &mut Case) -> Verdict {
+    let sizes = case.numbers("static_tile_sizes");
+    let order = case.numbers("static_tile_interchange");
     case.at_least("a tile size", &sizes, 0)?;
     let cuts = Cut::sizes(&sizes);
     tiling::tile(case, &cuts, &order.into_iter().flatten().collect::<Vec<_>>(), case.flag("use_forall"))?;
@@ -42,7 +43,7 @@ pub(super) fn fuse(case: &mut Case) -> Verdict {
         let is_written = |dim| map.results.iter().any(|index| index.as_input() == Some(dim));
         let others: Vec<_> =
             (0..).zip(&cuts).map(|(dim, cut)| if is_written(dim) { Cut::Whole } else { *cut }).collect();
-        if let Some(dim) = tiling::divided(&structure, &others).first() {
+        if let Some(dim) = divided(&structure, &others).first() {
             let why = format!(
                 "the initial value would be fused into the reduction loop {dim}, and wipe the result in each step"
             );
@@ -79,7 +80,7 @@ fn producers_tile(case: &mut Case, user: Op, cuts: &[Cut], seen: &mut Vec<(Value
     Ok(())
 }
 
-pub(super) fn into_containing_op(case: &mut Case) -> Verdict {
+pub(crate) fn into_containing_op(case: &mut Case) -> Verdict {
     let (producer, [container]) = (case.target, &case.ops(1)[..]) else { return Ok(()) };
     if !producer.has(Trait::Pure) {
         case.unproved("the producer touches memory, and would do so in every iteration");

@@ -1,7 +1,7 @@
 //! Rewrites that copy or reorder the iterations of loops.
 
+use super::case::{Case, Verdict};
 use super::ranges::{is_loop, keep_remainder_empty};
-use super::{Case, Verdict};
 use rustc_hash::FxHashMap;
 use sched_ir::facts::{Facts, Form, above, at_least, equal};
 use sched_ir::memory::{Access, accesses};
@@ -80,7 +80,7 @@ fn keeps_dependences(
 }
 
 /// MLIR copies the body `factor` times even where the loop is shorter.
-pub(super) fn unroll(case: &mut Case) -> Verdict {
+pub(crate) fn unroll(case: &mut Case) -> Verdict {
     let factor = case.step.int("factor").unwrap_or(1);
     case.at_least("the factor", &[Some(factor)], 1)?;
     stays_small(case, factor)?;
@@ -90,7 +90,7 @@ pub(super) fn unroll(case: &mut Case) -> Verdict {
 /// Jammed iterations of the outer loop advance through the inner loops together.
 ///
 ///     for i { for j { a[i][j] += a[i - 1][j + 1] } }
-pub(super) fn unroll_and_jam(case: &mut Case) -> Verdict {
+pub(crate) fn unroll_and_jam(case: &mut Case) -> Verdict {
     let (outer, factor) = (case.target, case.step.int("factor").unwrap_or(1));
     case.at_least("the factor", &[Some(factor)], 1)?;
     let factor = outer.trip_count().map_or(factor, |count| factor.min(count.max(1)));
@@ -137,7 +137,7 @@ pub(super) fn unroll_and_jam(case: &mut Case) -> Verdict {
 /// The target moves to the source, and each of its iterations runs just before the source's.
 ///
 ///     for i { a[i] = ... };  for i { ... = a[i + 1] }
-pub(super) fn fuse_sibling(case: &mut Case) -> Verdict {
+pub(crate) fn fuse_sibling(case: &mut Case) -> Verdict {
     let (target, [source]) = (case.target, &case.ops(1)[..]) else { return Ok(()) };
     let alike = target != *source && target.name() == source.name() && target.block() == source.block();
     if !alike || target.loop_ranges().is_empty() || variables(target).len() != variables(*source).len() {
@@ -163,7 +163,7 @@ pub(super) fn fuse_sibling(case: &mut Case) -> Verdict {
 /// MLIR schedules each op by its operands alone, so a read of a later iteration can overtake a write.
 ///
 ///     for i { a[i + 1] = f(a[i]) }
-pub(super) fn pipeline(case: &mut Case) -> Verdict {
+pub(crate) fn pipeline(case: &mut Case) -> Verdict {
     let (interval, latency) =
         (case.step.int("iteration_interval").unwrap_or(1), case.step.int("read_latency").unwrap_or(10));
     case.at_least("`iteration_interval`", &[Some(interval)], 1)?;
@@ -210,7 +210,7 @@ pub(super) fn pipeline(case: &mut Case) -> Verdict {
     )
 }
 
-pub(super) fn take_assumed_branch(case: &mut Case) -> Verdict {
+pub(crate) fn take_assumed_branch(case: &mut Case) -> Verdict {
     case.asserts("takes a condition for granted");
     Ok(())
 }

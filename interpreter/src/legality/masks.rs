@@ -1,6 +1,6 @@
 //! The masks and strides of vector accesses, which many of MLIR's rewrites overlook.
 
-use super::{Case, Verdict};
+use super::case::{Case, Verdict};
 use sched_ir::{Op, Value, VectorAccess, ops};
 
 const USE_SELECT: &str = "write the mask as an `arith.select` between the old and the new lanes";
@@ -43,7 +43,7 @@ pub(super) fn survive_folding(case: &mut Case) -> Verdict {
 }
 
 /// Bufferization takes a write that spans a tensor to replace all of it, and so does not copy what its mask keeps.
-pub(super) fn survive_bufferization(case: &mut Case) -> Verdict {
+pub(crate) fn survive_bufferization(case: &mut Case) -> Verdict {
     let has_own_mask = |write: &VectorAccess| write.outermost() == write.op && write.may_skip_elements(&[]);
     let holds_data = |write: &VectorAccess| write.array.def_named(ops::TENSOR_EMPTY).is_none();
     let Some(write) = accesses_in(case.target).filter(spans_tensor).filter(holds_data).find(has_own_mask) else {
@@ -54,7 +54,7 @@ pub(super) fn survive_bufferization(case: &mut Case) -> Verdict {
 }
 
 /// Hoisting carries whole vectors around a loop, so lanes that a mask turns off are no longer reset in each iteration.
-pub(super) fn survive_hoisting(case: &mut Case) -> Verdict {
+pub(crate) fn survive_hoisting(case: &mut Case) -> Verdict {
     if accesses_in(case.target).any(|access| access.array.ty().is_tensor() && access.may_skip_elements(&[])) {
         case.unproved("a transfer in the loop has a mask, which hoisting ignores");
     }

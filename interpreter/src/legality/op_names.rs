@@ -1,6 +1,6 @@
 //! Names of payload ops that a schedule spells out.
 
-use super::Verdict;
+use super::case::Verdict;
 use rustc_hash::FxHashSet;
 use sched_ir::{Attr, Op, allows_unregistered_dialects, op_names_of, ops};
 use std::cell::RefCell;

@@ -1,7 +1,8 @@
 //! Rewrites that run an op on more elements than it has: pad, pack and promote.
 
+use super::case::{Case, Verdict};
+use super::cut::longest;
 use super::reductions::indices_survive;
-use super::{Case, Verdict};
 use sched_ir::body::{DIVISIONS, Known};
 use sched_ir::facts::{Facts, above, at_least};
 use sched_ir::{Attr, Op, Structure, Type, Value, body, ops};
@@ -112,12 +113,9 @@ fn reuses_written_padding(operand: Value) -> bool {
     origins.any(|origin| origin.def_named(ops::TENSOR_PAD).is_some())
 }
 
-pub(super) fn pad(case: &mut Case) -> Verdict {
+pub(crate) fn pad(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
-    let (dims, multiples) = (
-        case.step.ints("padding_dimensions").unwrap_or_default(),
-        case.numbers("static_pad_to_multiple_of", &case.step.operands()[1..]),
-    );
+    let (dims, multiples) = (case.optional_list("padding_dimensions"), case.numbers("static_pad_to_multiple_of"));
     case.positions("padding_dimensions", &dims, structure.reductions.len(), "loops")?;
     case.at_least("an entry of `pad_to_multiple_of`", &multiples, 1)?;
     for (position, dim) in dims.into_iter().map(|dim| dim as usize).enumerate() {
@@ -136,9 +134,9 @@ pub(super) fn pad(case: &mut Case) -> Verdict {
     Ok(())
 }
 
-pub(super) fn pad_tiling_interface(case: &mut Case) -> Verdict {
+pub(crate) fn pad_tiling_interface(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
-    let (sizes, count) = (case.numbers("static_padding_sizes", &case.step.operands()[1..]), structure.reductions.len());
+    let (sizes, count) = (case.numbers("static_padding_sizes"), structure.reductions.len());
     case.at_least("a padding size", &sizes, 0)?;
     if sizes.len() > count {
         return Err(case.illegal(
@@ -165,9 +163,9 @@ pub(super) fn pad_tiling_interface(case: &mut Case) -> Verdict {
 
 /// Packing pads with zeros and splits loops, but leaves the body as it is. Which loops `pack_greedily`
 /// packs is its own choice, so the packed op is what gets checked.
-pub(super) fn pack(case: &mut Case) -> Verdict {
+pub(crate) fn pack(case: &mut Case) -> Verdict {
     for name in ["static_packed_sizes", "static_matmul_packed_sizes"] {
-        case.at_least("a packed size", &case.numbers(name, &case.step.operands()[1..]), 0)?;
+        case.at_least("a packed size", &case.numbers(name), 0)?;
     }
     let earlier = case.target.operands();
     case.afterwards = Some(Box::new(move |case| {
@@ -201,7 +199,7 @@ pub(super) fn pack(case: &mut Case) -> Verdict {
     Ok(())
 }
 
-pub(super) fn pack_transpose(case: &mut Case) -> Verdict {
+pub(crate) fn pack_transpose(case: &mut Case) -> Verdict {
     let tiles = case.target.ints("inner_dims_pos").unwrap_or_default().len();
     let packed = case
         .target
@@ -210,18 +208,15 @@ pub(super) fn pack_transpose(case: &mut Case) -> Verdict {
         .filter(|_| tiles > 0)
         .map(|packed| packed.ty().shape().len());
     packed.map_or(Ok(()), |rank| {
-        case.permutation("outer_perm", &case.step.ints("outer_perm").unwrap_or_default(), rank - tiles, "outer axes")?;
-        case.permutation("inner_perm", &case.step.ints("inner_perm").unwrap_or_default(), tiles, "tile axes")
+        case.permutation("outer_perm", &case.optional_list("outer_perm"), rank - tiles, "outer axes")?;
+        case.permutation("inner_perm", &case.optional_list("inner_perm"), tiles, "tile axes")
     })
 }
 
 /// A full tile buffer is filled up with zeros, and the op then runs over all of it.
-pub(super) fn promote(case: &mut Case) -> Verdict {
+pub(crate) fn promote(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
-    let (promoted, flags) = (
-        case.step.ints("operands_to_promote").unwrap_or_default(),
-        case.step.ints("use_full_tile_buffers").unwrap_or_default(),
-    );
+    let (promoted, flags) = (case.optional_list("operands_to_promote"), case.optional_list("use_full_tile_buffers"));
     case.positions("operands_to_promote", &promoted, structure.operands.len(), "operands")?;
     if case.step.int("alignment").is_some_and(|alignment| alignment <= 0 || alignment.count_ones() != 1) {
         return Err(case.illegal("the alignment is not a power of two", "use one such as 64"));
@@ -233,9 +228,7 @@ pub(super) fn promote(case: &mut Case) -> Verdict {
     };
     let full: Vec<_> = (0..structure.operands.len()).map(is_full).collect();
     let exact = case.flag("use_original_subview_size") || case.step.attr("mapping").is_some();
-    for dim in
-        (0..structure.reductions.len()).filter(|dim| !exact && super::tiling::longest(&structure, *dim).is_some())
-    {
+    for dim in (0..structure.reductions.len()).filter(|dim| !exact && longest(&structure, *dim).is_some()) {
         let users: Vec<_> = (0..full.len()).filter(|position| structure.maps[*position].uses(dim)).collect();
         if !users.iter().any(|position| full[*position]) || !may_grow(&structure, dim, Some(1)) {
             continue;
@@ -254,17 +247,12 @@ pub(super) fn promote(case: &mut Case) -> Verdict {
 /// An accumulator that is hoisted with its pad is cut out of the padded tile at its offset in the whole tensor.
 ///
 ///     hoist_pad %pad_of_result by 1 loops    // out of the k loop, inside a loop over rows
-pub(super) fn hoist(case: &mut Case) -> Verdict {
+pub(crate) fn hoist(case: &mut Case) -> Verdict {
     let pad = case.target;
     if !pad.is(ops::TENSOR_PAD) {
         return Ok(());
     }
-    case.permutation(
-        "transpose",
-        &case.step.ints("transpose").unwrap_or_default(),
-        pad.result(0).ty().shape().len(),
-        "axes",
-    )?;
+    case.permutation("transpose", &case.optional_list("transpose"), pad.result(0).ty().shape().len(), "axes")?;
     let loops: Vec<_> = pad.ancestors().take_while(|op| op.is(ops::SCF_FOR)).collect();
     let Some(wanted) = case.step.int("num_loops") else { return Ok(()) };
     let Some(left) = usize::try_from(wanted).ok().and_then(|wanted| loops.get(..wanted)) else {

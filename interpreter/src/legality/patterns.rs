@@ -1,13 +1,14 @@
 //! Rewrites that run whatever they name: pattern sets, conversions and registered passes.
 
+use super::case::{Case, Verdict};
+use super::masks;
 use super::safe::{ACCESS_PASSES, ACCESS_PATTERNS, PASSES, PATTERNS, is_listed};
-use super::{Case, Verdict, masks};
 use sched_ir::{Op, Value, ops};
 
 /// `VectorTransferSplit::LinalgCopy`.
 const LINALG_COPY: i64 = 2;
 
-pub(super) fn apply(case: &mut Case) -> Verdict {
+pub(crate) fn apply(case: &mut Case) -> Verdict {
     masks::survive_folding(case)?;
     for patterns in case.step.body().map_or_default(|body| body.ops()) {
         let name = patterns.name().as_str().trim_prefix("transform.apply_patterns.");
@@ -22,11 +23,11 @@ pub(super) fn apply(case: &mut Case) -> Verdict {
 }
 
 /// Each conversion writes ops as the instructions that define them.
-pub(super) fn convert(case: &mut Case) -> Verdict {
+pub(crate) fn convert(case: &mut Case) -> Verdict {
     masks::doubt_irregular_accesses(case)
 }
 
-pub(super) fn run_pass(case: &mut Case) -> Verdict {
+pub(crate) fn run_pass(case: &mut Case) -> Verdict {
     let name = case.step.text("pass_name").unwrap_or_default();
     masks::survive_folding(case)?;
     if name == "one-shot-bufferize" {

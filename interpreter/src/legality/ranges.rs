@@ -1,6 +1,6 @@
 //! Rewrites that compute with the range of a loop. MLIR takes its end to lie at or after its start.
 
-use super::{Case, Verdict};
+use super::case::{Case, Verdict};
 use rustc_hash::FxHashSet;
 use sched_ir::facts::{Facts, above, at_least};
 use sched_ir::{Op, Prover, Value, ops};
@@ -76,7 +76,7 @@ pub(super) fn keep_remainder_empty(case: &mut Case) -> Verdict {
     refuse(case, reversal(op), "the loop's end can lie before its start, and its remainder would then still run")
 }
 
-pub(super) fn peel(case: &mut Case) -> Verdict {
+pub(crate) fn peel(case: &mut Case) -> Verdict {
     if !case.flag("peel_front") {
         return keep_remainder_empty(case);
     } else if !case.target.is(ops::SCF_FOR) || case.target.trip_count().is_some_and(|count| count > 0) {
@@ -96,7 +96,7 @@ pub(super) fn peel(case: &mut Case) -> Verdict {
 
 /// One loop takes the product of the trip counts, which is positive if two of them are negative. It also carries only
 /// the values of the innermost loop, so a use of what an outer one carries sees another value.
-pub(super) fn coalesce(case: &mut Case) -> Verdict {
+pub(crate) fn coalesce(case: &mut Case) -> Verdict {
     let only_inner_loop = |outer: &Op| {
         let inner: Vec<_> = outer.body()?.ops().into_iter().filter(|op| op.name() == outer.name()).collect();
         inner.as_array().map(|[only]| *only)

@@ -1,7 +1,8 @@
 //! Splitting a reduction into partial results.
 
-use super::tiling::{self, Cut};
-use super::{Case, Verdict};
+use super::case::{Case, Verdict};
+use super::cut::{Cut, divided};
+use super::tiling;
 use sched_ir::{Structure, body, ops};
 
 /// The first `linalg.index` on a loop that `is_moved` accepts makes the rewrite illegal.
@@ -17,7 +18,7 @@ pub(super) fn indices_survive(case: &Case, is_moved: impl Fn(usize) -> bool, ins
 
 /// Partial results can be combined only by an op that takes its terms in any order.
 fn combines_plainly(case: &Case, structure: &Structure) -> Verdict {
-    if (0..structure.maps.len() - structure.input_count).all(|output| body::combiner(case.target, output).is_some()) {
+    if tiling::is_plain_reduction(case.target, structure) {
         return Ok(());
     }
     let why = "the body does not end in one associative op on the accumulator, so partial results cannot be combined";
@@ -28,14 +29,14 @@ fn combines_plainly(case: &Case, structure: &Structure) -> Verdict {
 /// MLIR sizes the partial results as if only the reduction were cut, and leaves `linalg.index` as it is.
 ///
 ///     tile_reduction_using_for %sum by tile_sizes = [4, 8]    // loop 0 is parallel
-pub(super) fn tile(case: &mut Case) -> Verdict {
+pub(crate) fn tile(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
     let count = structure.reductions.len();
-    let [counts, sizes] = ["num_threads", "tile_sizes"]
-        .map(|name| case.step.ints(name).unwrap_or_default().into_iter().map(Some).collect::<Vec<_>>());
+    let [counts, sizes] =
+        ["num_threads", "tile_sizes"].map(|name| case.optional_list(name).into_iter().map(Some).collect::<Vec<_>>());
     case.at_least("a number of threads", &counts, 0)?;
     case.at_least("a tile size", &sizes, 0)?;
-    let mut named = case.step.ints("reduction_dims").unwrap_or_default();
+    let mut named = case.optional_list("reduction_dims");
     case.positions("reduction_dims", &named, count, "loops")?;
     if let Some(dim) = named.iter().find(|dim| !structure.reductions[**dim as usize]) {
         return Err(
@@ -53,7 +54,7 @@ pub(super) fn tile(case: &mut Case) -> Verdict {
         ));
     }
     combines_plainly(case, &structure)?;
-    let divided = tiling::divided(&structure, &cuts);
+    let divided = divided(&structure, &cuts);
     let threads = case.step.is(ops::TRANSFORM_STRUCTURED_TILE_REDUCTION_USING_FORALL);
     if let Some(dim) =
         divided.iter().find(|dim| !named.contains(&(**dim as i64)) && (threads || !structure.reductions[**dim]))
@@ -68,7 +69,7 @@ pub(super) fn tile(case: &mut Case) -> Verdict {
 /// One loop becomes two, and those after the new one are renumbered, but the body stays as it is.
 ///
 ///     split_reduction %weighted_sum {split_factor = 4}    // the body reads linalg.index 1
-pub(super) fn split(case: &mut Case) -> Verdict {
+pub(crate) fn split(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
     case.at_least("`split_factor`", &[case.step.int("split_factor")], 2)?;
     let inserted = case.step.int("insert_split_dimension").unwrap_or(0);

@@ -1,35 +1,6 @@
-//! The rewrites that cannot change a result, in groups that share a reason.
+//! The pattern sets and registered passes that cannot change a result, in groups that share a reason.
 //!
-//! A name that ends in `*` stands for all that begin so. Whatever is neither here nor checked is unproved.
-
-use sched_ir::Op;
-
-/// Transform ops that only find, compare or pass on handles and parameters, or that run other ops.
-const LOOKING: &str = "match.* structured.match sparse_tensor.match.* pdl_match irdl.collect_matching collect_matching \
-    get_* dlti.query cast merge_handles split_handle select replicate num_associations param.constant tune.* smt.* \
-    print debug.* verify yield sequence named_sequence include foreach foreach_match alternatives with_pdl_patterns";
-
-/// Transform ops, after `transform.`.
-pub(super) const OPS: &[&str] = &[
-    // They move or drop only ops without effects, by what each op declares of itself.
-    "apply_cse apply_dce apply_licm",
-    // The iterations of these loops are independent by definition, so any order or placement serves.
-    "loop.forall_to_for loop.forall_to_parallel loop.parallel_for_to_nested_fors gpu.map_forall_to_blocks \
-     gpu.map_nested_forall_to_threads structured.gpu.map_copy_to_threads",
-    // They move ops, unchanged and in their order, out of a region.
-    "loop.outline loop.promote_if_one_iteration",
-    // They replace an op by its definition.
-    "structured.generalize structured.convert_to_loops structured.decompose_interface structured.lower_pack \
-     structured.lower_unpack structured.rewrite_in_destination_passing_style structured.insert_slice_to_copy \
-     structured.linalg_copy_to_memref structured.decompose_winograd_op",
-    // They choose only where values are stored.
-    "structured.promote_tensor structured.eliminate_empty_tensors bufferization.eliminate_empty_tensors \
-     bufferization.empty_tensor_to_alloc_tensor bufferization.buffer_loop_hoisting",
-    // They make a buffer or a pad larger, and go on using the same part of it.
-    "memref.make_loop_independent tensor.make_loop_independent",
-    // It proves each bound that it removes.
-    "affine.simplify_min_max_affine_ops",
-];
+//! Any other is unproved. The transform ops that are safe say so in their rows of the table.
 
 /// Pattern sets, after `transform.apply_patterns.`. `masks` checks the folding that comes with each.
 pub(super) const PATTERNS: &[&str] = &[
@@ -83,15 +54,11 @@ pub(super) const PASSES: &[&str] = &[
      convert-ub-to-llvm",
 ];
 
-/// Like [`ACCESS_PATTERNS`], for passes.
+/// Passes that only restate which elements an access touches. That holds unless it has a mask or strides.
 pub(super) const ACCESS_PASSES: &[&str] =
     &["fold-memref-alias-ops fold-tensor-subset-ops convert-vector-to-scf convert-vector-to-llvm convert-to-llvm"];
 
+/// Whether `name` is one of the words in `groups`.
 pub(super) fn is_listed(groups: &[&str], name: &str) -> bool {
-    let matches = |entry: &str| entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start));
-    groups.iter().flat_map(|group| group.split_whitespace()).any(matches)
-}
-
-pub(super) fn only_looks(step: Op) -> bool {
-    is_listed(&[LOOKING], step.name().as_str().trim_prefix("transform."))
+    groups.iter().flat_map(|group| group.split_whitespace()).any(|entry| entry == name)
 }

@@ -1,94 +1,13 @@
 //! Cutting an op's loops into tiles, and reordering them.
+//!
+//! ```text
+//! linalg.matmul on 64 rows      becomes      scf.for %row = 0 to 64 step 8 { linalg.matmul on a slice of 8 rows }
+//! ```
 
-use super::{Case, Verdict};
-use sched_ir::facts::{Facts, Form, UNBOUNDED, above};
-use sched_ir::{AffineExpr, Mixed, Op, Structure, body, ops};
-
-/// How one loop of an op is cut.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cut {
-    Whole,
-    /// In tiles of this size.
-    Size(i64),
-    /// In this many tiles.
-    Parts(i64),
-    /// In two, at this index.
-    At(i64),
-    /// As a slice in the payload is: at this offset, and of this size.
-    Slice(Mixed, Mixed),
-    Unknown,
-}
-
-impl Cut {
-    pub fn sizes(sizes: &[Option<i64>]) -> Vec<Cut> {
-        sizes
-            .iter()
-            .map(|size| size.map_or(Cut::Unknown, |size| if size == 0 { Cut::Whole } else { Cut::Size(size) }))
-            .collect()
-    }
-
-    pub fn parts(counts: &[Option<i64>]) -> Vec<Cut> {
-        counts
-            .iter()
-            .map(|count| count.map_or(Cut::Unknown, |count| if count == 0 { Cut::Whole } else { Cut::Parts(count) }))
-            .collect()
-    }
-
-    /// Whether a loop of this trip count may end up in several tiles.
-    pub fn divides(self, can_exceed: impl FnOnce(i64) -> bool) -> bool {
-        let least = match self {
-            Cut::Whole | Cut::Parts(1) => return false,
-            Cut::Size(size) | Cut::At(size) => size,
-            Cut::Slice(_, size) => size.constant().unwrap_or(1),
-            Cut::Parts(_) | Cut::Unknown => 1,
-        };
-        can_exceed(least)
-    }
-
-    /// The start and the size of any one tile.
-    fn tile(self, facts: &mut Facts, extent: Form) -> (Form, Form) {
-        let size = match (self, extent.as_constant()) {
-            (Cut::Whole, _) => return (0.into(), extent),
-            (Cut::Slice(offset, size), _) => return (facts.mixed(offset), facts.mixed(size)),
-            (Cut::At(point), _) => {
-                // The first part ends at the point, and the second at the end of the loop.
-                let second = facts.below(2);
-                let start = second.clone() * point;
-                let end = facts.least(vec![extent, second * UNBOUNDED + point]);
-                return (start.clone(), end - start);
-            }
-            (Cut::Size(size), _) => size,
-            (Cut::Parts(count), Some(extent)) => (extent + count - 1) / count,
-            (Cut::Parts(_) | Cut::Unknown, _) => {
-                facts.inexact = true;
-                let start = facts.below(&extent);
-                return (start.clone(), facts.below(extent - start) + 1);
-            }
-        };
-        let start = facts.below(&extent) * size;
-        (start.clone(), facts.least(vec![size.into(), extent - start]))
-    }
-}
-
-/// The most that a loop of a structured op runs.
-pub(super) fn longest(structure: &Structure, dim: usize) -> Option<i64> {
-    let mut facts = Facts::default();
-    let extent = facts.extent(structure, dim);
-    facts.maximum(&extent)
-}
-
-fn can_exceed(structure: &Structure, dim: usize, size: i64) -> bool {
-    let mut facts = Facts::default();
-    let extent = facts.extent(structure, dim);
-    facts.allow([above(extent, size)])
-}
-
-/// The loops that may end up in several tiles.
-pub(super) fn divided(structure: &Structure, cuts: &[Cut]) -> Vec<usize> {
-    (0..cuts.len().min(structure.reductions.len()))
-        .filter(|dim| cuts[*dim].divides(|size| can_exceed(structure, *dim, size)))
-        .collect()
-}
+use super::case::{Case, Verdict};
+use super::cut::{Cut, can_exceed, divided};
+use sched_ir::facts::{Facts, above};
+use sched_ir::{AffineExpr, Op, Structure, body, ops, tile_may_misread};
 
 /// The number of loops that MLIR sees in an op that it can tile.
 fn loop_count(op: Op) -> Option<usize> {
@@ -100,36 +19,36 @@ fn loop_count(op: Op) -> Option<usize> {
     }
 }
 
-pub(super) fn using_for(case: &mut Case) -> Verdict {
-    let sizes = case.numbers("static_sizes", &case.step.operands()[1..]);
-    let scalable = case.step.attr("scalable_sizes").is_some_and(|flags| flags.to_string().contains("true"));
-    let cuts = Cut::sizes(&sizes).into_iter().map(|cut| if scalable && cut != Cut::Whole { Cut::Unknown } else { cut });
+pub(crate) fn using_for(case: &mut Case) -> Verdict {
+    let sizes = case.numbers("static_sizes");
     case.at_least("a tile size", &sizes, 0)?;
-    tile(case, &cuts.collect::<Vec<_>>(), &case.step.ints("interchange").unwrap_or_default(), false)
+    let mut cuts = Cut::sizes(&sizes);
+    let is_scalable = case.step.attr("scalable_sizes").is_some_and(|flags| flags.to_string().contains("true"));
+    if is_scalable {
+        cuts.iter_mut().filter(|cut| **cut != Cut::Whole).for_each(|cut| *cut = Cut::Unknown);
+    }
+    tile(case, &cuts, &case.optional_list("interchange"), false)
 }
 
-pub(super) fn using_forall(case: &mut Case) -> Verdict {
-    let listed = |name, group, packed| match case.step.operand_group(packed).first() {
+pub(crate) fn using_forall(case: &mut Case) -> Verdict {
+    // A single handle, in a group of operands of its own, may stand for a whole list.
+    let listed = |name, packed_group| match case.step.operand_group(packed_group).first() {
         Some(handle) => case.values(*handle),
-        None => case.numbers(name, &case.step.operand_group(group)),
+        None => case.numbers(name),
     };
-    let (counts, sizes) = (listed("static_num_threads", 1, 3), listed("static_tile_sizes", 2, 4));
+    let (counts, sizes) = (listed("static_num_threads", 3), listed("static_tile_sizes", 4));
     case.at_least("a number of threads", &counts, 0)?;
     case.at_least("a tile size", &sizes, 0)?;
     tile(case, &if counts.is_empty() { Cut::sizes(&sizes) } else { Cut::parts(&counts) }, &[], true)
 }
 
-pub(super) fn scalarize(case: &mut Case) -> Verdict {
+pub(crate) fn scalarize(case: &mut Case) -> Verdict {
     let extents = case.target.structure().map_or_default(|structure| structure.extents());
-    tile(
-        case,
-        &extents.into_iter().map(|extent| extent.map_or(Cut::Size(1), |_| Cut::Whole)).collect::<Vec<_>>(),
-        &[],
-        false,
-    )
+    let cuts: Vec<_> = extents.iter().map(|extent| if extent.is_some() { Cut::Whole } else { Cut::Size(1) }).collect();
+    tile(case, &cuts, &[], false)
 }
 
-pub(super) fn split(case: &mut Case) -> Verdict {
+pub(crate) fn split(case: &mut Case) -> Verdict {
     let Some(count) = loop_count(case.target) else { return Ok(()) };
     let dim = case.step.int("dimension").unwrap_or(0);
     case.positions("dimension", &[dim], count, "loops")?;
@@ -144,24 +63,20 @@ pub(super) fn split(case: &mut Case) -> Verdict {
     tile(case, &cuts, &[], false)
 }
 
-pub(super) fn size_query(case: &mut Case) -> Verdict {
+pub(crate) fn size_query(case: &mut Case) -> Verdict {
     case.at_least("`target_size` or `divisor`", &[case.step.int("target_size"), case.step.int("divisor")], 1)?;
     if case.step.int("divisor") > Some(1)
         && case.target.structure().is_some_and(|structure| structure.extents().contains(&None))
     {
         case.asserts("takes for granted that its divisor divides a dynamic size");
     }
-    loop_count(case.target).map_or(Ok(()), |count| {
-        case.positions("dimension", &Vec::from_iter(case.step.int("dimension")), count, "loops")
-    })
+    let Some(count) = loop_count(case.target) else { return Ok(()) };
+    case.positions("dimension", &Vec::from_iter(case.step.int("dimension")), count, "loops")
 }
 
-pub(super) fn interchange(case: &mut Case) -> Verdict {
-    let (Some(structure), order) =
-        (case.target.structure(), case.step.ints("iterator_interchange").unwrap_or_default())
-    else {
-        return Ok(());
-    };
+pub(crate) fn interchange(case: &mut Case) -> Verdict {
+    let Some(structure) = case.target.structure() else { return Ok(()) };
+    let order = case.optional_list("iterator_interchange");
     case.permutation("iterator_interchange", &order, structure.reductions.len(), "loops")?;
     let summed = order
         .into_iter()
@@ -208,15 +123,16 @@ pub(super) fn tile(case: &mut Case, cuts: &[Cut], order: &[i64], threads: bool) 
 ///
 ///     tile_using_for %softmax tile_sizes [0, 4]    // linalg.softmax dimension(1)
 fn softmax_rows_stay_whole(case: &Case, cuts: &[Cut]) -> Verdict {
-    let Some(axis) = case.target.int("dimension").filter(|_| case.target.is(ops::LINALG_SOFTMAX)) else {
+    if !case.target.is(ops::LINALG_SOFTMAX) {
         return Ok(());
-    };
-    let length = |least| {
+    }
+    let axis = case.target.int("dimension").expect("a softmax has a dimension");
+    let row_can_exceed = |least| {
         let mut facts = Facts::default();
         let size = facts.size(case.target.operand(0), axis as usize);
         facts.allow([above(size, least)])
     };
-    if !cuts.get(axis as usize).is_some_and(|cut| cut.divides(length)) {
+    if !cuts.get(axis as usize).is_some_and(|cut| cut.divides(row_can_exceed)) {
         return Ok(());
     }
     let why = format!(
@@ -246,41 +162,32 @@ fn writes_apart(case: &Case, structure: &Structure, dim: usize) -> Verdict {
 
 /// A body that is not a plain sum, such as `acc * 10 + x`, depends on the order of its terms.
 pub(super) fn terms_commute(case: &mut Case, structure: &Structure) {
-    let named = !matches!(case.target.name(), ops::LINALG_GENERIC | ops::LINALG_REDUCE);
-    if !named
-        && (0..structure.maps.len() - structure.input_count).any(|output| body::combiner(case.target, output).is_none())
-    {
+    let has_own_body = matches!(case.target.name(), ops::LINALG_GENERIC | ops::LINALG_REDUCE);
+    if has_own_body && !is_plain_reduction(case.target, structure) {
         case.unproved("it reorders the terms of a reduction whose body is not one associative op");
     }
 }
 
-/// MLIR slices each operand from the tile's first index to its last, and applies the old map within the
-/// slice. That is right only if the map is the same from every tile's start, and grows.
+/// Whether the body of `op` ends, for each output, in one associative op on the accumulator.
+pub(super) fn is_plain_reduction(op: Op, structure: &Structure) -> bool {
+    let output_count = structure.maps.len() - structure.input_count;
+    (0..output_count).all(|output| body::combiner(op, output).is_some())
+}
+
+/// Each tile of `op` must read the elements that the whole op reads. [`tile_may_misread`] has the rule.
 ///
 ///     affine_map<(i) -> (i floordiv 3)> in tiles of 4;  affine_map<(i) -> (7 - i)> in any tiles
 pub(super) fn slices_hold(case: &mut Case, op: Op, structure: &Structure, cuts: &[Cut]) -> Verdict {
-    let count = structure.reductions.len();
-    for (operand, index) in
-        structure.maps.iter().enumerate().flat_map(|(at, map)| map.results.iter().map(move |index| (at, index)))
-    {
-        if index.linear(count).is_some_and(|sum| sum.factors.iter().all(|factor| *factor >= 0)) {
-            continue;
-        }
-        let mut facts = Facts::default();
-        let [mut start, mut last, mut inner, mut outer] = [(); 4].map(|()| vec![Form::default(); count]);
-        for dim in (0..count).filter(|dim| index.uses(*dim)) {
-            let extent = facts.extent(structure, dim);
-            let (first, size) = cuts.get(dim).unwrap_or(&Cut::Whole).tile(&mut facts, extent);
-            inner[dim] = facts.below(&size);
-            (outer[dim], last[dim], start[dim]) = (first.clone() + &inner[dim], size - 1, first);
-        }
-        let [origin, start, last, inner, outer] =
-            [vec![Form::default(); count], start, last, inner, outer].map(|at| facts.affine(index, &at));
-        let read = start.clone() - &origin + &inner;
-        if [above(&read, &outer), above(&outer, &read), above(&inner, last), above(origin, start)]
-            .into_iter()
-            .any(|fault| facts.allow([fault]))
-        {
+    let tile_of = |facts: &mut Facts, dim: usize| {
+        let extent = facts.extent(structure, dim);
+        cuts.get(dim).unwrap_or(&Cut::Whole).tile(facts, extent)
+    };
+    for (operand, map) in structure.maps.iter().enumerate() {
+        for index in &map.results {
+            let mut facts = Facts::default();
+            if !tile_may_misread(index, structure.reductions.len(), &mut facts, tile_of) {
+                continue;
+            }
             let why = format!(
                 "a tile of `{}` would read the wrong elements of operand {operand}, which it indexes by `{index}`",
                 op.name()

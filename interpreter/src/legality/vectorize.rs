@@ -1,6 +1,7 @@
 //! Turning ops into vector ops.
 
-use super::{Case, Verdict, masks};
+use super::case::{Case, Verdict};
+use super::masks;
 use sched_ir::facts::{Facts, Form, UNBOUNDED, above, at_least};
 use sched_ir::{Diagnostic, Op, Structure, Trait, body, ops};
 
@@ -27,8 +28,8 @@ pub(super) fn fits(case: &mut Case, facts: &Facts, real: &Form, given: Form, wha
     Ok(())
 }
 
-pub(super) fn one(case: &mut Case) -> Verdict {
-    let (op, sizes) = (case.target, case.numbers("static_vector_sizes", &case.step.operands()[1..]));
+pub(crate) fn one(case: &mut Case) -> Verdict {
+    let (op, sizes) = (case.target, case.numbers("static_vector_sizes"));
     case.at_least("a vector size", &sizes, 1)?;
     let structure = op.structure();
     let axes =
@@ -86,7 +87,7 @@ pub(super) fn one(case: &mut Case) -> Verdict {
     }
 }
 
-pub(super) fn children(case: &mut Case) -> Verdict {
+pub(crate) fn children(case: &mut Case) -> Verdict {
     masks::survive_folding(case)?;
     for op in case.target.walk() {
         if let Some(structure) = op.structure() {

@@ -43,7 +43,7 @@ fn tokens(text: &str, mut start: usize) -> impl Iterator<Item = Token<'_>> {
 fn name_offset(source: &Source, op: Op) -> Option<usize> {
     let (_, offset) = locate(&[source], &op.place()?)?;
     let word = leading_name(&source.text()[offset..]).trim_start_matches('"');
-    (!word.is_empty() && op.name().ends_with(word)).then_some(offset)
+    if !word.is_empty() && op.name().ends_with(word) { Some(offset) } else { None }
 }
 
 /// The offset of an op's first result, or else of its name.
@@ -81,6 +81,11 @@ pub(super) fn find_entries(tokens: &[Token], keywords: &[&str], entries: &[Mixed
         run.iter().step_by(2).zip(entries).all(shows) && run.iter().skip(1).step_by(2).all(|token| token.text == ",")
     })?;
     Some(run.iter().step_by(2).map(|token| token.start..token.end()).collect())
+}
+
+/// The range from the first of some entries to the last. There must be one.
+pub(super) fn span(entries: &[Range<usize>]) -> Range<usize> {
+    entries[0].start..entries[entries.len() - 1].end
 }
 
 /// `text` with some ranges replaced. One that lies in another is left out.

@@ -1,92 +1,16 @@
 //! The transform ops that run other transform ops: sequences, calls, loops and alternatives.
 
-use super::{Bindings, Failure, Walker, matchers};
-use crate::template::formula::{CONSTRAINT, Formula, Term};
+use super::failure::Failure;
+use super::walker::{Bindings, OnFailure, Walker, body_of};
+use crate::formula::{Formula, Term};
 use sched_ir::state::Entity;
-use sched_ir::{Attr, Block, Diagnostic, Op, Trait, Type, Value, ops};
-
-/// Runs a control-flow op, and fills in what its results point to.
-pub(super) type Runner = fn(&mut Walker, Op, &mut Bindings) -> Result<(), Failure>;
-
-/// The Rust implementation of `step`, if it has one.
-pub(super) fn runner(step: Op) -> Option<Runner> {
-    Some(match step.name() {
-        ops::TRANSFORM_SEQUENCE => sequence,
-        ops::TRANSFORM_INCLUDE => include,
-        ops::TRANSFORM_FOREACH => foreach,
-        ops::TRANSFORM_ALTERNATIVES => alternatives,
-        ops::TRANSFORM_TUNE_ALTERNATIVES => selected_alternative,
-        CONSTRAINT => constraint,
-        ops::TRANSFORM_FOREACH_MATCH => matchers::foreach_match,
-        ops::TRANSFORM_COLLECT_MATCHING => matchers::collect_matching,
-        _ => return None,
-    })
-}
-
-/// What a sequence does after a silenceable failure.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum OnFailure {
-    Propagate,
-    Suppress,
-}
-
-impl OnFailure {
-    fn of(step: Op) -> OnFailure {
-        if suppresses_failures(step) { OnFailure::Suppress } else { OnFailure::Propagate }
-    }
-}
-
-pub fn suppresses_failures(step: Op) -> bool {
-    // The value of `FailurePropagationMode::Suppress`.
-    step.int("failure_propagation_mode") == Some(2)
-}
-
-impl Walker<'_> {
-    /// Runs the ops of `block` in order, and returns what it yields.
-    fn run_block(
-        &mut self,
-        step: Op,
-        block: Block,
-        arguments: &Bindings,
-        mode: OnFailure,
-    ) -> Result<Bindings, Failure> {
-        self.in_scope(step, block, arguments, |walker| {
-            for op in block.ops_before_terminator() {
-                match walker.step(op) {
-                    Err(Failure::Silenceable(_)) if mode == OnFailure::Suppress => {}
-                    outcome => outcome?,
-                }
-            }
-            walker.yielded(block)
-        })
-    }
-
-    /// Runs the named sequence `callee` on behalf of `step`.
-    pub(super) fn call(
-        &mut self,
-        step: Op,
-        callee: Op,
-        arguments: Bindings,
-        mode: OnFailure,
-    ) -> Result<Bindings, Failure> {
-        self.run_block(step, body_of(step, callee)?, &arguments, mode)
-    }
-}
-
-/// The body of a named sequence that `step` refers to.
-pub(super) fn body_of(step: Op, sequence: Op) -> Result<Block, Diagnostic> {
-    sequence.body().ok_or_else(|| {
-        step.error(format!("`@{}` is declared, but not defined", sequence.symbol_name().unwrap_or_default()))
-            .with_note(sequence.place(), "declared here")
-            .with_help("name the file that defines it with `--library`")
-    })
-}
+use sched_ir::{Attr, Block, Diagnostic, Op, Trait, Type, Value};
 
 fn only_block(step: Op) -> Block {
     step.body().expect("the verifier demands a body")
 }
 
-fn sequence(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
+pub(super) fn sequence(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
     let mut arguments = walker.get_all(&step.operands());
     if arguments.is_empty() {
         arguments.push(vec![Entity::Op(walker.root)]);
@@ -95,12 +19,13 @@ fn sequence(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(),
     Ok(())
 }
 
-fn include(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
+pub(super) fn include(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
     let callee = step.attr("target").and_then(|target| step.lookup(target)).expect("the verifier found the callee");
+    let body = body_of(step, callee)?;
+    let arguments = walker.get_all(&step.operands());
     let from_here = |error: Diagnostic| error.with_note(step.place(), "in the sequence that is included here");
-    *results = match walker.call(step, callee, walker.get_all(&step.operands()), OnFailure::of(step)) {
+    *results = match walker.run_block(step, body, &arguments, OnFailure::of(step)) {
         Ok(yielded) => yielded,
-        Err(failure) if callee.body().is_none() => return Err(failure),
         Err(Failure::Stopped) => return Err(Failure::Stopped),
         Err(Failure::Silenceable(error)) => return Err(Failure::Silenceable(from_here(error))),
         Err(Failure::Definite(error)) => return Err(Failure::Definite(from_here(error))),
@@ -108,7 +33,7 @@ fn include(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), 
     Ok(())
 }
 
-fn foreach(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
+pub(super) fn foreach(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
     let handles = step.operands();
     let targets = walker.get_all(&handles);
     let rounds = targets.iter().map(Vec::len).min().unwrap_or(0);
@@ -136,15 +61,15 @@ fn foreach(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), 
 }
 
 /// Tries each region on a copy of the scope, and keeps the first copy on which one succeeds.
-fn alternatives(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
+pub(super) fn alternatives(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
     let scopes = step.operands().first().map_or(vec![walker.root], |scope| walker.state.ops(*scope));
     for scope in &scopes {
-        let problem = match () {
-            () if scope.contains(step) || scope.block().is_none() => {
-                "must not be the whole module or hold the schedule"
-            }
-            () if !scope.has(Trait::Isolated) => "must be isolated from above, like a function",
-            () => continue,
+        let problem = if scope.contains(step) || scope.block().is_none() {
+            "must not be the whole module or hold the schedule"
+        } else if !scope.has(Trait::Isolated) {
+            "must be isolated from above, like a function"
+        } else {
+            continue;
         };
         let error = step.error(format!("the scope of `transform.alternatives` {problem}"));
         return Err(error.with_note(scope.place(), "this is the scope").into());
@@ -178,7 +103,7 @@ fn alternatives(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result
     Err(Failure::Silenceable(error))
 }
 
-fn selected_alternative(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
+pub(super) fn selected_alternative(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
     let name = step.text("name").unwrap_or_default();
     let selected = match walker.get_all(&step.operands()).first().map(Vec::as_slice) {
         Some([Entity::Param(parameter)]) => parameter.as_int(),
@@ -198,7 +123,7 @@ fn selected_alternative(walker: &mut Walker, step: Op, results: &mut Bindings) -
 }
 
 /// Evaluates a constraint, which MLIR itself only parses.
-fn constraint(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
+pub(super) fn constraint(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(), Failure> {
     let (mut formula, mut operands, mut shown) = (Formula::default(), Vec::new(), Vec::new());
     for handle in step.operands() {
         let number =
@@ -221,14 +146,21 @@ fn constraint(walker: &mut Walker, step: Op, results: &mut Bindings) -> Result<(
             Some(_) => {}
         }
     }
-    let parameter = |((term, inner), handle): ((usize, Value), Value)| {
-        let spelled = handle.ty().to_string();
-        let declared =
-            spelled.strip_prefix("!transform.param<").and_then(|rest| rest.strip_suffix('>')).map(Type::parse);
-        let ty = declared.unwrap_or(Type::int(if inner.ty().to_string() == "!smt.bool" { 1 } else { 64 }));
-        Ok(vec![Entity::Param(Attr::int(ty, values[term].ok_or_else(|| fails(step.place(), undefined))?))])
-    };
-    let each = yielded.into_iter().zip(only_block(step).yielded()).zip(step.results());
-    *results = each.map(parameter).collect::<Result<_, Failure>>()?;
+    let mut parameters = Bindings::new();
+    for ((term, computed), handle) in yielded.into_iter().zip(only_block(step).yielded()).zip(step.results()) {
+        let value = values[term].ok_or_else(|| fails(step.place(), undefined))?;
+        parameters.push(vec![Entity::Param(Attr::int(parameter_type(handle, computed), value))]);
+    }
+    *results = parameters;
     Ok(())
+}
+
+/// The type of the parameter in a constraint's result `handle`, for which its body yields `computed`.
+fn parameter_type(handle: Value, computed: Value) -> Type {
+    let spelled = handle.ty().to_string();
+    match spelled.strip_prefix("!transform.param<").and_then(|rest| rest.strip_suffix('>')) {
+        Some(declared) => Type::parse(declared),
+        None if computed.ty().to_string() == "!smt.bool" => Type::int(1),
+        None => Type::int(64),
+    }
 }

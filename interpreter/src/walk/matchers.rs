@@ -1,7 +1,7 @@
 //! The transform ops that try matcher sequences on every op of a payload.
 
-use super::control::body_of;
-use super::{Bindings, Failure, Walker};
+use super::failure::Failure;
+use super::walker::{Bindings, Walker, body_of};
 use sched_ir::state::Entity;
 use sched_ir::{Attr, Block, Diagnostic, Op, Trait};
 

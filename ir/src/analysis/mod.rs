@@ -11,5 +11,6 @@ pub mod numbers;
 pub mod prover;
 pub mod ranges;
 pub mod sizes;
+pub mod tiling;
 pub mod transfers;
 pub mod work;

@@ -1,6 +1,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
 
 /// A line for a function's type, and one for each op in it: its operands by number, its attributes
 /// and its types. Constants and empty tensors have no line, and are operand `_`
@@ -41,11 +43,27 @@ std::vector<std::string> describe(func::FuncOp function) {
   return lines;
 }
 
+/// The description of the function in `text`. It is empty if `host` lacks a dialect of that
+/// function, and so can hold none like it. A running pass must not load dialects into its own
+/// context, so the text is parsed in another.
+std::vector<std::string> describeText(ArrayRef<const char *> text, MLIRContext &host) {
+  MLIRContext context(host.getDialectRegistry(), MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects(host.allowsUnregisteredDialects());
+  ScopedDiagnosticHandler silence(&context, [](Diagnostic &) { return success(); });
+  // The text lacks the symbols that the function refers to, so it would not verify.
+  ParserConfig config(&context, /*verifyAfterParse=*/false);
+  Block parsed;
+  if (failed(parseSourceString(llvm::join(text, "\n"), &parsed, config)))
+    return {};
+  return describe(cast<func::FuncOp>(parsed.front()));
+}
+
 /// A function that a schedule was made for.
 struct Case {
   StringRef name;
-  ArrayRef<const char *> structure;
+  ArrayRef<const char *> text;
   std::function<void(const Handle &)> schedule;
+  std::vector<std::string> structure = {};
 };
 
 /// Runs the schedule of a case on a copy of `function`, which takes its place if all steps succeed.
@@ -68,7 +86,9 @@ void scheduleCopy(func::FuncOp function, const Case &chosen, StringRef pass) {
 
 /// Schedules each function that has the structure of a case, and says of the others how they differ
 /// from the nearest.
-void scheduleMatching(ModuleOp module, ArrayRef<Case> cases, StringRef pass) {
+void scheduleMatching(ModuleOp module, MutableArrayRef<Case> cases, StringRef pass) {
+  for (Case &one : cases)
+    one.structure = describeText(one.text, *module.getContext());
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isDeclaration())
       continue;
