@@ -33,21 +33,21 @@ pub struct HandleSummary {
     pub name: String,
     /// How many ops, values or parameters it points to.
     pub count: usize,
-    /// The first few of them.
+    /// The first few ops, values or parameters that it points to.
     pub payload: Vec<PayloadSummary>,
 }
 
 /// An op, value or parameter.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PayloadSummary {
-    /// As in `linalg.matmul 8x32x128`.
+    /// A short description, as in `linalg.matmul 8x32x128`.
     pub what: String,
     /// Where in the payload's file it comes from.
     pub place: Option<Place>,
 }
 
 impl Step<'_> {
-    /// The operands that the step consumes, or else those that it only reads. Ask before it runs.
+    /// The operands that the step consumes, if `consumed` is set, or else those that it only reads. Ask before it runs.
     pub fn operands(&self, consumed: bool) -> Vec<HandleSummary> {
         let positions = consumed_operands(self.op);
         let chosen =
@@ -96,45 +96,52 @@ fn headline(op: Op) -> String {
 
 /// The loops of a payload and the work in them, one op to a line, without the index arithmetic and the slices.
 pub fn loop_nest(root: Op) -> String {
-    fn is_work(op: Op) -> bool {
-        let on_vectors = op.results().first().is_some_and(|result| result.ty().is_vector())
-            && op.operands().len() > 1
-            && op.dialect() != "scf";
-        let moves_data = matches!(
-            op.name(),
-            ops::TENSOR_PAD
-                | ops::MEMREF_COPY
-                | ops::MEMREF_ALLOC
-                | ops::MEMREF_STORE
-                | ops::AFFINE_STORE
-                | ops::FUNC_CALL
-                | ops::VECTOR_TRANSFER_WRITE
-        );
-        moves_data || on_vectors || (op.dialect() == "linalg" && !op.is(ops::LINALG_YIELD))
-    }
-    fn lines(op: Op, depth: usize, out: &mut Vec<(String, usize)>) {
-        let holds = !op.blocks().is_empty()
-            && !is_work(op)
-            && !matches!(op.dialect(), "transform" | "builtin" | "vector")
-            && !op.is(ops::SCF_FORALL_IN_PARALLEL);
-        if holds || is_work(op) {
-            let line = format!("{}{}", "  ".repeat(depth), headline(op));
-            match out.last_mut() {
-                Some((last, count)) if *last == line && !holds => *count += 1,
-                _ => out.push((line, 1)),
-            }
-        }
-        if !is_work(op) && op.dialect() != "transform" {
-            op.blocks()
-                .into_iter()
-                .flat_map(|block| block.ops())
-                .for_each(|inner| lines(inner, depth + usize::from(holds), out));
-        }
-    }
     let (mut all, mut text) = (Vec::new(), String::new());
-    lines(root, 0, &mut all);
+    nest_lines(root, 0, &mut all);
     for (line, count) in all {
         let _ = if count == 1 { writeln!(text, "{line}") } else { writeln!(text, "{line}, {count} times") };
     }
     text
+}
+
+/// Appends the lines for `op` and all that it holds, each with how many times in a row it occurs.
+fn nest_lines(op: Op, depth: usize, lines: &mut Vec<(String, usize)>) {
+    let line = || format!("{}{}", "  ".repeat(depth), headline(op));
+    if is_work(op) {
+        let line = line();
+        match lines.last_mut() {
+            Some((last, count)) if *last == line => *count += 1,
+            _ => lines.push((line, 1)),
+        }
+        return;
+    }
+    if op.dialect() == "transform" {
+        return;
+    }
+    let is_transparent = matches!(op.dialect(), "builtin" | "vector") || op.is(ops::SCF_FORALL_IN_PARALLEL);
+    let is_shown = !op.blocks().is_empty() && !is_transparent;
+    if is_shown {
+        lines.push((line(), 1));
+    }
+    for inner in op.blocks().into_iter().flat_map(|block| block.ops()) {
+        nest_lines(inner, depth + usize::from(is_shown), lines);
+    }
+}
+
+/// Whether an op computes or moves data, as opposed to indices and views.
+fn is_work(op: Op) -> bool {
+    let on_vectors = op.results().first().is_some_and(|result| result.ty().is_vector())
+        && op.operands().len() > 1
+        && op.dialect() != "scf";
+    let moves_data = matches!(
+        op.name(),
+        ops::TENSOR_PAD
+            | ops::MEMREF_COPY
+            | ops::MEMREF_ALLOC
+            | ops::MEMREF_STORE
+            | ops::AFFINE_STORE
+            | ops::FUNC_CALL
+            | ops::VECTOR_TRANSFER_WRITE
+    );
+    moves_data || on_vectors || (op.dialect() == "linalg" && !op.is(ops::LINALG_YIELD))
 }

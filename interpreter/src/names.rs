@@ -38,7 +38,7 @@ impl Names<'_> {
         let (source, offset) = locate(self.0, &handle.place()?)?;
         if handle.def().is_none() {
             let name = leading_name(&source.text()[offset..]);
-            return name.starts_with('%').then(|| (name.to_owned(), source.place(offset)));
+            return if name.starts_with('%') { Some((name.to_owned(), source.place(offset))) } else { None };
         }
         let mut position = handle.position();
         for (start, name, count) in result_groups(&source.text()[..offset])? {

@@ -1,23 +1,25 @@
 //! Rewrites that replace an op by another which is meant to compute the same.
+//!
+//! ```text
+//! linalg.generic { yield acc + a * b }      becomes      linalg.matmul
+//! ```
 
 use super::case::{Case, Verdict};
 use sched_ir::body::{formulas, indexed_formulas};
-use sched_ir::{Attr, Op};
+use sched_ir::{AffineMap, Attr, Op};
 
 /// Refuses the step afterwards if `describe` says something else of the new op than of the target.
 fn compare(case: &mut Case, describe: impl Fn(Op) -> Option<Vec<String>> + 'static) -> Verdict {
     let Some(before) = describe(case.target) else { return Ok(()) };
-    case.afterwards = Some(Box::new(move |case| match describe(case.target).filter(|after| *after != before) {
-        None => Ok(()),
-        Some(after) => {
-            let error = case
-                .step
-                .error(format!("the `{}` that this makes does not compute what its target did", case.target.name()));
-            let error = error.with_note(case.target.place(), format!("the target computes {}", before.join("; ")));
-            Err(error
-                .with_note(None, format!("the new op computes {}", after.join("; ")))
-                .with_help("leave this op as it is, or use `transform.structured.pack` to change its layout"))
-        }
+    case.afterwards = Some(Box::new(move |case| {
+        let Some(after) = describe(case.target).filter(|after| *after != before) else { return Ok(()) };
+        let message = format!("the `{}` that this makes does not compute what its target did", case.target.name());
+        Err(case
+            .step
+            .error(message)
+            .with_note(case.target.place(), format!("the target computes {}", before.join("; ")))
+            .with_note(None, format!("the new op computes {}", after.join("; ")))
+            .with_help("leave this op as it is, or use `transform.structured.pack` to change its layout"))
     }));
     Ok(())
 }
@@ -29,13 +31,11 @@ pub(crate) fn same_body(case: &mut Case) -> Verdict {
     compare(case, |op| {
         let structure = op.structure()?;
         // The operands may have been swapped or reshaped.
-        Some(formulas(op, &|at| {
-            format!(
-                "{} {}",
-                if at < structure.input_count { "input" } else { "output" },
-                structure.operands[at].ty().element()
-            )
-        }))
+        let name_of = |operand: usize| {
+            let role = if operand < structure.input_count { "input" } else { "output" };
+            format!("{role} {}", structure.operands[operand].ty().element())
+        };
+        Some(formulas(op, &name_of))
     })
 }
 
@@ -52,7 +52,7 @@ pub(crate) fn flatten(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure().filter(|structure| structure.reductions.len() > 1) else {
         return Ok(());
     };
-    let in_order = |map: &sched_ir::AffineMap| {
+    let in_order = |map: &AffineMap| {
         map.results.is_empty() || map.results.iter().map(|index| index.as_input()).eq((0..map.inputs).map(Some))
     };
     match structure.maps.iter().position(|map| !in_order(map)) {
@@ -81,7 +81,7 @@ pub(crate) fn take_bounds(case: &mut Case) -> Verdict {
 
 /// A name with a dot is a tag of some tool. Any other may be an attribute that says what the op computes.
 pub(crate) fn annotate(case: &mut Case) -> Verdict {
-    /// Those that an op may do without.
+    /// The attributes that change what an op computes, but that it may lack.
     const OPTIONAL: [&str; 9] = [
         "cast",
         "dilations",

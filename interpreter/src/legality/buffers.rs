@@ -1,8 +1,13 @@
 //! Rewrites that allocate, free or hold on to buffers.
+//!
+//! ```text
+//! %t = linalg.matmul on tensors      becomes      %b = memref.alloc;  linalg.matmul into %b;  memref.dealloc %b
+//! ```
 
 use super::case::{Case, Verdict};
+use super::ranges::is_loop;
 use sched_ir::memory::{Access, accesses};
-use sched_ir::{Op, Value, ops};
+use sched_ir::{Op, OpName, Value, VectorAccess, body, ops};
 
 /// The terminator of `value`'s block or one of its ops, if the tensor may reach it in the same buffer.
 fn escape(value: Value) -> Option<Op> {
@@ -12,26 +17,34 @@ fn escape(value: Value) -> Option<Op> {
             if user.ancestor_in(block) == block.terminator() {
                 return Some(user);
             }
-            let is_view = position == 0
-                && matches!(
-                    user.name(),
-                    ops::TENSOR_EXTRACT_SLICE
-                        | ops::TENSOR_CAST
-                        | ops::TENSOR_EXPAND_SHAPE
-                        | ops::TENSOR_COLLAPSE_SHAPE
-                        | ops::TENSOR_RESHAPE
-                );
-            let mut derived = match user.parent().filter(|_| user.next().is_none()) {
-                Some(holder) => Vec::from_iter(holder.results().get(position).copied()),
-                None if is_view || user.is(ops::ARITH_SELECT) || user.is(ops::FUNC_CALL) => user.results(),
-                None => user.results().into_iter().filter(|result| result.initial() == Some(alias)).collect(),
-            };
+            let mut derived = aliases_through(user, position, alias);
             derived.retain(|value| value.ty().is_tensor() && !seen.contains(value));
             seen.extend(&derived);
             pending.extend(derived);
         }
     }
     None
+}
+
+/// The values that may share a buffer with `tensor`, because it is operand `position` of `user`.
+fn aliases_through(user: Op, position: usize, tensor: Value) -> Vec<Value> {
+    let is_terminator = user.next().is_none();
+    if is_terminator && let Some(holder) = user.parent() {
+        return Vec::from_iter(holder.results().get(position).copied());
+    }
+    let is_view = position == 0
+        && matches!(
+            user.name(),
+            ops::TENSOR_EXTRACT_SLICE
+                | ops::TENSOR_CAST
+                | ops::TENSOR_EXPAND_SHAPE
+                | ops::TENSOR_COLLAPSE_SHAPE
+                | ops::TENSOR_RESHAPE
+        );
+    if is_view || user.is(ops::ARITH_SELECT) || user.is(ops::FUNC_CALL) {
+        return user.results();
+    }
+    user.results().into_iter().filter(|result| result.initial() == Some(tensor)).collect()
 }
 
 /// The buffer is freed at the end of the block, or with the function's stack, while its tensor lives on.
@@ -42,41 +55,32 @@ pub(crate) fn to_allocation(case: &mut Case) -> Verdict {
     let Some(exit) = case.target.results().into_iter().filter(|result| result.ty().is_tensor()).find_map(escape) else {
         return Ok(());
     };
-    let (why, instead) = match () {
-        () if on_stack && exit.is(ops::FUNC_RETURN) => {
-            ("the buffer is on the stack, but its tensor is returned", "use `memref.alloc`")
-        }
-        () if !on_stack && case.flag("emit_dealloc") => (
+    let (why, instead) = if on_stack && exit.is(ops::FUNC_RETURN) {
+        ("the buffer is on the stack, but its tensor is returned", "use `memref.alloc`")
+    } else if !on_stack && case.flag("emit_dealloc") {
+        (
             "the buffer would be freed at the end of its block, but its tensor leaves that block",
             "drop `emit_dealloc`, and free buffers after bufferization",
-        ),
-        () => return Ok(()),
+        )
+    } else {
+        return Ok(());
     };
     Err(case.illegal(why, instead).with_note(exit.place(), "it leaves here"))
 }
 
 /// MLIR pairs a read and a write at the same indices whatever their masks, and then carries whole vectors.
 pub(crate) fn hoist_transfers(case: &mut Case) -> Verdict {
-    for write in
-        case.target.find_all(ops::VECTOR_TRANSFER_WRITE).into_iter().filter(|write| write.operand(1).ty().is_memref())
-    {
-        let Some(around) = write.parent().filter(|parent| matches!(parent.name(), ops::SCF_FOR | ops::AFFINE_FOR))
-        else {
+    let transfers = |root: Op, name: OpName| root.find_all(name).into_iter().filter_map(VectorAccess::of);
+    for write in transfers(case.target, ops::VECTOR_TRANSFER_WRITE).filter(|write| write.array.ty().is_memref()) {
+        let Some(around) = write.op.parent().filter(|parent| is_loop(*parent)) else { continue };
+        let is_loop_argument = |value: Value| value.def().is_none() && value.block().parent() == Some(around);
+        if write.indices.iter().any(|index| body::depends_on(around, *index, is_loop_argument)) {
             continue;
-        };
-        let is_partner =
-            |read: &Op| read.operand(0) == write.operand(1) && read.operand_group(1) == write.operand_group(2);
-        let varies = |index: &Value| {
-            sched_ir::body::depends_on(around, *index, |value| {
-                value.def().is_none() && value.block().parent() == Some(around)
-            })
-        };
-        let partner = around
-            .find_all(ops::VECTOR_TRANSFER_READ)
-            .into_iter()
-            .filter(is_partner)
-            .find(|read| read.operand_group(3) != write.operand_group(3));
-        if partner.is_some() && !write.operand_group(2).iter().any(varies) {
+        }
+        let own_mask = |access: &VectorAccess| if access.outermost() == access.op { access.mask } else { None };
+        let is_same_place = |read: &VectorAccess| read.array == write.array && read.indices == write.indices;
+        let mut partners = transfers(around, ops::VECTOR_TRANSFER_READ).filter(is_same_place);
+        if partners.any(|read| own_mask(&read) != write.mask) {
             case.unproved("a read and a write of one place in a loop have different masks, which hoisting ignores");
         }
     }

@@ -1,11 +1,16 @@
 //! Moving producers into the loops of their users.
+//!
+//! ```text
+//! %p = producer;  scf.for { user(slice of %p) }      becomes      scf.for { user(producer on that slice) }
+//! ```
 
 use super::case::{Case, Verdict};
 use super::cut::{Cut, divided};
 use super::tiling;
-use sched_ir::body::reads_operand;
-use sched_ir::facts::{Facts, at_least};
-use sched_ir::{Mixed, Op, Structure, Trait, Value, ops};
+use sched_ir::body::{depends_on, reads_operand};
+use sched_ir::facts::{Facts, above, at_least};
+use sched_ir::{Mixed, Op, Structure, Trait, Value, axis_of_loop, ops};
+use std::iter::successors;
 
 /// Whether MLIR can compute a slice of this op's result on its own.
 fn is_fusable(op: Op) -> bool {
@@ -14,9 +19,8 @@ fn is_fusable(op: Op) -> bool {
 
 /// The cuts of a producer's loops that give these cuts of one result's axes.
 fn cuts_for(structure: &Structure, result: usize, axes: &[Cut]) -> Vec<Cut> {
-    let written = &structure.maps[structure.input_count + result].results;
-    let cut =
-        |dim| written.iter().position(|index| index.as_input() == Some(dim)).map_or(Cut::Whole, |axis| axes[axis]);
+    let map = &structure.maps[structure.input_count + result];
+    let cut = |dim| axis_of_loop(map, dim).map_or(Cut::Whole, |axis| axes[axis]);
     (0..structure.reductions.len()).map(cut).collect()
 }
 
@@ -40,7 +44,7 @@ pub(crate) fn fuse(case: &mut Case) -> Verdict {
     };
     for (initial, map) in structure.operands.iter().zip(&structure.maps).skip(structure.input_count) {
         let Some(producer) = initial.def().filter(|producer| is_fusable(*producer)) else { continue };
-        let is_written = |dim| map.results.iter().any(|index| index.as_input() == Some(dim));
+        let is_written = |dim| axis_of_loop(map, dim).is_some();
         let others: Vec<_> =
             (0..).zip(&cuts).map(|(dim, cut)| if is_written(dim) { Cut::Whole } else { *cut }).collect();
         if let Some(dim) = divided(&structure, &others).first() {
@@ -85,20 +89,20 @@ pub(crate) fn into_containing_op(case: &mut Case) -> Verdict {
     if !producer.has(Trait::Pure) {
         case.unproved("the producer touches memory, and would do so in every iteration");
     }
-    for result in producer.results().into_iter().filter(|_| is_fusable(producer)) {
+    if !is_fusable(producer) {
+        return Ok(());
+    }
+    let is_after_loop = |user: Op| {
+        let beside = container.block().and_then(|block| user.ancestor_in(block));
+        beside.is_some_and(|beside| beside != *container && container.is_before(beside))
+    };
+    for result in producer.results() {
         let uses = result.uses();
-        let slices = uses
-            .iter()
-            .map(|(user, _)| *user)
-            .filter(|user| user.is(ops::TENSOR_EXTRACT_SLICE) && container.contains(*user));
-        for slice in slices {
+        let users = || uses.iter().map(|(user, _)| *user);
+        for slice in users().filter(|user| user.is(ops::TENSOR_EXTRACT_SLICE) && container.contains(*user)) {
             fused_slice(case, result, slice)?;
             keeps_its_own_initial_values(case, slice)?;
-            let later = |(user, _): &(Op, usize)| {
-                let beside = user.ancestor_in(container.block()?).filter(|beside| beside != container)?;
-                Some(container.is_before(beside))
-            };
-            if producer.is(ops::LINALG_GENERIC) && uses.iter().any(|other| later(other) == Some(true)) {
+            if producer.is(ops::LINALG_GENERIC) && users().any(is_after_loop) {
                 yields_whole_result(case, *container, slice)?;
             }
         }
@@ -126,11 +130,10 @@ fn fused_slice(case: &mut Case, result: Value, slice: Op) -> Verdict {
 
 /// The slices that a loop's body writes into one of the tensors that it carries.
 fn insertions(carried: Value) -> Vec<Op> {
-    let into = |(user, position): (Op, usize)| {
-        (matches!(user.name(), ops::TENSOR_INSERT_SLICE | ops::TENSOR_PARALLEL_INSERT_SLICE) && position == 1)
-            .then_some(user)
+    let is_destination = |(user, position): &(Op, usize)| {
+        matches!(user.name(), ops::TENSOR_INSERT_SLICE | ops::TENSOR_PARALLEL_INSERT_SLICE) && *position == 1
     };
-    carried.uses().into_iter().filter_map(into).collect()
+    carried.uses().into_iter().filter(is_destination).map(|(user, _)| user).collect()
 }
 
 /// If the producer starts from the same tensor as the loop, MLIR makes it start from what the loop has
@@ -139,33 +142,18 @@ fn insertions(carried: Value) -> Vec<Op> {
 ///     %p = linalg.matmul outs(%c);  scf.for iter_args(%c) { transpose(slice of %p) into %c }
 fn keeps_its_own_initial_values(case: &mut Case, slice: Op) -> Verdict {
     let (Some(structure), Some(body)) = (case.target.structure(), slice.block()) else { return Ok(()) };
-    for position in
-        (structure.input_count..structure.operands.len()).filter(|position| reads_operand(case.target, *position))
-    {
-        let starts_alike = |carried: &Value| {
-            let mut origins =
-                std::iter::successors(carried.initial(), |origin| origin.initial().filter(|_| origin.def().is_none()));
-            origins.any(|origin| origin == structure.operands[position])
-        };
-        let Some(carried) = body.args().into_iter().rfind(starts_alike) else { continue };
-        let variables = body.args().into_iter().filter(|argument| argument.initial().is_none());
-        let is_own_slice = |insertion: &Op| {
-            let ranges = insertion.slice_ranges();
-            let moves_with = |variable: Value| {
-                let follows = |offset: Value| {
-                    sched_ir::body::depends_on(insertion.ancestors().last().unwrap_or(*insertion), offset, |value| {
-                        value == variable
-                    })
-                };
-                ranges.iter().any(|[offset, ..]| matches!(offset, Mixed::Dynamic(offset) if follows(*offset)))
-            };
-            variables.clone().all(moves_with) && same_ranges(&ranges, &slice.slice_ranges())
-        };
+    let variables: Vec<_> = body.args().into_iter().filter(|argument| argument.initial().is_none()).collect();
+    let is_own_slice = |insertion: &Op| {
+        variables.iter().all(|variable| moves_with(*insertion, *variable))
+            && same_ranges(&insertion.slice_ranges(), &slice.slice_ranges())
+    };
+    for (position, &initial) in structure.operands.iter().enumerate().skip(structure.input_count) {
+        if !reads_operand(case.target, position) {
+            continue;
+        }
+        let Some(carried) = body.args().into_iter().rfind(|carried| starts_from(*carried, initial)) else { continue };
         let written = insertions(carried);
-        if written.is_empty()
-            || !written.iter().all(is_own_slice)
-            || carried.initial() != Some(structure.operands[position])
-        {
+        if written.is_empty() || !written.iter().all(is_own_slice) || carried.initial() != Some(initial) {
             let why = "the producer and the loop start from the same tensor, so MLIR would make the producer read what the loop has already overwritten";
             let error = case.illegal(
                 why,
@@ -177,24 +165,44 @@ fn keeps_its_own_initial_values(case: &mut Case, slice: Op) -> Verdict {
     Ok(())
 }
 
+/// Whether a value that a loop carries starts as `initial`, directly or through the loops around that one.
+fn starts_from(carried: Value, initial: Value) -> bool {
+    let outer_start = |start: &Value| if start.def().is_none() { start.initial() } else { None };
+    successors(carried.initial(), outer_start).any(|start| start == initial)
+}
+
+/// Whether any offset of a slice op depends on the variable of a loop.
+fn moves_with(slice: Op, variable: Value) -> bool {
+    let root = slice.ancestors().last().unwrap_or(slice);
+    slice.slice_ranges().iter().any(|[offset, ..]| match offset {
+        Mixed::Dynamic(offset) => depends_on(root, *offset, |value| value == variable),
+        Mixed::Static(_) => false,
+    })
+}
+
+/// Whether two slices are certain to have the same offsets, sizes and strides.
 fn same_ranges(a: &[[Mixed; 3]], b: &[[Mixed; 3]]) -> bool {
     let same = |(a, b): (&Mixed, &Mixed)| {
-        a == b || {
-            let mut facts = Facts::default();
-            let difference = facts.mixed(*a) - facts.mixed(*b);
-            !facts.allow([difference.clone() - 1]) && !facts.allow([difference * -1 - 1])
+        if a == b {
+            return true;
         }
+        let mut facts = Facts::default();
+        let (a, b) = (facts.mixed(*a), facts.mixed(*b));
+        !facts.allow([above(&a, &b)]) && !facts.allow([above(&b, &a)])
     };
     a.len() == b.len() && a.iter().flatten().zip(b.iter().flatten()).all(same)
 }
 
 /// For users after the loop, MLIR puts the producer's result together from the fused slices.
 fn yields_whole_result(case: &Case, container: Op, slice: Op) -> Verdict {
-    let problem = match () {
-        () if !container.is(ops::SCF_FORALL) => "MLIR can hand it on only from an `scf.forall`",
-        () if slice.parent() != Some(container) => "MLIR cannot hand it on from a nested loop",
-        () if misses_elements(container, slice, slice.operand(0)) => "the loop computes only part of it",
-        () => return Ok(()),
+    let problem = if !container.is(ops::SCF_FORALL) {
+        "MLIR can hand it on only from an `scf.forall`"
+    } else if slice.parent() != Some(container) {
+        "MLIR cannot hand it on from a nested loop"
+    } else if misses_elements(container, slice, slice.operand(0)) {
+        "the loop computes only part of it"
+    } else {
+        return Ok(());
     };
     let why = format!("the producer's result is also used after the loop, and {problem}");
     Err(case.illegal(why, "fuse with `transform.structured.fuse`, which keeps the producer for its other users"))
@@ -225,14 +233,14 @@ fn as_initial_value(case: &mut Case, result: Value, container: Op, position: usi
                 .into_iter()
                 .all(|(user, at)| user.structure().is_some() && !reads_operand(user, at))
     };
-    let problem = match written[..] {
-        _ if readers.iter().any(|reader| *reader != first && !only_overwritten(reader)) => {
-            "reads it in several places, of which only one would get the producer"
-        }
-        [insertion] if misses_elements(container, insertion, carried) => {
-            "overwrites only part of it, and the rest would lose its value"
-        }
-        _ => return Ok(()),
+    let problem = if readers.iter().any(|reader| *reader != first && !only_overwritten(reader)) {
+        "reads it in several places, of which only one would get the producer"
+    } else if let [insertion] = written[..]
+        && misses_elements(container, insertion, carried)
+    {
+        "overwrites only part of it, and the rest would lose its value"
+    } else {
+        return Ok(());
     };
     Err(case.illegal(
         format!("the producer is the loop's initial value, but the loop {problem}"),

@@ -1,20 +1,25 @@
 //! Rewrites that copy or reorder the iterations of loops.
+//!
+//! ```text
+//! for i { A(i) };  for i { B(i) }      becomes      for i { A(i); B(i) }
+//! ```
 
 use super::case::{Case, Verdict};
 use super::ranges::{is_loop, keep_remainder_empty};
 use rustc_hash::FxHashMap;
 use sched_ir::facts::{Facts, Form, above, at_least, equal};
 use sched_ir::memory::{Access, accesses};
-use sched_ir::{Op, Value, ops};
+use sched_ir::{ForLoop, Op, Value, ops};
 
 /// The most ops that one step may add. More would take minutes to compile, and overflow any instruction cache.
 const MOST_NEW_OPS: i64 = 100_000;
 
+/// The induction variables of a loop.
 fn variables(op: Op) -> Vec<Value> {
     op.body().map_or_default(|body| body.args()).into_iter().filter(|argument| argument.initial().is_none()).collect()
 }
 
-/// A variable's value in two instances.
+/// The values of two loop variables, each at a time of its own: the first in instance 0, the second in instance 1.
 fn twice(facts: &mut Facts, variables: [Value; 2]) -> [Form; 2] {
     [0, 1].map(|instance| {
         facts.instance = instance;
@@ -28,6 +33,7 @@ fn iterations(facts: &mut Facts, op: Op) -> [Form; 2] {
     twice(facts, [variables(op)[0]; 2]).map(|variable| facts.floor_div(variable - &lower, &step))
 }
 
+/// Refuses a step that would add more than [`MOST_NEW_OPS`] by copying its target.
 fn stays_small(case: &Case, copies: i64) -> Verdict {
     let size = case.target.walk().len() as i64;
     if copies.saturating_mul(size) <= MOST_NEW_OPS {
@@ -100,38 +106,38 @@ pub(crate) fn unroll_and_jam(case: &mut Case) -> Verdict {
     stays_small(case, factor)?;
     keep_remainder_empty(case)?;
     let all = accesses(outer);
+    let instead = "unroll without jamming, or jam a loop that carries no dependence";
     let ops = outer.walk();
-    // The loops that end or begin between two ops keep them in different jammed runs.
-    let runs_apart = |earlier: Op, later: Op| {
-        let between = ops.iter().skip_while(|op| **op != earlier).take_while(|op| **op != later);
-        let loops_around = |op: Op| op.ancestors().filter(|op| op.name() == outer.name()).collect::<Vec<_>>();
-        ops.iter().position(|op| *op == earlier) < ops.iter().position(|op| *op == later)
-            && (loops_around(earlier) != loops_around(later) || between.clone().any(|op| op.name() == outer.name()))
-    };
-    keeps_dependences(
-        case,
-        &[outer],
-        [&all, &all],
-        "unroll without jamming, or jam a loop that carries no dependence",
-        |facts, first, second| {
-            let [early, late] = iterations(facts, outer);
-            let groups = [&early, &late].map(|iteration| facts.floor_div(iteration.clone(), &factor.into()));
-            let mut same_so_far = [&equal(&groups[0], &groups[1])[..], &[above(late, early)]].concat();
-            let mut shared: Vec<_> = first
-                .ancestors()
-                .take_while(|op| *op != outer)
-                .filter(|op| op.name() == outer.name() && op.contains(second))
-                .collect();
-            let mut ways = Vec::new();
-            while let Some(inner) = shared.pop() {
-                let [a, b] = twice(facts, [variables(inner)[0]; 2]);
-                ways.push([&same_so_far[..], &[above(&a, &b)]].concat());
-                same_so_far.extend(equal(a, b));
-            }
-            ways.extend(runs_apart(second, first).then_some(same_so_far));
-            ways
-        },
-    )
+    keeps_dependences(case, &[outer], [&all, &all], instead, |facts, first, second| {
+        // Only iterations of one group of `factor` are jammed, and `first` is in the earlier of the two.
+        let [early, late] = iterations(facts, outer);
+        let groups = [&early, &late].map(|iteration| facts.floor_div(iteration.clone(), &factor.into()));
+        let mut same_so_far = equal(&groups[0], &groups[1]).to_vec();
+        same_so_far.push(above(late, early));
+        // They are swapped if `first` comes later in the outermost inner loop in which the two differ.
+        let inner_loops = first.ancestors().take_while(|op| *op != outer).filter(|op| op.name() == outer.name());
+        let shared: Vec<_> = inner_loops.filter(|op| op.contains(second)).collect();
+        let mut ways = Vec::new();
+        for inner in shared.into_iter().rev() {
+            let [a, b] = twice(facts, [variables(inner)[0]; 2]);
+            ways.push([&same_so_far[..], &[above(&a, &b)]].concat());
+            same_so_far.extend(equal(a, b));
+        }
+        if is_in_earlier_run(&ops, second, first) {
+            ways.push(same_so_far);
+        }
+        ways
+    })
+}
+
+/// Jamming copies each run of ops between two loops as a whole. This tells whether `earlier` is in a run before that of
+/// `later`. `ops` is the walk of the jammed loop, and so starts with that loop.
+fn is_in_earlier_run(ops: &[Op], earlier: Op, later: Op) -> bool {
+    let is_like_outer = |op: &Op| op.name() == ops[0].name();
+    let position = |op: Op| ops.iter().position(|other| *other == op);
+    let loops_around = |op: Op| op.ancestors().filter(is_like_outer).collect::<Vec<_>>();
+    let mut between = ops.iter().skip_while(|op| **op != earlier).take_while(|op| **op != later);
+    position(earlier) < position(later) && (loops_around(earlier) != loops_around(later) || between.any(is_like_outer))
 }
 
 /// The target moves to the source, and each of its iterations runs just before the source's.
@@ -154,8 +160,14 @@ pub(crate) fn fuse_sibling(case: &mut Case) -> Verdict {
         let pairs: Vec<_> =
             variables(first).into_iter().zip(variables(second)).map(|(a, b)| twice(facts, [a, b])).collect();
         let mut ways: Vec<_> = pairs.iter().map(|[a, b]| vec![above(a, b)]).collect();
-        ways.extend(pairs.iter().filter(|_| target.is(ops::SCF_FORALL)).map(|[a, b]| vec![above(b, a)]));
-        ways.extend((second == target).then(|| pairs.iter().flat_map(|[a, b]| equal(a, b)).collect()));
+        // The iterations of a parallel loop run in any order.
+        if target.is(ops::SCF_FORALL) {
+            ways.extend(pairs.iter().map(|[a, b]| vec![above(b, a)]));
+        }
+        // Within one iteration, the target's body comes first.
+        if second == target {
+            ways.push(pairs.iter().flat_map(|[a, b]| equal(a, b)).collect());
+        }
         ways
     })
 }
@@ -168,46 +180,40 @@ pub(crate) fn pipeline(case: &mut Case) -> Verdict {
         (case.step.int("iteration_interval").unwrap_or(1), case.step.int("read_latency").unwrap_or(10));
     case.at_least("`iteration_interval`", &[Some(interval)], 1)?;
     case.at_least("`read_latency`", &[Some(latency)], 0)?;
-    let (outer, Some(body)) = (case.target, case.target.body().filter(|_| case.target.is(ops::SCF_FOR))) else {
-        return Ok(());
-    };
-    let span = outer
-        .operand(1)
-        .constant_int()
-        .zip(outer.operand(0).constant_int())
-        .map(|(upper, lower)| upper.saturating_sub(lower));
-    let delay = |op: Op| {
-        if op.is(ops::VECTOR_TRANSFER_READ) { latency } else { 1 }.min(span.map_or(i64::MAX, |span| (span - 1).max(0)))
-    };
-    let mut cycles = FxHashMap::<Op, i64>::default();
-    for op in body.ops_before_terminator() {
-        let ready = op
-            .operands()
-            .into_iter()
-            .filter_map(Value::def)
-            .map(|def| cycles.get(&def).unwrap_or(&0).saturating_add(delay(def)));
-        let cycle = ready.max().unwrap_or(0);
-        cycles.insert(op, cycle);
-    }
+    let Some(for_loop) = ForLoop::of(case.target) else { return Ok(()) };
+    let (outer, body) = (for_loop.op(), for_loop.body());
+    let cycles = start_cycles(for_loop, latency);
     stays_small(case, cycles.values().max().unwrap_or(&0) / interval)?;
     let all = accesses(outer);
-    keeps_dependences(
-        case,
-        &[outer],
-        [&all, &all],
-        "do not pipeline a loop that passes values through memory",
-        |facts, first, second| {
-            let [first, second] = [first, second].map(|op| op.ancestor_in(body).expect("it is in the loop"));
-            let [early, late] = iterations(facts, outer);
-            let in_order = i64::from(first.is_before(second));
-            let time = |iteration: &Form, op: Op| iteration.clone() * interval + cycles[&op];
-            // In one cycle, ops keep the order that they have in the body.
-            vec![vec![
-                at_least(late.clone() + in_order, early.clone() + 1),
-                at_least(time(&early, first), time(&late, second) + in_order),
-            ]]
-        },
-    )
+    let instead = "do not pipeline a loop that passes values through memory";
+    keeps_dependences(case, &[outer], [&all, &all], instead, |facts, first, second| {
+        let [first, second] = [first, second].map(|op| op.ancestor_in(body).expect("it is in the loop"));
+        let [early, late] = iterations(facts, outer);
+        let time = |iteration: &Form, op: Op| iteration.clone() * interval + cycles[&op];
+        // In one iteration, and in one cycle, ops keep the order that they have in the body.
+        let in_order = i64::from(first.is_before(second));
+        let came_first = at_least(late.clone() + in_order, early.clone() + 1);
+        let is_overtaken = at_least(time(&early, first), time(&late, second) + in_order);
+        vec![vec![came_first, is_overtaken]]
+    })
+}
+
+/// The cycle in which MLIR's pipeliner starts each op of the body: as soon as its operands are ready.
+fn start_cycles(for_loop: ForLoop, read_latency: i64) -> FxHashMap<Op, i64> {
+    let longest_delay = match (for_loop.lower().constant_int(), for_loop.upper().constant_int()) {
+        (Some(lower), Some(upper)) => (upper.saturating_sub(lower) - 1).max(0),
+        _ => i64::MAX,
+    };
+    let mut cycles = FxHashMap::<Op, i64>::default();
+    for op in for_loop.body().ops_before_terminator() {
+        let ready = |producer: Op| {
+            let delay = if producer.is(ops::VECTOR_TRANSFER_READ) { read_latency } else { 1 };
+            cycles.get(&producer).unwrap_or(&0).saturating_add(delay.min(longest_delay))
+        };
+        let cycle = op.operands().into_iter().filter_map(Value::def).map(ready).max().unwrap_or(0);
+        cycles.insert(op, cycle);
+    }
+    cycles
 }
 
 pub(crate) fn take_assumed_branch(case: &mut Case) -> Verdict {

@@ -1,4 +1,8 @@
 //! The masks and strides of vector accesses, which many of MLIR's rewrites overlook.
+//!
+//! ```text
+//! vector.transfer_write %lanes, %target[%c0], %mask      may become      a write of all lanes
+//! ```
 
 use super::case::{Case, Verdict};
 use sched_ir::{Op, Value, VectorAccess, ops};

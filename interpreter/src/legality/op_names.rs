@@ -26,7 +26,10 @@ pub(crate) fn check(step: Op) -> Verdict {
     for name in names.into_iter().filter(|name| !KNOWN.with_borrow(|known| known.contains(name))) {
         let siblings = op_names_of(name.split('.').next().unwrap_or_default());
         if siblings.as_ref().map_or(allows_unregistered_dialects(), |siblings| siblings.contains(&&*name)) {
-            KNOWN.with_borrow_mut(|known| known.extend(siblings.map(|_| name)));
+            // Whether unknown dialects are allowed may change, so their names are not remembered.
+            if siblings.is_some() {
+                KNOWN.with_borrow_mut(|known| known.insert(name));
+            }
             continue;
         }
         let error = step.error(format!("there is no op called {name:?}, so this can never match"));
@@ -40,6 +43,7 @@ pub(crate) fn check(step: Op) -> Verdict {
     Ok(())
 }
 
+/// The op that was probably meant by `name`. `siblings` are the ops of its dialect, if that is known.
 fn suggestion(name: &str, siblings: Option<Vec<&'static str>>) -> Option<&'static str> {
     if let Some(successor) = sched_ir::successor(name) {
         return Some(successor);

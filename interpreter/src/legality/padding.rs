@@ -1,11 +1,17 @@
 //! Rewrites that run an op on more elements than it has: pad, pack and promote.
+//!
+//! ```text
+//! linalg.matmul on 5 rows      becomes      tensor.pad to 8 rows;  linalg.matmul on 8 rows;  a slice of the first 5
+//! ```
 
 use super::case::{Case, Verdict};
 use super::cut::longest;
 use super::reductions::indices_survive;
+use super::tiling::terms_commute;
+use super::vectorize::fits;
 use sched_ir::body::{DIVISIONS, Known};
-use sched_ir::facts::{Facts, above, at_least};
-use sched_ir::{Attr, Op, Structure, Type, Value, body, ops};
+use sched_ir::facts::{Facts, Form, above, at_least};
+use sched_ir::{Attr, Op, Packing, Pad, Structure, Type, Value, axis_of_loop, body, ops};
 
 fn zero(ty: Type) -> Option<Attr> {
     match ty.element() {
@@ -48,7 +54,7 @@ fn harmless(case: &mut Case, structure: &Structure, dim: usize, values: &[Option
     }
     for (output, yielded) in body.yielded().into_iter().enumerate() {
         let position = structure.input_count + output;
-        let is_dropped = structure.maps[position].results.iter().any(|index| index.as_input() == Some(dim));
+        let is_dropped = axis_of_loop(&structure.maps[position], dim).is_some();
         if is_dropped || known(yielded) == Known::Same(body.args()[position]) {
             continue;
         }
@@ -82,7 +88,7 @@ fn may_grow(structure: &Structure, dim: usize, multiple: Option<i64>) -> bool {
 }
 
 /// Whether `size` may leave a remainder under `divisor`.
-fn may_be_ragged(mut facts: Facts, size: sched_ir::facts::Form, divisor: Option<i64>) -> bool {
+fn may_be_ragged(mut facts: Facts, size: Form, divisor: Option<i64>) -> bool {
     divisor.is_none_or(|divisor| {
         let remainder = facts.modulo(size, divisor.into());
         facts.allow([at_least(remainder, 1)])
@@ -97,12 +103,11 @@ fn given_values(case: &Case, structure: &Structure, dim: usize) -> Vec<Option<At
         Some(text) if text.as_str().is_some() => Attr::parse_as(text.as_str()?, operand.ty().element()),
         value => value.copied().filter(|value| value.ty() == operand.ty().element() || value.as_list().is_some()),
     };
-    let operands = structure.operands.iter().zip(&structure.maps).enumerate();
-    operands
-        .map(|(position, (operand, map))| {
-            value(position, *operand).filter(|_| map.results.iter().any(|index| index.as_input() == Some(dim)))
-        })
-        .collect()
+    let mut values = Vec::new();
+    for (position, (operand, map)) in structure.operands.iter().zip(&structure.maps).enumerate() {
+        values.push(if axis_of_loop(map, dim).is_some() { value(position, *operand) } else { None });
+    }
+    values
 }
 
 /// MLIR drops a pad of a slice of a tensor that was padded before, even if an op has since written to the padding.
@@ -115,7 +120,8 @@ fn reuses_written_padding(operand: Value) -> bool {
 
 pub(crate) fn pad(case: &mut Case) -> Verdict {
     let Some(structure) = case.target.structure() else { return Ok(()) };
-    let (dims, multiples) = (case.optional_list("padding_dimensions"), case.numbers("static_pad_to_multiple_of"));
+    let dims = case.optional_list("padding_dimensions");
+    let multiples = case.numbers("static_pad_to_multiple_of");
     case.positions("padding_dimensions", &dims, structure.reductions.len(), "loops")?;
     case.at_least("an entry of `pad_to_multiple_of`", &multiples, 1)?;
     for (position, dim) in dims.into_iter().map(|dim| dim as usize).enumerate() {
@@ -124,12 +130,18 @@ pub(crate) fn pad(case: &mut Case) -> Verdict {
         let extent = facts.extent(&structure, dim);
         // Without a bound, a size is only rounded up.
         let unbounded = case.flag("use_prescribed_tensor_shapes") || facts.maximum(&extent).is_none();
-        if if unbounded { may_be_ragged(facts, extent, multiple) } else { may_grow(&structure, dim, multiple) } {
-            let values = given_values(case, &structure, dim).into_iter().zip(&structure.operands);
-            let values: Vec<_> =
-                values.map(|(value, operand)| value.filter(|_| !reuses_written_padding(*operand))).collect();
-            harmless(case, &structure, dim, &values)?;
+        let grows =
+            if unbounded { may_be_ragged(facts, extent, multiple) } else { may_grow(&structure, dim, multiple) };
+        if !grows {
+            continue;
         }
+        let mut values = given_values(case, &structure, dim);
+        for (value, operand) in values.iter_mut().zip(&structure.operands) {
+            if reuses_written_padding(*operand) {
+                *value = None;
+            }
+        }
+        harmless(case, &structure, dim, &values)?;
     }
     Ok(())
 }
@@ -149,7 +161,7 @@ pub(crate) fn pad_tiling_interface(case: &mut Case) -> Verdict {
         let extent = facts.extent(&structure, dim);
         let grows = match size {
             Some(size) if !case.flag("pad_to_multiple_of") => {
-                super::vectorize::fits(case, &facts, &extent, size.into(), &format!("loop {dim}"), "padding size")?;
+                fits(case, &facts, &extent, size.into(), &format!("loop {dim}"), "padding size")?;
                 facts.allow([above(size, extent)])
             }
             _ => may_be_ragged(facts, extent, size),
@@ -164,53 +176,60 @@ pub(crate) fn pad_tiling_interface(case: &mut Case) -> Verdict {
 /// Packing pads with zeros and splits loops, but leaves the body as it is. Which loops `pack_greedily`
 /// packs is its own choice, so the packed op is what gets checked.
 pub(crate) fn pack(case: &mut Case) -> Verdict {
-    for name in ["static_packed_sizes", "static_matmul_packed_sizes"] {
-        case.at_least("a packed size", &case.numbers(name), 0)?;
+    for list in case.lists {
+        case.at_least("a packed size", &case.numbers(list.attribute), 0)?;
     }
-    let earlier = case.target.operands();
-    case.afterwards = Some(Box::new(move |case| {
-        let structure = case.target.structure().expect("the second look is at a structured op");
-        // The tiles of one reduction loop move inside all the others.
-        if structure.reductions.iter().filter(|reduces| **reduces).count() > 2 {
-            super::tiling::terms_commute(case, &structure);
+    let old_operands = case.target.operands();
+    case.afterwards = Some(Box::new(move |case| packed(case, &old_operands)));
+    Ok(())
+}
+
+/// Checks the op that packing has made of one with `old_operands`.
+fn packed(case: &mut Case, old_operands: &[Value]) -> Verdict {
+    let structure = case.target.structure().expect("the second look is at a structured op");
+    // The tiles of one reduction loop move inside all the others.
+    if structure.reductions.iter().filter(|reduces| **reduces).count() > 2 {
+        terms_commute(case, &structure);
+    }
+    // For each loop, this has the value that each operand is padded with along it.
+    let mut padding = vec![vec![None; structure.operands.len()]; structure.reductions.len()];
+    for (position, operand) in structure.operands.iter().enumerate() {
+        if old_operands.contains(operand) {
+            continue;
         }
-        let mut padded = vec![vec![None; structure.operands.len()]; structure.reductions.len()];
-        for (position, operand) in
-            structure.operands.iter().enumerate().filter(|(_, operand)| !earlier.contains(operand))
-        {
-            let Some(pack) = operand.def_named(ops::LINALG_PACK) else { continue };
-            let (source, map) = (pack.operand(0), &structure.maps[position].results);
-            for (tile, axis) in
-                pack.ints("inner_dims_pos").unwrap_or_default().into_iter().map(|axis| axis as usize).enumerate()
-            {
-                let size = pack.mixed("static_inner_tiles", &pack.operand_group(3))[tile].constant();
+        let Some(pack) = operand.def_named(ops::LINALG_PACK).and_then(Packing::of) else { continue };
+        let source = pack.op().operand(0);
+        for (axis, size) in pack.tiled_axes().into_iter().zip(pack.tile_sizes()) {
+            let Some(dim) = structure.maps[position].results[axis].as_input() else { continue };
+            if size.constant() != Some(1) {
                 let instead = "leave that loop unpacked, or cut it with `transform.structured.tile_using_for`";
-                indices_survive(case, |dim| size != Some(1) && map[axis].as_input() == Some(dim), instead)?;
-                let mut facts = Facts::default();
-                let length = facts.size(source, axis);
-                if let Some(dim) = map[axis].as_input().filter(|_| may_be_ragged(facts, length, size)) {
-                    padded[dim][position] = zero(source.ty());
-                }
+                indices_survive(case, |other| other == dim, instead)?;
+            }
+            let mut facts = Facts::default();
+            let length = facts.size(source, axis);
+            if may_be_ragged(facts, length, size.constant()) {
+                padding[dim][position] = zero(source.ty());
             }
         }
-        let grown = padded.iter().enumerate().filter(|(_, values)| values.iter().any(Option::is_some));
-        grown.into_iter().try_for_each(|(dim, values)| harmless(case, &structure, dim, values))
-    }));
+    }
+    for (dim, values) in padding.iter().enumerate() {
+        if values.iter().any(Option::is_some) {
+            harmless(case, &structure, dim, values)?;
+        }
+    }
     Ok(())
 }
 
 pub(crate) fn pack_transpose(case: &mut Case) -> Verdict {
-    let tiles = case.target.ints("inner_dims_pos").unwrap_or_default().len();
-    let packed = case
-        .target
-        .operands()
-        .get(usize::from(case.target.is(ops::LINALG_PACK)))
-        .filter(|_| tiles > 0)
-        .map(|packed| packed.ty().shape().len());
-    packed.map_or(Ok(()), |rank| {
-        case.permutation("outer_perm", &case.optional_list("outer_perm"), rank - tiles, "outer axes")?;
-        case.permutation("inner_perm", &case.optional_list("inner_perm"), tiles, "tile axes")
-    })
+    let tile_rank = Packing::of(case.target).map_or(0, |packing| packing.tiled_axes().len());
+    if tile_rank == 0 {
+        return Ok(());
+    }
+    // The packed tensor is the destination of a pack, and the source of an unpack.
+    let packed = case.target.operand(if case.target.is(ops::LINALG_PACK) { 1 } else { 0 });
+    let outer_rank = packed.ty().shape().len() - tile_rank;
+    case.permutation("outer_perm", &case.optional_list("outer_perm"), outer_rank, "outer axes")?;
+    case.permutation("inner_perm", &case.optional_list("inner_perm"), tile_rank, "tile axes")
 }
 
 /// A full tile buffer is filled up with zeros, and the op then runs over all of it.
@@ -227,8 +246,10 @@ pub(crate) fn promote(case: &mut Case) -> Verdict {
         chosen && flags.get(position).map_or(case.flag("use_full_tiles_by_default"), |flag| *flag != 0)
     };
     let full: Vec<_> = (0..structure.operands.len()).map(is_full).collect();
-    let exact = case.flag("use_original_subview_size") || case.step.attr("mapping").is_some();
-    for dim in (0..structure.reductions.len()).filter(|dim| !exact && longest(&structure, *dim).is_some()) {
+    if case.flag("use_original_subview_size") || case.step.attr("mapping").is_some() {
+        return Ok(());
+    }
+    for dim in (0..structure.reductions.len()).filter(|dim| longest(&structure, *dim).is_some()) {
         let users: Vec<_> = (0..full.len()).filter(|position| structure.maps[*position].uses(dim)).collect();
         if !users.iter().any(|position| full[*position]) || !may_grow(&structure, dim, Some(1)) {
             continue;
@@ -248,12 +269,9 @@ pub(crate) fn promote(case: &mut Case) -> Verdict {
 ///
 ///     hoist_pad %pad_of_result by 1 loops    // out of the k loop, inside a loop over rows
 pub(crate) fn hoist(case: &mut Case) -> Verdict {
-    let pad = case.target;
-    if !pad.is(ops::TENSOR_PAD) {
-        return Ok(());
-    }
-    case.permutation("transpose", &case.optional_list("transpose"), pad.result(0).ty().shape().len(), "axes")?;
-    let loops: Vec<_> = pad.ancestors().take_while(|op| op.is(ops::SCF_FOR)).collect();
+    let Some(pad) = Pad::of(case.target) else { return Ok(()) };
+    case.permutation("transpose", &case.optional_list("transpose"), pad.source().ty().shape().len(), "axes")?;
+    let loops: Vec<_> = pad.op().ancestors().take_while(|op| op.is(ops::SCF_FOR)).collect();
     let Some(wanted) = case.step.int("num_loops") else { return Ok(()) };
     let Some(left) = usize::try_from(wanted).ok().and_then(|wanted| loops.get(..wanted)) else {
         return Err(case.illegal(
@@ -264,7 +282,7 @@ pub(crate) fn hoist(case: &mut Case) -> Verdict {
     let carried = |slice: &Op| {
         slice.operand(0).def().is_none() && left.iter().any(|outer| outer.body() == Some(slice.operand(0).block()))
     };
-    let Some(slice) = pad.operand(0).def_named(ops::TENSOR_EXTRACT_SLICE).filter(carried) else { return Ok(()) };
+    let Some(slice) = pad.source().def_named(ops::TENSOR_EXTRACT_SLICE).filter(carried) else { return Ok(()) };
     if slice.slice_ranges().iter().all(|[offset, ..]| offset.constant() == Some(0)) {
         return Ok(());
     }

@@ -1,11 +1,15 @@
 //! Rewrites that run whatever they name: pattern sets, conversions and registered passes.
+//!
+//! ```text
+//! apply_patterns to %function { canonicalization }      is legal if `safe` lists the set, and no mask is lost
+//! ```
 
 use super::case::{Case, Verdict};
 use super::masks;
 use super::safe::{ACCESS_PASSES, ACCESS_PATTERNS, PASSES, PATTERNS, is_listed};
-use sched_ir::{Op, Value, ops};
+use sched_ir::{Op, Value, VectorAccess, ops};
 
-/// `VectorTransferSplit::LinalgCopy`.
+/// The value of MLIR's `VectorTransferSplit::LinalgCopy`.
 const LINALG_COPY: i64 = 2;
 
 pub(crate) fn apply(case: &mut Case) -> Verdict {
@@ -63,12 +67,13 @@ fn refuse_known_faults(case: &Case, patterns: Op, name: &str) -> Verdict {
 }
 
 fn writes_past_an_edge(op: Op) -> bool {
-    let is_zero = |index: &Value| index.constant_int() == Some(0);
-    op.is(ops::VECTOR_TRANSFER_WRITE)
-        && op.operand(1).ty().is_memref()
-        && op.ints("in_bounds").unwrap_or_default().contains(&0)
-        && op.operand_group(3).is_empty()
-        && !op.operand_group(2).iter().all(is_zero)
+    if !op.is(ops::VECTOR_TRANSFER_WRITE) {
+        return false;
+    }
+    let Some(write) = VectorAccess::of(op) else { return false };
+    let has_own_mask = write.mask.is_some() && write.outermost() == op;
+    let starts_at_origin = write.indices.iter().all(|index| index.constant_int() == Some(0));
+    write.array.ty().is_memref() && write.in_bounds.contains(&false) && !has_own_mask && !starts_at_origin
 }
 
 fn packs_into_wider_lanes(op: Op) -> bool {

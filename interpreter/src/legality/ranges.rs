@@ -1,9 +1,13 @@
 //! Rewrites that compute with the range of a loop. MLIR takes its end to lie at or after its start.
+//!
+//! ```text
+//! scf.for %i = 0 to 10 step 4      becomes      scf.for %i = 0 to 8 step 4;  scf.for %i = 8 to 10 step 4
+//! ```
 
 use super::case::{Case, Verdict};
 use rustc_hash::FxHashSet;
 use sched_ir::facts::{Facts, above, at_least};
-use sched_ir::{Op, Prover, Value, ops};
+use sched_ir::{ForLoop, Op, Prover, Value, ops};
 
 const CLAMP: &str = "make the loop end at `arith.maxsi` of its start and its end";
 
@@ -21,10 +25,9 @@ enum Reversal {
 }
 
 fn reversal(op: Op) -> Reversal {
-    let bounds = if op.is(ops::SCF_FOR) {
-        op.operands()[..2].to_vec()
-    } else {
-        [op.operand_group(0), op.operand_group(1)].concat()
+    let bounds = match ForLoop::of(op) {
+        Some(for_loop) => vec![for_loop.lower(), for_loop.upper()],
+        None => [op.operand_group(0), op.operand_group(1)].concat(),
     };
     if follows_from_data(bounds) {
         return if Prover::at(op, &[]).runs_forward(op) { Reversal::Never } else { Reversal::Possible };
@@ -69,7 +72,7 @@ fn refuse(case: &mut Case, reversal: Reversal, why: &str) -> Verdict {
 pub(super) fn keep_remainder_empty(case: &mut Case) -> Verdict {
     let op = case.target;
     // Here the remainder rounds towards the start, and so stays empty.
-    let has_unit_step = op.is(ops::SCF_FOR) && op.operand(2).constant_int() == Some(1);
+    let has_unit_step = ForLoop::of(op).is_some_and(|for_loop| for_loop.step().constant_int() == Some(1));
     if !is_loop(op) || has_unit_step {
         return Ok(());
     }
@@ -79,7 +82,9 @@ pub(super) fn keep_remainder_empty(case: &mut Case) -> Verdict {
 pub(crate) fn peel(case: &mut Case) -> Verdict {
     if !case.flag("peel_front") {
         return keep_remainder_empty(case);
-    } else if !case.target.is(ops::SCF_FOR) || case.target.trip_count().is_some_and(|count| count > 0) {
+    }
+    let Some(for_loop) = ForLoop::of(case.target) else { return Ok(()) };
+    if case.target.trip_count().is_some_and(|count| count > 0) {
         return Ok(());
     }
     let mut facts = Facts::default();
@@ -88,7 +93,7 @@ pub(crate) fn peel(case: &mut Case) -> Verdict {
         return Ok(());
     }
     let why = "the loop can have no iterations, but its peeled first one would always run".to_owned();
-    if follows_from_data(case.target.operands()[..2].to_vec()) {
+    if follows_from_data(vec![for_loop.lower(), for_loop.upper()]) {
         return Err(case.illegal(why, "peel the last iteration instead"));
     }
     case.found(&facts, why, "peel the last iteration instead")
@@ -97,11 +102,14 @@ pub(crate) fn peel(case: &mut Case) -> Verdict {
 /// One loop takes the product of the trip counts, which is positive if two of them are negative. It also carries only
 /// the values of the innermost loop, so a use of what an outer one carries sees another value.
 pub(crate) fn coalesce(case: &mut Case) -> Verdict {
+    if !is_loop(case.target) {
+        return Ok(());
+    }
     let only_inner_loop = |outer: &Op| {
         let inner: Vec<_> = outer.body()?.ops().into_iter().filter(|op| op.name() == outer.name()).collect();
         inner.as_array().map(|[only]| *only)
     };
-    let nest: Vec<_> = std::iter::successors(is_loop(case.target).then_some(case.target), only_inner_loop).collect();
+    let nest: Vec<_> = std::iter::successors(Some(case.target), only_inner_loop).collect();
     for [outer, inner] in nest.array_windows() {
         let body = outer.body().expect("a loop has a body");
         let carried = body.args().split_off(1);

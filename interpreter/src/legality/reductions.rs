@@ -1,4 +1,8 @@
 //! Splitting a reduction into partial results.
+//!
+//! ```text
+//! sum of 64 terms      becomes      8 partial sums of 8 terms each, and then the sum of those
+//! ```
 
 use super::case::{Case, Verdict};
 use super::cut::{Cut, divided};
