@@ -18,6 +18,7 @@ pub mod prover;
 pub mod ranges;
 mod shapes;
 pub mod sizes;
+pub mod tiling;
 pub mod transfers;
 pub mod work;
 mod wrapping;
