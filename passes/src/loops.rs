@@ -122,7 +122,7 @@ impl Nest {
             let block_end = builder.apply(ops::ARITH_MINSI, &[next, end]);
             self.ranges[dim] = [index, block_end];
             if let Some(sampled) = sampled {
-                let is_wanted = sampled.rows.meet(builder, index, block_end);
+                let is_wanted = sampled.wants(builder, index, block_end);
                 builder.if_else(is_wanted, &[], |builder| {
                     self.emit(builder, inner);
                     Vec::new()

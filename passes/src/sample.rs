@@ -12,17 +12,19 @@
 use crate::compare::{Predicate, compare};
 use crate::make::redirect;
 use sched_ir::memory::accesses;
-use sched_ir::{ArrayType, Attr, Builder, Diagnostic, Mixed, Module, Op, Type, Value, VectorAccess, ops};
+use sched_ir::{ArrayType, Attr, Builder, Diagnostic, Mixed, Module, Op, Packing, Type, Value, VectorAccess, ops};
 
-/// Rows lie along the first axis that is at least this long.
+/// Rows lie along an axis that is at least this long.
 const LONG_AXIS: i64 = 64;
+/// A factor in time that is worth taking another axis for.
+const MUCH: f64 = 6.0;
 /// The fewest rows in a window.
 const LEAST_WIDTH: i64 = 8;
 /// Work that takes fewer iterations than this for each element of its result is done whole.
 const HEAVY: f64 = 32.0;
 /// Stands in for a trip count or a size that is not constant.
 const GUESS: i64 = 32;
-/// On a structured op: the loop of its rows, their count, and the width of a window.
+/// On a structured op: the loop of its rows, their count, the width of a window, and the rows in one iteration.
 const SAMPLED: &str = "sched.sampled";
 
 /// The rows of each result that a run check computes: one window at the start, one in the middle and one at the end.
@@ -45,13 +47,21 @@ pub(crate) struct Rows {
 #[derive(Clone, Copy)]
 pub(crate) struct SampledLoop {
     pub dim: usize,
-    pub rows: Rows,
+    rows: Rows,
+    /// How many rows one iteration stands for. It is more than one if the op writes a packed array.
+    tile: i64,
 }
 
 impl SampledLoop {
     pub fn of(op: Op) -> Option<SampledLoop> {
-        let [dim, count, width] = op.ints(SAMPLED)?[..] else { return None };
-        Some(SampledLoop { dim: dim as usize, rows: Rows { count, width } })
+        let [dim, count, width, tile] = op.ints(SAMPLED)?[..] else { return None };
+        Some(SampledLoop { dim: dim as usize, rows: Rows { count, width }, tile })
+    }
+
+    /// Whether any iteration from `start` to just below `end` is to run.
+    pub fn wants(self, builder: Builder, start: Value, end: Value) -> Value {
+        let [start, end] = [start, end].map(|bound| builder.apply(ops::ARITH_MULI, &[bound, builder.index(self.tile)]));
+        self.rows.meet(builder, start, end)
     }
 }
 
@@ -61,7 +71,7 @@ impl Rows {
     }
 
     /// Whether any row from `start` to just below `end` is in a window.
-    pub fn meet(self, builder: Builder, start: Value, end: Value) -> Value {
+    fn meet(self, builder: Builder, start: Value, end: Value) -> Value {
         let meets = |[first, past]: [i64; 2]| {
             let starts_in_time = compare(builder, start, Predicate::Less, builder.index(past));
             let ends_late = compare(builder, builder.index(first), Predicate::Less, end);
@@ -79,9 +89,13 @@ impl Sample {
         Sample { share: share / 6.0, least_width: LEAST_WIDTH }
     }
 
-    /// The axis of the rows in an array of this shape, and their windows.
+    /// The axis of the rows in an array of this shape, and their windows. It is the first long axis, unless the
+    /// narrowest windows on that would take many times their share, and those on the longest would not.
     fn rows(self, shape: &[i64]) -> Option<(usize, Rows)> {
-        let axis = shape.iter().position(|size| *size >= LONG_AXIS)?;
+        let first = shape.iter().position(|size| *size >= LONG_AXIS)?;
+        let longest = (0..shape.len()).rev().max_by_key(|axis| shape[*axis])?;
+        let excess = self.least_width as f64 / (shape[first] as f64 * self.share);
+        let axis = if excess > MUCH && shape[longest] as f64 > MUCH * shape[first] as f64 { longest } else { first };
         let width = ((shape[axis] as f64 * self.share) as i64).clamp(self.least_width, shape[axis]);
         Some((axis, Rows { count: shape[axis], width }))
     }
@@ -118,16 +132,36 @@ impl Sample {
             if !is_heavy {
                 continue;
             }
-            let Some((axis, rows)) = self.rows(&shape) else { continue };
+            let Some((axis, rows, tile)) = self.rows_of_result(op, &shape) else { continue };
             let Some(structure) = op.structure() else {
-                Thinning { nest: op, result, axis, rows }.guard_loops();
+                if tile == 1 {
+                    Thinning { nest: op, result, axis, rows }.guard_loops();
+                }
                 continue;
             };
             if let Some(dim) = structure.maps[structure.input_count].results[axis].as_input() {
-                op.set_attr(SAMPLED, Attr::i64s(&[dim as i64, rows.count, rows.width]));
+                op.set_attr(SAMPLED, Attr::i64s(&[dim as i64, rows.count, rows.width, tile]));
             }
         }
         Ok(())
+    }
+
+    /// The axis of the rows in what `op` writes, their windows, and the rows in one step along that axis.
+    /// The rows of a packed result are those of the array that it is unpacked to.
+    fn rows_of_result(self, op: Op, shape: &[i64]) -> Option<(usize, Rows, i64)> {
+        let users = op.results().first().map_or_default(|result| result.users());
+        let unpack = users.into_iter().find(|user| user.is(ops::LINALG_UNPACK)).and_then(Packing::of);
+        let Some(unpack) = unpack else { return self.rows(shape).map(|(axis, rows)| (axis, rows, 1)) };
+        let (axis, rows) = self.rows(&unpack.op().result(0).ty().static_shape()?)?;
+        let tile = match unpack.tiled_axes().iter().position(|tiled| *tiled == axis) {
+            Some(position) => unpack.tile_sizes()[position].constant()?,
+            None => 1,
+        };
+        let outer_axis = match unpack.outer_order() {
+            Some(order) => order.iter().position(|plain| *plain == axis)?,
+            None => axis,
+        };
+        Some((outer_axis, rows, tile))
     }
 }
 

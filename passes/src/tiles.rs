@@ -59,9 +59,7 @@ struct Points {
 
 /// The indices of each operand, if all are sums of loops with no offset and no negative factor.
 fn growing_indices(structure: &Structure) -> Option<Vec<Vec<Linear>>> {
-    let indices: Vec<_> = structure.maps.iter().map(|map| map.linear()).collect::<Option<_>>()?;
-    let grows = |index: &Linear| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0);
-    indices.iter().flatten().all(grows).then_some(indices)
+    structure.maps.iter().map(sched_ir::tileable_indices).collect()
 }
 
 /// Whether `bounds` has a bound for each loop, and all reductions have static trip counts.

@@ -86,6 +86,10 @@ fn compare_functions(
             Ok(Some(error)) => return Err(error),
             Err(why) => skipped.push(format!("`@{}` {why}", id.name)),
         }
+        // An unproved step is then refused, whatever the other functions show.
+        if !skipped.is_empty() && !findings.unproved.is_empty() {
+            break;
+        }
     }
     Ok(skipped)
 }
@@ -102,8 +106,7 @@ fn without_hints(function: Op) -> String {
     let holder = Module::empty();
     let copy = Builder::at_end(holder.body()).insert(function.detached_copy());
     copy.find_all(ops::FUNC_CALL).into_iter().for_each(|call| call.remove_attr("no_inline"));
-    let text = copy.print_alone();
-    text
+    copy.print_alone()
 }
 
 /// Identifies a function in a file, whose nested modules may use a name more than once.

@@ -97,6 +97,8 @@ leaves any other as it is, and says why.
     cmake --build build && ctest --test-dir build
     mlir-opt IN.mlir --load-pass-plugin=build/{stem}Plugin.so --pass-pipeline='builtin.module({name})' -o SCHEDULED.mlir
 
+If a schedule calls one of sched's passes, such as `sched-winograd`, add `--load-pass-plugin=$(sched plugin)`.
+
 To link it in, compile `{stem}Pass.cpp` and call `sched::create{stem}Pass()` from `{stem}Pass.h`.
 
 ## Speed

@@ -107,3 +107,13 @@ pub(crate) fn multibuffer(case: &mut Case) -> Verdict {
         _ => Ok(()),
     }
 }
+
+/// Erasing a buffer that nothing reads is safe. The step also forwards one vector transfer to another, by a test for
+/// overlap that overlooks masks and strides.
+pub(crate) fn erase_dead(case: &mut Case) -> Verdict {
+    let is_transfer = |op: &Op| matches!(op.name(), ops::VECTOR_TRANSFER_READ | ops::VECTOR_TRANSFER_WRITE);
+    if case.target.walk().into_iter().filter(is_transfer).count() > 1 {
+        case.unproved("it may forward one vector transfer to another");
+    }
+    Ok(())
+}

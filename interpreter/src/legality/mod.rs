@@ -8,6 +8,7 @@ pub(crate) mod bodies;
 pub(crate) mod buffers;
 mod case;
 mod cut;
+pub(crate) mod functions;
 pub(crate) mod fusion;
 pub(crate) mod loops;
 pub(crate) mod masks;

@@ -26,12 +26,11 @@ pub(super) const PATTERNS: &[&str] = &[
 ];
 
 /// Pattern sets that only restate which elements an access touches. That holds unless it has a mask or strides.
-pub(super) const ACCESS_PATTERNS: &[&str] = &[
-    "memref.fold_memref_alias_ops tensor.fold_tensor_subset_ops tensor.fold_tensor_subset_ops_into_vector_transfers \
+pub(super) const ACCESS_PATTERNS: &[&str] = &["memref.extract_address_computations memref.fold_memref_alias_ops \
+     tensor.fold_tensor_subset_ops tensor.fold_tensor_subset_ops_into_vector_transfers \
      vector.lower_transfer vector.lower_gather vector.transfer_permutation_patterns vector.transfer_to_scf \
      vector.split_transfer_full_partial vector.cast_away_vector_leading_one_dim \
-     vector.rank_reducing_subview_patterns vector.drop_inner_most_unit_dims_from_xfer_ops",
-];
+     vector.rank_reducing_subview_patterns vector.drop_inner_most_unit_dims_from_xfer_ops"];
 
 /// Registered passes. `masks` checks their folding and their bufferization.
 pub(super) const PASSES: &[&str] = &[

@@ -3,7 +3,7 @@
 use super::row::Results::*;
 use super::row::{Control, Legality, TransformOp};
 use crate::legality::{
-    Check, bodies, buffers, fusion, loops, masks, padding, patterns, ranges, reductions, tiling, vectorize,
+    Check, bodies, buffers, functions, fusion, loops, masks, padding, patterns, ranges, reductions, tiling, vectorize,
 };
 use crate::lists::Parameters::{AfterTarget, Group};
 use crate::lists::Tuning::{Count, Fixed, FollowsSizes, Order, Sizes};
@@ -116,6 +116,12 @@ pub(super) static ROWS: &[TransformOp] = &[
     checked("structured.hoist_redundant_vector_transfers", buffers::hoist_transfers).needs("a function"),
     checked("memref.multibuffer", buffers::multibuffer)
         .needs("a `memref.alloc` that one loop overwrites in full at the start of each iteration"),
+    checked("memref.erase_dead_alloc_and_stores", buffers::erase_dead),
+
+    // Functions.
+    checked("func.replace_func_signature", functions::reorder),
+    checked("func.deduplicate_func_args", functions::change_interface),
+    checked("func.cast_and_call", bodies::replace),
 
     // Patterns, passes and other rewrites of all that a target holds.
     checked("apply_patterns", patterns::apply)

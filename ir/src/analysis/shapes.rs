@@ -91,13 +91,23 @@ impl Facts {
             ops::TENSOR_INSERT_SLICE => self.insertion_requirements(op),
             ops::TENSOR_EXPAND_SHAPE | ops::MEMREF_EXPAND_SHAPE => self.expansion_requirements(op),
             ops::TENSOR_CAST | ops::MEMREF_CAST => self.same_sizes(&[op.operand(0), op.result(0)], None),
-            ops::TENSOR_CONCAT => self.same_sizes(&op.operands(), op.int("dim")),
+            ops::TENSOR_CONCAT => self.concatenation_requirements(op),
             ops::LINALG_SOFTMAX | ops::MEMREF_COPY | ops::BUFFERIZATION_MATERIALIZE_IN_DESTINATION => {
                 self.same_sizes(&op.operands(), None)
             }
             _ if matches!(op.dialect(), "arith" | "math") => self.same_sizes(&op.operands(), None),
             _ => Vec::new(),
         }
+    }
+
+    /// The parts agree with the result on the other axes, and add up to it on the one along which they are joined.
+    fn concatenation_requirements(&mut self, op: Op) -> Vec<Form> {
+        let axis = op.int("dim").expect("the op is valid");
+        let mut requirements = self.same_sizes(&[op.operands(), op.results()].concat(), Some(axis));
+        let parts = op.operands().into_iter().map(|part| self.size(part, axis as usize));
+        let total = parts.fold(Form::default(), |sum, size| sum + size);
+        requirements.extend(equal(total, self.size(op.result(0), axis as usize)));
+        requirements
     }
 
     /// An axis that runs over one loop has that loop's extent. Any other must be long enough for the last iteration.

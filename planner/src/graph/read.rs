@@ -181,7 +181,13 @@ fn describe(
     let access = |(operand, map): (&Value, &AffineMap)| {
         let shape = (0..operand.ty().shape().len()).map(|axis| Some(size(*operand, axis)?.0));
         let (shape, element) = (shape.collect::<Option<_>>()?, Element::of(operand.ty())?);
-        Some(Access { indices: map.linear()?, shape, element, source: source_of(*operand), is_constant: false })
+        Some(Access {
+            indices: sched_ir::tileable_indices(map)?,
+            shape,
+            element,
+            source: source_of(*operand),
+            is_constant: false,
+        })
     };
     let mut inputs = structure.operands.iter().zip(&structure.maps).map(access).collect::<Option<Vec<_>>>()?;
     let outputs = inputs.split_off(structure.input_count);
@@ -191,8 +197,6 @@ fn describe(
     };
     let (extents, lengths): (Vec<i64>, _) =
         structure.extents().into_iter().enumerate().map(length).collect::<Option<_>>()?;
-    // MLIR takes the slice for a tile from the indices at its corners, which needs them to grow from zero.
-    let grows = |index: &Linear| index.offset == 0 && index.factors.iter().all(|factor| *factor >= 0);
     let is_consistent = |output: &Access| {
         output.dims().is_some() && (0..extents.len()).all(|dim| structure.reductions[dim] != output.uses(dim))
     };
@@ -205,7 +209,6 @@ fn describe(
         || !outputs.iter().all(is_consistent)
         || extents.contains(&0)
         || is_scalar_arithmetic
-        || !inputs.iter().flat_map(|input| &input.indices).all(grows)
         || (on_buffers && !is_apart(structure))
     {
         return None;
