@@ -195,8 +195,9 @@ fn a_large_stack_buffer_moves_off_the_stack_and_huge_vectors_are_refused() {
     sandbox.sched(&["export", "p.mlir", "--format", "shared-lib", "-o", "k.so"]).succeeds();
     assert!(sandbox.command("cc", &["main.c", "./k.so", "-o", "main"]).status().unwrap().success());
     assert_eq!(sandbox.command("sh", &["-c", "ulimit -s 256 && ./main"]).status().unwrap().code(), Some(7));
-    let refused = sandbox.sched(&["export", "huge.mlir", "--format", "object", "-o", "k.o"]);
-    refused.refuses(&["huge.mlir:2:5", "256 KiB"]);
+    sandbox.line("export huge.mlir --format object -o k.o").refuses(&["huge.mlir:5:", "the most is 128 KiB"]);
+    sandbox.write("large.mlir", huge.replace("32768", "14336"));
+    sandbox.line("export large.mlir --format object --cpu x86-64-v4 -o k.o").refuses(&["large.mlir:2:5", "256 KiB"]);
 }
 
 /// Valgrind's CPU has AVX2, and no AVX-512.

@@ -31,3 +31,31 @@ func.func private @sched.saved_registers() -> i32 {
   %word = llvm.inline_asm has_side_effects "xgetbv", "={ax},{cx},~{dx}" %zero : (i32) -> i32
   return %word : i32
 }
+
+// LLVM moves a single `bf16` through `f32`, and calls this to get it back. GCC's runtime has it only from version 13.
+llvm.func internal @__truncsfbf2(%x: f32) -> bf16 {
+  %one = arith.constant 1 : i32
+  %sixteen = arith.constant 16 : i32
+  %below_half = arith.constant 0x7fff : i32
+  %quiet_bit = arith.constant 0x400000 : i32
+  %bits = arith.bitcast %x : f32 to i32
+  %upper = arith.shrui %bits, %sixteen : i32
+  %is_odd = arith.andi %upper, %one : i32
+  %increment = arith.addi %below_half, %is_odd : i32
+  %rounded = arith.addi %bits, %increment : i32
+  %quiet = arith.ori %bits, %quiet_bit : i32
+  %is_nan = arith.cmpf uno, %x, %x : f32
+  %chosen = arith.select %is_nan, %quiet, %rounded : i32
+  %shifted = arith.shrui %chosen, %sixteen : i32
+  %half = arith.trunci %shifted : i32 to i16
+  %result = arith.bitcast %half : i16 to bf16
+  llvm.return %result : bf16
+}
+
+// Those calls appear only after optimization, which would have dropped the function.
+llvm.mlir.global appending @llvm.compiler.used() {section = "llvm.metadata"} : !llvm.array<1 x ptr> {
+  %function = llvm.mlir.addressof @__truncsfbf2 : !llvm.ptr
+  %empty = llvm.mlir.poison : !llvm.array<1 x ptr>
+  %list = llvm.insertvalue %function, %empty[0] : !llvm.array<1 x ptr>
+  llvm.return %list : !llvm.array<1 x ptr>
+}

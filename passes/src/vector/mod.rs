@@ -38,11 +38,13 @@ mod writes;
 pub(crate) use dots::has_mixed_bytes;
 
 use crate::shapes::shape_of;
-use sched_ir::{Diagnostic, Function, Module, Value, ops};
+use sched_ir::{Diagnostic, ForLoop, Function, Module, Value, ops};
 use sched_machine::Target;
 
 /// The most elements in one vector. Each register of it becomes an instruction of its own.
 const LARGEST_VECTOR: i64 = 1 << 16;
+/// The most KiB of vectors that one loop carries. LLVM's time grows much faster than their number.
+const MOST_CARRIED_KIB: i64 = 128;
 
 /// Cuts the vectors of each function into registers, and returns whether it cut any. A function with branches between
 /// blocks, or with scalable vectors, is left to MLIR.
@@ -55,6 +57,7 @@ pub(crate) fn select(module: &Module, target: &Target) -> Result<bool, Diagnosti
         for vector in &vectors {
             refuse_giant(*vector)?;
         }
+        ForLoop::all_in(function.op()).into_iter().try_for_each(refuse_overloaded)?;
         let has_branches = ops.iter().any(|op| op.dialect() == "cf" && !op.is(ops::CF_ASSERT));
         let has_scalable = vectors.iter().any(|vector| vector.ty().is_scalable());
         if vectors.is_empty() || has_branches || has_scalable {
@@ -73,4 +76,16 @@ fn refuse_giant(vector: Value) -> Result<(), Diagnostic> {
     }
     let message = format!("`{}` has more than {LARGEST_VECTOR} elements", vector.ty());
     Err(Diagnostic::error(vector.place(), message).with_help("tile the op before vectorizing it"))
+}
+
+fn refuse_overloaded(for_loop: ForLoop) -> Result<(), Diagnostic> {
+    let bits = |vector: Value| {
+        shape_of(vector).iter().product::<i64>() * i64::from(vector.ty().element().bits().unwrap_or(64))
+    };
+    let kib = for_loop.carried().into_iter().filter(|value| value.ty().is_vector()).map(bits).sum::<i64>() / (8 << 10);
+    if kib <= MOST_CARRIED_KIB {
+        return Ok(());
+    }
+    let message = format!("this loop carries {kib} KiB of vectors, and the most is {MOST_CARRIED_KIB} KiB");
+    Err(for_loop.op().error(message).with_help("tile the op before vectorizing it"))
 }
