@@ -57,6 +57,10 @@ fn check(function: &str, exact: fn(f64) -> f64, most_ulps: f64) {
 }
 
 fn check_on<T: Float>(arguments: &[T], function: &str, exact: fn(f64) -> f64, most_ulps: f64) {
+    check_with("default", arguments, function, exact, most_ulps);
+}
+
+fn check_with<T: Float>(numerics: &str, arguments: &[T], function: &str, exact: fn(f64) -> f64, most_ulps: f64) {
     let (sandbox, ty) = (Sandbox::new(), T::NAME);
     sandbox.save("x.npy", &[COUNT as u64], arguments);
     // Full registers may get other instructions than short ones and scalars.
@@ -76,7 +80,7 @@ fn check_on<T: Float>(arguments: &[T], function: &str, exact: fn(f64) -> f64, mo
              }}"
         );
         sandbox.write("p.mlir", payload);
-        sandbox.sched(&["run", "p.mlir", "--input", "x.npy", "--output", "y.npy"]).succeeds();
+        sandbox.sched(&["run", "p.mlir", "--numerics", numerics, "--input", "x.npy", "--output", "y.npy"]).succeeds();
         for (x, found) in arguments.iter().zip(sandbox.load::<T>("y.npy").1) {
             let (x, found): (f64, f64) = ((*x).into(), found.into());
             let (wanted, nearest) = (exact(x), T::round(exact(x)));
@@ -106,6 +110,17 @@ fn log() {
 }
 
 #[test]
+fn log1p() {
+    check("log1p", f64::ln_1p, 2.0);
+    check_on(&double_arguments(), "log1p", f64::ln_1p, 2.0);
+}
+
+#[test]
+fn log1p_from_the_c_library_stays_accurate_near_zero() {
+    check_with("strict", &arguments(), "log1p", f64::ln_1p, 1.0);
+}
+
+#[test]
 fn erf() {
     check("erf", libm::erf, 6.0);
 }
@@ -124,5 +139,4 @@ fn rsqrt() {
 #[test]
 fn functions_that_cancel_near_zero_stay_accurate() {
     check("expm1", f64::exp_m1, 1.0);
-    check("log1p", f64::ln_1p, 1.0);
 }

@@ -23,6 +23,7 @@ pub(super) fn approximation(name: OpName, bits: u32) -> Option<fn(Math, Value) -
     Some(match (name.strip_prefix("math.")?, bits) {
         ("exp", 32 | 64) => exp,
         ("log", 32 | 64) => log,
+        ("log1p", 32 | 64) => log1p,
         ("erf", 32) => erf,
         ("tanh", 32) => tanh,
         ("tanh", 64) => double_tanh,
@@ -131,7 +132,7 @@ fn exp(math: Math, x: Value) -> Value {
 
 /// `e ln 2 + ln m`, where `x = 2^e m` and `m` is within a factor of √2 from 1.
 fn log(math: Math, x: Value) -> Value {
-    let Format { mantissa_bits, exponent_bias, ln_2, .. } = Format::of(math);
+    let Format { mantissa_bits, exponent_bias, .. } = Format::of(math);
     // A subnormal number is first lifted into the normal range.
     let smallest_normal = 2_f64.powi(1 - exponent_bias as i32);
     let lifted = math.mul(x, math.number((1_i64 << mantissa_bits) as f64));
@@ -143,11 +144,40 @@ fn log(math: Math, x: Value) -> Value {
     let mantissa = math.int_sub(math.bits(normal), math.int_op(ops::ARITH_SHLI, exponent, mantissa_bits));
     let r = math.add(math.with_bits(mantissa), -1.0);
     let e = math.sub(math.builder.cast(ops::ARITH_SITOFP, exponent, math.ty), lifted_by);
+    with_special_logs(math, x, log_of_parts(math, e, r))
+}
 
+/// The logarithm of `1 + x`, with the digits of `x` that this sum loses put back into its mantissa.
+fn log1p(math: Math, x: Value) -> Value {
+    let mantissa_bits = Format::of(math).mantissa_bits;
+    let sum = math.add(x, 1.0);
+    let lost = math.sub(x, math.add(sum, -1.0));
+
+    let above_low_end = math.int_sub(math.bits(sum), math.bits(math.number(FRAC_1_SQRT_2)));
+    let exponent = math.int_op(ops::ARITH_SHRSI, above_low_end, mantissa_bits);
+    let exponent_field = math.int_op(ops::ARITH_SHLI, exponent, mantissa_bits);
+    let mantissa = math.with_bits(math.int_sub(math.bits(sum), exponent_field));
+    // This is 2^-exponent, or zero where that is too small to be normal.
+    let scale_bits = math.int_sub(math.bits(math.number(1.0)), exponent_field);
+    let scale = math.with_bits(math.int_op(ops::ARITH_MAXSI, scale_bits, 0));
+
+    let r = math.mul_add(lost, scale, math.add(mantissa, -1.0));
+    let e = math.builder.cast(ops::ARITH_SITOFP, exponent, math.ty);
+    // The sign matters at -0.
+    math.copy_sign(with_special_logs(math, sum, log_of_parts(math, e, r)), x)
+}
+
+/// `e ln 2 + ln(1 + r)`.
+fn log_of_parts(math: Math, e: Value, r: Value) -> Value {
     let mut result = if math.is_double() { double_log_1p(math, r) } else { single_log_1p(math, r) };
-    for part in ln_2.into_iter().rev() {
+    for part in Format::of(math).ln_2.into_iter().rev() {
         result = math.mul_add(e, math.number(part), result);
     }
+    result
+}
+
+/// `result` where `x` is positive and finite, and the logarithm of `x` elsewhere.
+fn with_special_logs(math: Math, x: Value, result: Value) -> Value {
     // Infinity and NaN are their own logarithms.
     let result = math.when(x, Less, f64::INFINITY, result, x);
     let result = math.when(x, Less, 0.0, math.number(f64::NAN), result);
