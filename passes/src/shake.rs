@@ -11,7 +11,7 @@
 
 use crate::compare::{FloatPredicate, Predicate, compare, compare_floats};
 use crate::make::{cast_if_needed, redirect, select, with_constant};
-use crate::math::is_approximated;
+use crate::math::{expand_exact_ops, is_approximated};
 use crate::shapes::with_element;
 use crate::spelled::{f32_type, f64_type};
 use sched_ir::{Attr, Builder, Element, Module, Op, Type, Value, ops};
@@ -28,6 +28,8 @@ const FUNCTION_FACTOR: f64 = 4.0;
 const MIXERS: [i32; 3] = [0x2c1b_3c6d, 0x297a_2d39, 0x7feb_352d];
 
 pub(crate) fn shake(module: &Module) {
+    // Each result of a `math.sincos` needs an error of its own.
+    expand_exact_ops(module);
     let ty = Type::int(32).memref(&[Some(2)]);
     let zeros = Attr::dense(Type::int(32).tensor(&[Some(2)]), &[Attr::int(Type::int(32), 0)]);
     let attrs = [("sym_name", Attr::string(SHAKE)), ("type", Attr::of_type(ty)), ("initial_value", zeros)];

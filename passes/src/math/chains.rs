@@ -5,7 +5,7 @@
 //! %a = math.exp %x; %b = math.exp %y   =>   step 1 of %a; step 1 of %b; step 2 of %a; step 2 of %b; ...
 //! ```
 
-use sched_ir::{Builder, Op};
+use sched_ir::{Builder, Op, Value};
 
 /// The expansions of the last few functions, if those were neighbours and did not use each other.
 #[derive(Default)]
@@ -40,7 +40,8 @@ impl Chains {
     }
 
     fn can_join(&self, op: Op) -> bool {
-        let uses_a_chain = op.operand(0).def().is_some_and(|def| self.chains.iter().any(|chain| chain.contains(&def)));
+        let is_in_a_chain = |def: Op| self.chains.iter().any(|chain| chain.contains(&def));
+        let uses_a_chain = op.operands().into_iter().filter_map(Value::def).any(is_in_a_chain);
         self.next == Some(op) && !uses_a_chain && op.result(0).ty().is_vector()
     }
 }

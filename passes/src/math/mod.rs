@@ -7,23 +7,30 @@
 //! ```
 //!
 //! `fusing` decides which products may fuse. `functions`, `division` and `extremum` hold the formulas, which they write
-//! with `arithmetic`. `chains` interleaves the formulas of neighbouring ops.
+//! with `arithmetic`. `chains` interleaves the formulas of neighbouring ops. `exact` and `integer_power` expand the ops
+//! that MLIR does not lower, and `library` calls the C library.
 
 mod arithmetic;
 mod chains;
 mod division;
+mod exact;
 mod extremum;
 mod functions;
 mod fusing;
+mod integer_power;
+mod library;
 
+pub(crate) use exact::expand as expand_exact_ops;
 pub(crate) use functions::is_approximated;
 pub(crate) use fusing::mark_rounded_products;
 
-use crate::shapes::{element_count, with_element};
+use crate::make::cast_if_needed;
+use crate::shapes::with_element;
 use crate::spelled::{FastMath, f32_type};
-use crate::{freedoms, llvm};
-use arithmetic::Math;
+use crate::{bf16, freedoms};
+use arithmetic::{Math, flatten, has_fma};
 use chains::Chains;
+use functions::Formula;
 use fusing::must_be_rounded;
 use sched_ir::{Builder, Module, Op, OpName, Value, ops};
 use sched_machine::{Numerics, Target};
@@ -44,9 +51,12 @@ const FROM_LIBM: [OpName; 8] = [
 /// Rewrites the floating-point ops of `module`, and returns the freedoms that it took.
 pub(crate) fn select(module: &Module, target: &Target) -> BTreeSet<&'static str> {
     let may_round_otherwise = target.numerics != Numerics::Strict;
-    let has_fma = target.cpu.has("fma") || target.cpu.has("neon");
+    let has_fma = has_fma(target);
     let (contract, no_flags) = (FastMath::Contract.attr(), FastMath::None.attr());
     let (mut chains, mut taken) = (Chains::default(), BTreeSet::new());
+    exact::expand(module);
+    // The halves of a `math.sincos` may still be in `bf16`.
+    bf16::expand(module);
     for op in module.op().walk() {
         match op.name() {
             ops::ARITH_ADDF | ops::ARITH_SUBF | ops::ARITH_MULF if may_round_otherwise => {
@@ -69,14 +79,20 @@ pub(crate) fn select(module: &Module, target: &Target) -> BTreeSet<&'static str>
                     op.replace_with(&[result]);
                 }
             }
+            ops::MATH_IPOWI => replace(op, |builder, operands| integer_power::ipowi(builder, operands[0], operands[1])),
             name if op.dialect() == "math" => {
-                let bits = op.result(0).ty().element().bits().unwrap_or(0).max(32);
-                if may_round_otherwise && let Some(formula) = functions::approximation(name, bits) {
-                    let compute = |builder, x: Value| formula(Math { builder, ty: x.ty(), target }, x);
-                    chains.expand(op, || replace_unary(op, compute));
+                if may_round_otherwise && let Some(formula) = Formula::of(op) {
+                    let compute = |builder, operands: &[Value]| {
+                        formula.apply(Math { builder, ty: operands[0].ty(), target }, operands)
+                    };
+                    chains.expand(op, || replace(op, compute));
                     taken.insert(freedoms::APPROXIMATED);
+                } else if name == ops::MATH_FPOWI && op.result(0).ty().element().bits() <= Some(64) {
+                    replace(op, |builder, operands| {
+                        integer_power::fpowi_from_library(builder, operands[0], operands[1])
+                    });
                 } else if FROM_LIBM.contains(&name) {
-                    replace_unary(op, |builder, x| call_libm(module.op(), builder, name, x));
+                    replace(op, |builder, operands| library::call(builder, name, operands));
                 }
             }
             _ => {}
@@ -91,31 +107,19 @@ fn adds_fusable_product(op: Op) -> bool {
     !op.is(ops::ARITH_MULF) && products.any(|product| !must_be_rounded(product))
 }
 
-/// Replaces a unary op by what `compute` makes of its operand. A float of fewer than 32 bits is widened for it.
-fn replace_unary(op: Op, compute: impl FnOnce(Builder, Value) -> Value) {
-    let (builder, x) = (Builder::before(op), op.operand(0));
-    if x.ty().is_scalable() {
+/// Replaces `op` by what `compute` makes of its operands. For that, vectors get one axis, and floats at least 32 bits.
+fn replace(op: Op, compute: impl FnOnce(Builder, &[Value]) -> Value) {
+    let (builder, ty) = (Builder::before(op), op.result(0).ty());
+    if ty.is_scalable() {
         return;
     }
-    let result = if x.ty().element().bits() < Some(32) {
-        let wide = builder.cast(ops::ARITH_EXTF, x, with_element(x.ty(), f32_type()));
-        builder.cast(ops::ARITH_TRUNCF, compute(builder, wide), x.ty())
-    } else {
-        compute(builder, x)
+    let prepare = |operand: Value| {
+        let flat = flatten(builder, operand);
+        let is_narrow = flat.ty().element().is_float() && flat.ty().element().bits() < Some(32);
+        if is_narrow { builder.cast(ops::ARITH_EXTF, flat, with_element(flat.ty(), f32_type())) } else { flat }
     };
-    op.replace_with(&[result]);
-}
-
-/// Calls the C library's function for the `math` op `name` on each element of `x`.
-fn call_libm(module: Op, builder: Builder, name: OpName, x: Value) -> Value {
-    let element = x.ty().element();
-    let suffix = if element.bits() == Some(32) { "f" } else { "" };
-    let symbol = format!("{}{suffix}", name.trim_start_matches("math."));
-    let call = |scalar| llvm::call_external(module, builder, &symbol, &[scalar], element);
-    if !x.ty().is_vector() {
-        return call(x);
-    }
-    let lanes = builder.op(ops::VECTOR_TO_ELEMENTS, &[x], &vec![element; element_count(x) as usize], &[]).results();
-    let results: Vec<_> = lanes.into_iter().map(call).collect();
-    builder.value(ops::VECTOR_FROM_ELEMENTS, &results, x.ty(), &[])
+    let operands: Vec<_> = op.operands().into_iter().map(prepare).collect();
+    let result = compute(builder, &operands);
+    let rounded = cast_if_needed(builder, ops::ARITH_TRUNCF, result, with_element(result.ty(), ty.element()));
+    op.replace_with(&[cast_if_needed(builder, ops::VECTOR_SHAPE_CAST, rounded, ty)]);
 }
