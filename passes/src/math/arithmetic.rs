@@ -127,10 +127,6 @@ impl Math<'_> {
         self.builder.apply(ops::MATH_TRUNC, &[x])
     }
 
-    pub fn nearest_integer(self, x: Value) -> Value {
-        self.builder.apply(ops::MATH_ROUNDEVEN, &[x])
-    }
-
     pub fn abs(self, x: Value) -> Value {
         self.builder.apply(ops::MATH_ABSF, &[x])
     }

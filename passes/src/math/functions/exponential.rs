@@ -1,6 +1,6 @@
 //! `exp`, `exp2` and `expm1`. Each splits off a power of two, which leaves an argument near zero.
 
-use super::format::Format;
+use super::format::{Format, nearest_integer};
 use crate::compare::FloatPredicate::Less;
 use crate::llvm;
 use crate::math::arithmetic::Math;
@@ -89,7 +89,7 @@ pub(super) fn exp(math: Math, x: Value) -> Value {
 pub(super) fn exp2(math: Math, x: Value) -> Value {
     let [low, high] = exp2_range(math);
     let x = math.clamp(x, low, high);
-    let n = math.nearest_integer(x);
+    let n = nearest_integer(math, x);
     exp2_of_parts(math, n, math.sub(x, n))
 }
 

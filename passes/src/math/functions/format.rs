@@ -48,6 +48,12 @@ impl Format {
     }
 }
 
+/// Rounds a number that is far smaller than [`Format::rounder`]. Unlike `math.roundeven`, this is fast on every CPU.
+pub(super) fn nearest_integer(math: Math, x: Value) -> Value {
+    let rounder = Format::of(math).rounder();
+    math.add(math.add(x, rounder), -rounder)
+}
+
 /// A positive, finite number as `2^exponent mantissa`, where the mantissa is within a factor of √2 from 1.
 /// Any other number gives parts that are finite and mean nothing.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@
 //! The exponential magnifies an error in its argument up to 745 times, so that argument is computed with extra digits.
 
 use super::exponential::{Reduced, exp2_of_parts, exp2_range};
-use super::format::{Format, Split};
+use super::format::{Format, Split, nearest_integer};
 use super::logarithm::with_special_logs;
 use super::pair::Pair;
 use super::root::rsqrt;
@@ -156,7 +156,7 @@ fn single_power(math: Math, x: Split, y: Value) -> Value {
 
     let [low, high] = exp2_range(math);
     let product = wide.clamp(wide.mul(y, log2_x), low, high);
-    let n = wide.nearest_integer(product);
+    let n = nearest_integer(wide, product);
     exp2_of_parts(math, math.convert(n), math.convert(wide.sub(product, n)))
 }
 
