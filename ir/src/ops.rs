@@ -10,8 +10,6 @@ macro_rules! op_names {
             #[doc = concat!("`", $name, "`.")]
             pub const $constant: OpName = OpName::new($name);
         )*
-        /// All of them.
-        pub const ALL: &[OpName] = &[$($constant),*];
     };
 }
 

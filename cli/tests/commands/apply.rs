@@ -180,3 +180,25 @@ fn the_manual_lists_every_op_that_is_checked() {
         ops.iter().filter(|op| !manual.contains(&format!("`{}`", op.trim_start_matches("structured.")))).collect();
     assert!(ops.len() > 30 && missing.is_empty(), "{missing:?}");
 }
+
+/// `apply` refuses a schedule that names an op which MLIR lacks.
+#[test]
+fn every_op_name_that_sched_uses_is_one_of_mlirs() {
+    let table = std::fs::read_to_string(repository("ir/src/ops.rs")).unwrap();
+    let rows = table.lines().filter_map(|line| line.split_once(" = \"")?.1.strip_suffix("\","));
+    let names: Vec<_> = rows.collect();
+    assert!(names.len() > 200);
+    let apply = |names: &[&str]| {
+        let file = format!(
+            "module attributes {{transform.with_named_sequence}} {{
+               transform.named_sequence @__transform_main(%root: !transform.any_op) {{
+                 %all = transform.structured.match ops{{{names:?}}} in %root : (!transform.any_op) -> !transform.any_op
+                 transform.yield
+               }}
+             }}"
+        );
+        Sandbox::with(&[("s.mlir", &file)]).line("apply s.mlir")
+    };
+    apply(&names).succeeds();
+    apply(&["arith.addf", "arith.add"]).refuses(&["arith.add"]);
+}

@@ -99,7 +99,7 @@ fn a_transform_library_picks_the_schedule_for_each_function() {
 #[test]
 fn the_readme_has_the_time_under_a_lowering_that_runs_without_sched() {
     let sandbox = Sandbox::new();
-    for (kernel, threads) in [("conv_pool", "1"), ("softmax_short", "2")] {
+    for (kernel, threads) in [("pool_nchw", "1"), ("softmax_short", "2")] {
         let payload = repository(&format!("cli/tests/kernels/{kernel}.mlir"));
         sandbox.sched(&["tune", &payload, "--budget", "0", "--threads", threads]).succeeds();
     }
@@ -112,7 +112,7 @@ fn the_readme_has_the_time_under_a_lowering_that_runs_without_sched() {
     );
 
     sandbox
-        .sched(&["apply", "results/conv_pool/best.mlir", "results/conv_pool/payload.mlir", "-o", "s.mlir"])
+        .sched(&["apply", "results/pool_nchw/best.mlir", "results/pool_nchw/payload.mlir", "-o", "s.mlir"])
         .succeeds();
     let mut lower = sandbox.command("bash", &["a pass/lower.sh", "s.mlir", "k.o", "native", "fused"]);
     Ran::from(lower.env("LLVM_BINDIR", format!("{PREFIX}/bin")).output().unwrap()).succeeds();

@@ -96,7 +96,7 @@ func.func @product(%a: !m, %b: !m, %c: !m) -> !m {
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
     %f = transform.structured.match ops{["func.func"]} in %root : (!op) -> !op
-    transform.memref.erase_dead_alloc_and_stores %f : (!op) -> ()
+    %hoisted = transform.structured.hoist_redundant_vector_broadcasts %f : (!op) -> !op
     // ^ error: has no check for it
     transform.yield
   }
