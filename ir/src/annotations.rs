@@ -66,3 +66,9 @@ pub const UP_TO: &str = "sched.up_to";
 
 /// The pass that a schedule calls to get vector code for the transforms of `structured.winograd_conv2d`.
 pub const WINOGRAD_PASS: &str = "sched-winograd";
+
+/// The pass that a schedule calls to bring a function into the canonical form.
+pub const CANONICAL_PASS: &str = "sched-canonicalize";
+
+/// Marks the loop over parts that [`CANONICAL_PASS`] makes. The ops in it are scheduled as those of a function are.
+pub const PARTS: &str = "sched.parts";

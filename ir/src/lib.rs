@@ -41,8 +41,8 @@ pub use analysis::transfers::VectorAccess;
 pub use analysis::work::{callees, is_work, reached_from, unneeded_ops};
 pub use analysis::{body, facts, libm, memory};
 pub use annotations::{
-    ARGUMENTS_OVERLAP, MadeInput, PREFETCH, TOSA_PASSES, UP_TO, VECTOR_SIZES, WINOGRAD_PASS, is_lanewise,
-    is_tensor_arithmetic,
+    ARGUMENTS_OVERLAP, CANONICAL_PASS, MadeInput, PARTS, PREFETCH, TOSA_PASSES, UP_TO, VECTOR_SIZES, WINOGRAD_PASS,
+    is_lanewise, is_tensor_arithmetic,
 };
 pub use diagnostic::{Diagnostic, Place, Severity};
 pub use element::{ArrayType, Element, memref_type};

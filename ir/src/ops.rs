@@ -221,6 +221,7 @@ op_names! {
     TENSOR_RESHAPE = "tensor.reshape",
     TENSOR_SCATTER = "tensor.scatter",
     TENSOR_SPLAT = "tensor.splat",
+    TENSOR_YIELD = "tensor.yield",
     TOSA_RESCALE = "tosa.rescale",
     TRANSFORM_ALTERNATIVES = "transform.alternatives",
     TRANSFORM_CAST = "transform.cast",

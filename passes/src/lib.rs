@@ -17,6 +17,7 @@ mod booleans;
 mod bufferize;
 mod by_element;
 mod c_entry;
+mod canonical;
 mod compare;
 mod copies;
 mod entry;

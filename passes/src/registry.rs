@@ -1,9 +1,10 @@
 //! Offers the passes by name, to schedules and to stock `mlir-opt`.
 
+use crate::canonical::{self, PartLimits};
 use crate::options::Options;
 use crate::pipeline::{Lowered, PASSES, Run, load_all_dialects, lower};
 use crate::{c_entry, entry, winograd};
-use sched_ir::{Diagnostic, Dimensions, Module, Op, Signature, register_pass, strip_schedules};
+use sched_ir::{Diagnostic, Dimensions, Function, Module, Op, Signature, register_pass, strip_schedules};
 use std::sync::Once;
 
 /// Registers every pass with MLIR. Further calls do nothing.
@@ -21,6 +22,11 @@ pub fn register() {
                 (pass.run)(module, &mut Run { target: &options.target, weights: None, lowered: Lowered::default() })
             });
         }
+        register_with_options(
+            sched_ir::CANONICAL_PASS,
+            "Bring functions on tensors into the canonical form",
+            canonicalize,
+        );
         register_with_options(
             sched_ir::WINOGRAD_PASS,
             "Vectorize Winograd's transforms along the channels",
@@ -52,6 +58,14 @@ fn register_on_modules(
         let outcome = Module::borrow(op, |module| run(module, options));
         outcome.unwrap_or_else(|| Err(op.error(format!("`{name}` runs on a module, not on a `{}`", op.name()))))
     });
+}
+
+fn canonicalize(root: Op, options: &Options) -> Result<(), Diagnostic> {
+    let limits = options.part_bytes.map(|bytes| PartLimits { bytes, threads: options.threads });
+    for function in Function::all_in(root) {
+        canonical::canonicalize(function.op(), options.target.numerics, limits);
+    }
+    Ok(())
 }
 
 fn lower_whole(module: &Module, options: &Options) -> Result<(), Diagnostic> {

@@ -2,7 +2,7 @@
 //!
 //! No other module of the lowering spells one out.
 
-use sched_ir::{AffineMap, Attr, Op, OpName, Type, ops};
+use sched_ir::{AffineExpr, AffineMap, Attr, Linear, Op, OpName, Type, ops};
 
 pub(crate) fn bf16_type() -> Type {
     Type::parse("bf16")
@@ -37,6 +37,23 @@ pub(crate) fn descriptor_type(rank: usize) -> Type {
 /// An affine map as an attribute.
 pub(crate) fn map_attr(map: &AffineMap) -> Attr {
     Attr::parse(&map.to_string())
+}
+
+/// The affine map from `count` loops to these sums of them, as an attribute.
+pub(crate) fn linear_map_attr(indices: &[Linear], count: usize) -> Attr {
+    let term = |(dim, factor): (usize, &i64)| {
+        AffineExpr::Mul(Box::new([AffineExpr::Input(dim), AffineExpr::Constant(*factor)]))
+    };
+    let sum = |index: &Linear| {
+        let terms = index.factors.iter().enumerate().map(term).chain([AffineExpr::Constant(index.offset)]);
+        terms.reduce(|sum, term| AffineExpr::Add(Box::new([sum, term]))).expect("there is the constant")
+    };
+    map_attr(&AffineMap { inputs: count, results: indices.iter().map(sum).collect() })
+}
+
+/// The iterator type of a loop of a `linalg.generic`.
+pub(crate) fn iterator_attr(is_reduction: bool) -> Attr {
+    Attr::parse(if is_reduction { "#linalg.iterator_type<reduction>" } else { "#linalg.iterator_type<parallel>" })
 }
 
 /// The overflow flag which promises that signed arithmetic does not wrap.

@@ -4,7 +4,8 @@ use crate::composites::composites_in;
 use sched_backend::Payload;
 use sched_interpreter::{Checks, Program, Template};
 use sched_ir::{Constants, Diagnostic, Module, Place, Source, strip_schedules};
-use sched_machine::Numerics;
+use sched_machine::{Cpu, Numerics};
+use sched_planner::graph::canonical::{self, Canonical};
 use sched_planner::graph::layers::{LAYER, Layers};
 use sched_planner::graph::winograd::Convolution;
 use sched_planner::graph::{Composite, Graph, NodeId, inner_reshapes, node_ops};
@@ -58,6 +59,12 @@ impl Blueprint {
             }
         }
         algorithms.sort_by(|a, b| a[0].cost().total_cmp(&b[0].cost()));
+        // A harness that staging has changed is another function in the user's file, with another canonical form.
+        if layer.is_none() && !payload.harness.has_changed && canonical::may_help(function, &plain.graph) {
+            let position = algorithms.iter().position(|forms| forms[0].algorithm() == plain.graph.algorithm());
+            algorithms[position.expect("the plain form is there")]
+                .splice(0..0, canonical_graphs(payload, &composites, numerics, threads));
+        }
         Ok((Blueprint::Graphs(algorithms.concat()), None))
     }
 
@@ -68,6 +75,26 @@ impl Blueprint {
             Blueprint::Template(_) => Vec::new(),
         }
     }
+}
+
+/// The payload in the canonical form, with each number of parts that is worth trying, the most promising first.
+fn canonical_graphs(payload: &Payload, composites: &[Composite], numerics: Numerics, threads: usize) -> Vec<Graph> {
+    let cache = Cpu::host().l2_bytes;
+    let mut graphs: Vec<Graph> = Vec::new();
+    for part_bytes in [Some(cache / 4), Some(cache), None] {
+        let options = Canonical { is_strict: numerics == Numerics::Strict, part_bytes, threads };
+        let Ok(Form { graph, .. }) = Form::of(payload, [composites, &[Composite::Canonical(options)]].concat()) else {
+            break;
+        };
+        let has_parts = graph.parts.is_some();
+        if graphs.iter().all(|other| other.parts != graph.parts) {
+            graphs.push(graph);
+        }
+        if !has_parts {
+            break;
+        }
+    }
+    graphs
 }
 
 /// A payload once some of its composite ops have been taken apart.

@@ -8,6 +8,7 @@ use sched_ir::{Dim, Source, Technique};
 use sched_machine::Target;
 use sched_planner::generate::{Choices, Chooser, Decision, Generator};
 use sched_planner::graph::Composite;
+use sched_planner::graph::canonical::{AS_WRITTEN, FORM};
 use sched_planner::schedule::{self, plan::Plan};
 
 /// All candidates of one payload on one machine.
@@ -59,10 +60,17 @@ impl Candidate {
     }
 
     fn generated(generators: &[Generator], choices: &Choices) -> Candidate {
-        let mut chooser = Chooser::new(choices);
+        // Choices that name no form were stored for the function as it is written.
+        let mut choices = choices.clone();
+        if !choices.is_empty() {
+            choices.entry(FORM.to_owned()).or_insert_with(|| AS_WRITTEN.to_owned());
+        }
+        let mut chooser = Chooser::new(&choices);
         let algorithms = generators.iter().map(|form| form.graph.algorithm());
         let algorithm = chooser.pick_plain("function.algorithm".to_owned(), algorithms);
         let forms = generators.iter().filter(|form| form.graph.algorithm() == algorithm);
+        let form = chooser.pick_plain(FORM.to_owned(), forms.clone().map(|generator| generator.graph.form()));
+        let forms = forms.filter(|generator| generator.graph.form() == form);
         let generator = chooser.pick("function.reshapes".to_owned(), forms, |form| {
             let folds = form.graph.composites.contains(&Composite::Reshapes);
             String::from(if folds { "fold" } else { "keep" })

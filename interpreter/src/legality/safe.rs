@@ -43,6 +43,8 @@ pub(super) const PASSES: &[&str] = &[
      scf-forall-to-for scf-forall-to-parallel lower-vector-mask lower-vector-multi-reduction tosa-to-scf tosa-to-linalg \
      tosa-to-linalg-named tosa-to-arith tosa-to-tensor tosa-optional-decompositions tosa-make-broadcastable \
      sched-winograd",
+    // It gives each element the same terms in the same order, but for products with a zero that it has inserted.
+    "sched-canonicalize",
     // They choose only where values are stored.
     "one-shot-bufferize eliminate-empty-tensors empty-tensor-to-alloc-tensor buffer-deallocation-pipeline \
      ownership-based-buffer-deallocation buffer-deallocation-simplification bufferization-lower-deallocations \

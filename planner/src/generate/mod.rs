@@ -52,6 +52,8 @@ pub struct Generator {
 impl Generator {
     /// A generator that may use every technique.
     pub fn new(graph: Graph, target: Target, threads: usize) -> Generator {
+        // The threads share the parts, so each part gets one.
+        let threads = if graph.parts.is_some() { 1 } else { threads };
         Generator { graph, target, threads, forgoes: None, ranked: RefCell::default() }
     }
 

@@ -1,5 +1,6 @@
 //! What the generator knows of a payload: its structured ops, with their loops, indexing maps and uses.
 
+pub mod canonical;
 pub mod layers;
 mod read;
 pub mod winograd;
@@ -25,6 +26,8 @@ pub struct Graph {
     pub convolutions: Vec<NodeId>,
     /// Whether it is one of the [`layers`] of a larger function.
     pub is_layer: bool,
+    /// How many parts the loop of the canonical form takes it through, if it has one.
+    pub parts: Option<i64>,
     /// Whether it expands or collapses the shape of a memref.
     pub reshapes_buffers: bool,
     /// The live work that no schedule will touch: its place, and why.
@@ -54,6 +57,8 @@ pub enum Composite {
     Inputs(Vec<MadeInput>),
     /// Ops of the TOSA dialect.
     Tosa,
+    /// All that the canonical form sees through.
+    Canonical(canonical::Canonical),
 }
 
 /// One structured op, or a pad.
@@ -161,6 +166,20 @@ impl Graph {
     /// How its convolutions are computed.
     pub fn algorithm(&self) -> String {
         self.transformed().next().map_or("direct".to_owned(), |first| format!("winograd {}", first.tile))
+    }
+
+    /// The form that it is in, as the option of a choice.
+    pub fn form(&self) -> String {
+        match self.parts {
+            Some(parts) => format!("canonical in {parts} parts"),
+            None if self.is_canonical() => "canonical".to_owned(),
+            None => canonical::AS_WRITTEN.to_owned(),
+        }
+    }
+
+    /// Whether the function has been brought into the canonical form.
+    pub fn is_canonical(&self) -> bool {
+        self.composites.iter().any(|composite| matches!(composite, Composite::Canonical(_)))
     }
 
     /// Its instructions on single elements, roughly.

@@ -6,8 +6,8 @@ use super::{Access, Composite, Graph, Length, Node, Producer, Support};
 use sched_ir::body::combiner;
 use sched_ir::memory::buffer_of;
 use sched_ir::{
-    ARGUMENTS_OVERLAP, AffineMap, Constants, Dimensions, Element, Linear, Op, OpName, Structure, Value, is_lanewise,
-    is_work, ops, unneeded_ops,
+    ARGUMENTS_OVERLAP, AffineMap, Constants, Dimensions, Element, Linear, Op, OpName, PARTS, Structure, Value,
+    is_lanewise, is_work, ops, unneeded_ops,
 };
 use std::collections::{HashMap, HashSet};
 
@@ -42,6 +42,8 @@ impl Graph {
             let (whole, slice) = behind_slices(value);
             Some(Producer { node: *ids.get(&whole.def()?)?, result: whole.position(), slice })
         };
+        let parts = function.body_ops().into_iter().find(|op| op.attr(PARTS).is_some());
+        let is_at_top = |op: Op| op.parent().is_some_and(|parent| parent == function || Some(parent) == parts);
         let dead: HashSet<_> = unneeded_ops(function).into_iter().collect();
         let (arguments, mut seen, mut nodes) = (arguments_behind(function), HashMap::new(), Vec::new());
         for op in &ops {
@@ -50,7 +52,7 @@ impl Graph {
             // The backend computes these at compile time.
             let is_constant = op.results().first().is_some_and(|result| constants.is_worth_keeping(*result));
             let mut described = match op.structure() {
-                _ if op.parent() != Some(function) || is_background(*op) || is_constant || dead.contains(op) => None,
+                _ if !is_at_top(*op) || is_background(*op) || is_constant || dead.contains(op) => None,
                 Some(structure) => describe(*op, &structure, &source_of, dimensions),
                 None => describe_pad(*op).filter(|_| source_of(op.operand(0)).is_none()),
             };
@@ -78,7 +80,8 @@ impl Graph {
             let is_constant = op.results().first().is_some_and(|result| constants.is_worth_keeping(*result));
             known.contains(op) || dead.contains(op) || is_constant
         };
-        let left = function.blocks().into_iter().flat_map(|block| block.ops()).filter(|op| !is_settled(op));
+        let blocks = [function].into_iter().chain(parts).flat_map(Op::blocks);
+        let left = blocks.flat_map(|block| block.ops()).filter(|op| !is_settled(op) && Some(*op) != parts);
         Graph {
             unscheduled: left.filter_map(|op| Some((op.place()?, why_unscheduled(op)?))).collect(),
             function: function.symbol_name().unwrap_or_default().to_owned(),
@@ -86,6 +89,7 @@ impl Graph {
             nodes,
             convolutions: (0..ops.len()).filter(|id| ops[*id].is(CONVOLUTION)).collect(),
             reshapes_buffers: function.walk().iter().any(|op| BUFFER_RESHAPES.contains(&op.name())),
+            parts: parts.and_then(Op::trip_count),
             is_layer: function.attr(LAYER).is_some(),
         }
     }

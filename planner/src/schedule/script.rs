@@ -77,8 +77,8 @@ pub enum Transform {
     },
     FuseInto,
     FuseSibling,
-    /// A registered pass, perhaps with one option and its value.
-    Pass(&'static str, Option<(&'static str, &'static str)>),
+    /// A registered pass, with the name and the value of each option.
+    Pass(&'static str, Vec<(&'static str, String)>),
     Enclosing(&'static str),
     TakeElseBranch,
     ToDestinationStyle,
@@ -328,10 +328,14 @@ impl Step<'_> {
             }
             Transform::FuseInto => format!("structured.fuse_into_containing_op {target} into {}", self.operands[1].0),
             Transform::FuseSibling => format!("loop.fuse_sibling {target} into {}", self.operands[1].0),
-            Transform::Pass(name, option) => {
-                let option =
-                    option.map_or_default(|(key, value)| format!(" with options = {{{} = {value}}}", Quoted(key)));
-                format!("apply_registered_pass {}{option} to {target}", Quoted(name))
+            Transform::Pass(name, options) => {
+                let entries: Vec<_> = options.iter().map(|(key, value)| format!("{} = {value}", Quoted(key))).collect();
+                let with = if entries.is_empty() {
+                    String::new()
+                } else {
+                    format!(" with options = {{{}}}", entries.join(", "))
+                };
+                format!("apply_registered_pass {}{with} to {target}", Quoted(name))
             }
             Transform::Enclosing(name) => {
                 format!("get_parent_op {target} {{op_name = {}, allow_empty_results}}", Quoted(name))

@@ -39,26 +39,39 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
                     &[function],
                     [("module", HandleType::Any)],
                 );
-                let mut option = None;
+                let mut options = Vec::new();
                 if let Composite::CallsBesides(harness) = composite {
                     harness.iter().for_each(|caller| keep_calls(script, module, caller));
-                    option = Some(("default-pipeline", r#""''""#));
+                    options.push(("default-pipeline", r#""''""#.to_owned()));
                 }
-                let [module] = script.push(Transform::Pass("inline", option), &[module], [("module", HandleType::Any)]);
+                let [module] =
+                    script.push(Transform::Pass("inline", options), &[module], [("module", HandleType::Any)]);
                 [function] = script.push(Transform::MatchFunction(name.to_owned()), &[module], named);
             }
             Composite::Inputs(inputs) => keep_inputs(script, function, inputs),
             Composite::Tosa => {
                 script.comment("Turn TOSA into linalg.".to_owned());
                 for (pass, flag) in TOSA_PASSES {
-                    [function] =
-                        script.push(Transform::Pass(pass, flag.map(|flag| (flag, "true"))), &[function], named);
+                    [function] = script.push(
+                        Transform::Pass(pass, Vec::from_iter(flag.map(|flag| (flag, "true".to_owned())))),
+                        &[function],
+                        named,
+                    );
                 }
             }
             Composite::Winograd(convolutions) => {
                 // They were counted without any that are unused.
                 script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[function], []);
                 winograd(script, function, convolutions);
+            }
+            Composite::Canonical(form) => {
+                script.comment(
+                    "Bring the function into the canonical form. Stock mlir-opt needs sched's plugin for this."
+                        .to_owned(),
+                );
+                script.push(Transform::Patterns(vec![Patterns::Canonicalize]), &[function], []);
+                [function] = script.push(Transform::Pass(sched_ir::CANONICAL_PASS, form.options()), &[function], named);
+                script.push(Transform::Cse, &[function], []);
             }
             Composite::Softmax => lower(ops::LINALG_SOFTMAX, HandleType::Any, Transform::Decompose, &[HandleType::Any]),
             Composite::Pack => {
@@ -74,10 +87,12 @@ fn normalize(script: &mut Script, name: &str, composites: &[Composite]) -> Handl
                 lower(ops::LINALG_UNPACK, HandleType::Unpack, Transform::LowerUnpack, &parts);
             }
             Composite::Arithmetic => {
-                [function] = script.push(Transform::Pass("convert-elementwise-to-linalg", None), &[function], named);
+                [function] =
+                    script.push(Transform::Pass("convert-elementwise-to-linalg", Vec::new()), &[function], named);
             }
             Composite::Reshapes => {
-                [function] = script.push(Transform::Pass("linalg-fuse-elementwise-ops", None), &[function], named);
+                [function] =
+                    script.push(Transform::Pass("linalg-fuse-elementwise-ops", Vec::new()), &[function], named);
             }
         }
     }
@@ -207,7 +222,7 @@ fn script_of(plan: &Plan) -> Script {
             .script
             .comment("Vectorize Winograd's transforms. Stock mlir-opt needs sched's plugin for this.".to_owned());
         writer.script.push(
-            Transform::Pass(sched_ir::WINOGRAD_PASS, None),
+            Transform::Pass(sched_ir::WINOGRAD_PASS, Vec::new()),
             &[function],
             [("function", HandleType::Any)],
         );
