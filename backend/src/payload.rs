@@ -154,7 +154,7 @@ impl Payload {
     fn timed_workload(&self) -> Workload {
         let largest = self.workload_at(&self.signature.largest_sizes());
         if self.signature.sizes.is_empty() {
-            return largest;
+            return largest.useful();
         }
         let timed = self.signature.timed_sizes();
         let total: Option<f64> = timed.iter().map(|sizes| self.workload_at(sizes).operations).sum();

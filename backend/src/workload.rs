@@ -32,6 +32,9 @@ pub struct Workload {
     /// Arithmetic operations: a multiply-add is two, and `exp` or `max` is one. `None` if a trip
     /// count is known only at run time.
     pub operations: Option<f64>,
+    /// How many of those are products with a zero that was inserted between the elements of a tensor, and their sums.
+    #[serde(skip)]
+    pub(crate) on_inserted_zeros: f64,
     /// The first op whose trip count is known only at run time.
     pub uncounted: Option<Place>,
     /// The kind of most operations.
@@ -56,6 +59,7 @@ impl Workload {
             bounding: bounding_values(function, true),
             constants: Constants::of(function),
             counts: BTreeMap::new(),
+            on_inserted_zeros: 0.0,
             uncounted: None,
             samples: 1,
             depth: 1.0,
@@ -67,10 +71,20 @@ impl Workload {
         let reduction_depth = if counter.epsilon > 0.0 { counter.variance / counter.epsilon.powi(2) } else { 0.0 };
         Workload {
             operations: counter.uncounted.is_none().then(|| counter.counts.values().sum::<f64>().round()),
+            on_inserted_zeros: counter.on_inserted_zeros,
             uncounted: counter.uncounted.and_then(Op::place),
             arithmetic: most.map(|(arithmetic, _)| *arithmetic),
             depth: counter.depth + reduction_depth,
             epsilon: counter.epsilon,
+        }
+    }
+
+    /// Without the work on inserted zeros, which a kernel may skip. This is what a rate counts.
+    pub(crate) fn useful(self) -> Workload {
+        Workload {
+            operations: self.operations.map(|count| (count - self.on_inserted_zeros).round()),
+            on_inserted_zeros: 0.0,
+            ..self
         }
     }
 
@@ -121,6 +135,7 @@ struct Counter {
     bounding: FxHashSet<Value>,
     constants: Constants,
     counts: BTreeMap<Arithmetic, f64>,
+    on_inserted_zeros: f64,
     /// The first op that could not be counted.
     uncounted: Option<Op>,
     /// How often the present op is visited, once for each sample of the loops around it.
@@ -150,6 +165,7 @@ impl Counter {
             let length = self.product(op, structure.reduction_loops().map(|dim| extents[dim]));
             self.reduction(&structure.operands[structure.input_count..], length);
             let trips = self.product(op, extents);
+            self.on_inserted_zeros += 2.0 * times * trips * share_of_inserted_zeros(op);
             return self.inside(op, times * trips);
         }
         match op.name() {
@@ -289,4 +305,22 @@ fn terms_of(contract: Op) -> f64 {
     let axes = left.results.iter().zip(contract.operand(0).ty().shape());
     let reduced = axes.filter(|(index, _)| index.as_input().is_some_and(|dim| !result.uses(dim)));
     reduced.map(|(_, size)| size.unwrap_or(1) as f64).product()
+}
+
+/// For a convolution over a tensor with zeros between its elements, the share of its terms that meet one of those.
+fn share_of_inserted_zeros(op: Op) -> f64 {
+    if !op.name().contains("conv") {
+        return 0.0;
+    }
+    let mut input = op.operand(0);
+    while let Some(reshape) = input.def_named(ops::TENSOR_EXPAND_SHAPE) {
+        input = reshape.operand(0);
+    }
+    let Some(insertion) = input.def_named(ops::TENSOR_INSERT_SLICE) else { return 0.0 };
+    let background = insertion.operand(1).def_named(ops::LINALG_FILL).and_then(|fill| fill.operand(0).constant());
+    if !background.is_some_and(sched_ir::body::is_zero) {
+        return 0.0;
+    }
+    let steps = insertion.slice_ranges().into_iter().map(|[_, _, step]| step.constant().unwrap_or(1).max(1) as f64);
+    1.0 - 1.0 / steps.product::<f64>()
 }

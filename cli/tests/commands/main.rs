@@ -4,6 +4,7 @@ mod apply;
 mod arithmetic;
 mod arrays;
 mod bench;
+mod canonical;
 mod cluster;
 mod doctor;
 mod dynamic;

@@ -33,7 +33,7 @@ fn first_failure(name: &str, payload: &str, seed: u64, dims: &str) -> Option<Str
     Some(format!("{kept} {settings}: {why}"))
 }
 
-fn check_all(name: &str, seeds: std::ops::Range<u64>, payload: impl Fn(u64) -> String) {
+pub fn check_all(name: &str, seeds: std::ops::Range<u64>, payload: impl Fn(u64) -> String) {
     let failures: Vec<_> = seeds.filter_map(|seed| first_failure(name, &payload(seed), seed, "")).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

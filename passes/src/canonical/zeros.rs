@@ -151,10 +151,10 @@ impl<'a> Convolution<'a> {
         let source = padded.result.clone();
         let mut works = vec![Work::Assembly(padded)];
 
-        // The phases are stacked along new axes, just before the first axis that they share out.
+        // The phases are stacked along new axes, which follow the batch if there is one.
         let result = &self.nest.outputs[0].view;
         let steps: Vec<_> = self.spread_axes.iter().map(|spread| spread.step).collect();
-        let split_at = self.spread_axes[0].position;
+        let split_at = self.phase_axis();
         let stacked = |phases: &[i64], others: &[i64]| [&others[..split_at], phases, &others[split_at..]].concat();
         let mut largest = result.shape.clone();
         self.spread_axes
@@ -163,7 +163,8 @@ impl<'a> Convolution<'a> {
         let mut stack = Assembly {
             background: None,
             pieces: Vec::new(),
-            result: graph.add_like(result.tensor, stacked(&steps, &largest)),
+            result: graph
+                .add_like(result.tensor, stacked(&steps, &self.uneven(largest.clone(), |spread| spread.position))),
         };
         for number in 0..steps.iter().product() {
             let phases = coordinates(number, &steps);
@@ -176,6 +177,18 @@ impl<'a> Convolution<'a> {
         works.push(Work::Assembly(stack));
         works.extend(self.interleave(graph, stack_view, &largest));
         works
+    }
+
+    /// Where the axes of the phases stand among those of the result.
+    fn phase_axis(&self) -> usize {
+        self.spread_axes[0].position.min(1)
+    }
+
+    /// `shape` with odd sizes on all spread axes but the last. Channels that lie a power of two apart would all
+    /// compete for the same sets of a cache.
+    fn uneven(&self, mut shape: Vec<i64>, axis_of: fn(&SpreadAxis) -> usize) -> Vec<i64> {
+        self.spread_axes.iter().rev().skip(1).for_each(|spread| shape[axis_of(spread)] |= 1);
+        shape
     }
 
     /// The source with as many zeros around it as any phase reads, and the number before it on each axis.
@@ -191,6 +204,7 @@ impl<'a> Convolution<'a> {
             }
             (borders[spread.axis], shape[spread.axis]) = (-first, end - first);
         }
+        let shape = self.uneven(shape, |spread| spread.axis);
         let pieces = vec![(self.source, Region::dense(borders.clone(), self.region.sizes.clone()))];
         (Assembly { background: Some(self.zero), pieces, result: graph.add_like(self.source, shape) }, borders)
     }
@@ -255,7 +269,7 @@ impl<'a> Convolution<'a> {
             fine_shape.extend(step);
             whole_shape.push(size * step.unwrap_or(1));
         }
-        let split_at = self.spread_axes[0].position;
+        let split_at = self.phase_axis();
         let indices = Linear::inputs(
             &[&other_loops[..split_at], &phase_loops, &other_loops[split_at..]].concat(),
             fine_shape.len(),

@@ -250,7 +250,7 @@ impl Decider<'_, '_> {
         let is_unrolled = summed.iter().any(|dim| *dim != tile.lanes && tile.sizes[*dim] > 1);
         let has_loop = summed.iter().any(|dim| node.extents[*dim] > tile.sizes[*dim]);
         levels.extend(tile_loops(summed));
-        let factors = if is_unrolled { vec![1, 2] } else { vec![2, 1, 4, 8] };
+        let factors = if is_unrolled || !self.model.has_room_to_unroll(&tile) { vec![1, 2] } else { vec![2, 1, 4, 8] };
         let unroll = if has_loop { self.chooser.pick_plain(self.name("unroll"), factors) } else { 1 };
         Recipe { levels, tile, edges: Edges::Peel, prefetch: (Prefetch::None, 0), unroll }
     }
@@ -294,9 +294,17 @@ impl Decider<'_, '_> {
         let sliding: Vec<_> = summed.iter().copied().filter(slides).collect();
         let last = Vec::from_iter(sliding.last().copied());
         let all = if sliding.is_empty() { Vec::new() } else { summed.clone() };
-        let mut options = vec![all, Vec::new(), last.clone(), sliding];
+        let mut options = vec![all, Vec::new(), last.clone(), sliding.clone()];
         if last.len() == 1 && summed.iter().all(|dim| slides(dim) || node.extents[*dim] <= 4) {
             options.swap(1, 2);
+        }
+        // With no loop over terms left, LLVM would load a window that several results share ahead of them all, and spill it.
+        let is_shared = |input: &Access| {
+            sliding.iter().any(|dim| !input.is_plain_in(*dim))
+                && node.dims(false).iter().any(|dim| node.extents[*dim] > 1 && !input.uses(*dim))
+        };
+        if node.inputs.iter().any(is_shared) {
+            options.swap(0, 1);
         }
         options.retain(|dims| {
             dims.iter().map(|dim| node.extents[*dim]).product::<i64>() <= LARGEST_WINDOW

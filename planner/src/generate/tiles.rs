@@ -189,6 +189,30 @@ impl<'a> TileModel<'a> {
         self.generator.target.cpu.vector_registers() as f64 - needed
     }
 
+    /// Whether a tile leaves hardly a register to spare.
+    fn is_tight(&self, tile: &Tile) -> bool {
+        self.spare_registers(tile) < (self.generator.target.cpu.vector_registers() / 10) as f64
+            || !self.has_room_to_unroll(tile)
+    }
+
+    /// Whether there are registers for the loads of a second term, which LLVM starts before the first is done.
+    pub fn has_room_to_unroll(&self, tile: &Tile) -> bool {
+        self.spare_registers(tile) >= 2.0
+    }
+
+    /// The cycles to load and store the results that one accumulator holds.
+    fn cycles_to_store(&self, tile: &Tile) -> f64 {
+        let (node, width) = (self.node, self.width());
+        match node.contiguous(node.output()) {
+            Some(dim) if dim == tile.lanes => 1.0,
+            // The tile is transposed, and then has a row for each lane, however short.
+            Some(dim) if !node.reductions[tile.lanes] => {
+                SHUFFLE_CYCLES * (width as f64 / tile.sizes[dim] as f64).max(1.0) * 2.0
+            }
+            _ => SHUFFLE_CYCLES,
+        }
+    }
+
     fn fits(&self, tile: &Tile) -> bool {
         let instructions = self.accumulators(tile) * self.beside_lanes(tile, true) * self.node.cost as f64;
         self.spare_registers(tile) >= 0.0 && instructions <= MOST_INSTRUCTIONS
@@ -213,13 +237,16 @@ impl<'a> TileModel<'a> {
         let steps: f64 = parts.iter().map(|(count, part)| count * self.step_cycles(part)).sum::<f64>() / dots as f64;
         let results = node.dims(false);
         let tiles: f64 = results.iter().map(|dim| ceil_div(node.extents[*dim], tile.sizes[*dim]) as f64).product();
-        let per_register = if node.output().stride(tile.lanes) == 1 { 1.0 } else { SHUFFLE_CYCLES };
+        let per_register = self.cycles_to_store(tile);
         let strided = node.inputs.iter().filter(|input| self.is_strided(tile, input) && !input.is_constant);
         let transposed: f64 =
             strided.map(|input| input.shape.iter().product::<i64>() as f64 / self.width() as f64).sum();
-        // With hardly a register to spare, LLVM now and then spills them all.
-        let is_tight = self.spare_registers(tile) < (self.generator.target.cpu.vector_registers() / 10) as f64;
-        let risk = if is_tight { 0.03 } else { 0.0 };
+        // With hardly a register to spare, LLVM now and then spills them all. It does so as a rule if terms are unrolled.
+        let risk = match (self.is_tight(tile), self.beside_lanes(tile, true) > 1.0) {
+            (false, _) => 0.0,
+            (true, false) => 0.03,
+            (true, true) => 0.3,
+        };
         // Rows on several loops, or on an outer one, are further apart in memory and make more edges.
         let spread: f64 = results
             .iter()

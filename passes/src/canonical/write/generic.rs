@@ -86,11 +86,15 @@ fn starting(nest: &Nest, output: usize, start: TermId) -> Nest {
     starting
 }
 
-/// The tensor that an access reads, and its indices. An index starts at zero and reaches the end of its axis, since
-/// MLIR tiles no other kind. A slice takes up the difference.
+/// The tensor that an access reads, and its indices. MLIR tiles only an index that starts at zero, and wants a loop
+/// that has an axis to itself to reach its end. A slice takes up the difference.
 fn operand(builder: Builder, access: &Access, extents: &[i64], views: Views) -> (Value, Vec<Linear>) {
     let tensor = views(&access.view);
-    let sizes: Vec<_> = access.indices.iter().map(|index| index.span(extents)).collect();
+    let size_of = |(index, size): (&Linear, &i64)| {
+        let is_window = index.factors.iter().sum::<i64>() > 1;
+        if is_window { size - index.offset } else { index.span(extents) }
+    };
+    let sizes: Vec<_> = access.indices.iter().zip(&access.view.shape).map(size_of).collect();
     if sizes == access.view.shape {
         return (tensor, access.indices.clone());
     }
