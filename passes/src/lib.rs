@@ -4,6 +4,7 @@
 //!   by name, with `sched-lower` for all, to a schedule or to stock `mlir-opt`.
 //! - `make`, `compare`, `transfers`, `llvm`, `shapes` and `spelled` build the ops, types and attributes that many
 //!   rewrites need.
+//! - `canonical` and `winograd` make decisions, and so run only if a schedule calls them.
 //! - Each other module is one rewrite, and opens with what it does. `docs/backend.md` has the overview.
 //! - `reference` is a second, much plainer lowering, which shares none of those rewrites. Kernels are checked against it.
 //!

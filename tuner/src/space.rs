@@ -169,6 +169,13 @@ impl Space {
         }
     }
 
+    /// The first choice for the function as it is written, if there are other forms.
+    pub fn as_written(&self) -> Option<Candidate> {
+        let Family::Generated(generators) = &self.family else { return None };
+        let has_others = generators.iter().any(|form| form.graph.is_canonical());
+        has_others.then(|| self.candidate(&Choices::from([(FORM.to_owned(), AS_WRITTEN.to_owned())])))
+    }
+
     /// The candidate that leaves the payload as it is. A template has none.
     pub fn unscheduled(&self) -> Option<Candidate> {
         let choices = Choices::from([(UNSCHEDULED.0.to_owned(), UNSCHEDULED.1.to_owned())]);

@@ -237,6 +237,14 @@ impl Search {
 
     /// The strategy's next candidates, with the payload as it is if its turn has come.
     fn propose(&mut self, count: usize, runners: usize, left: Duration) -> Option<Vec<Candidate>> {
+        // A fault of one form is likely to be in all of its candidates.
+        if self.leaders.is_empty()
+            && self.first_failure().is_some()
+            && let Some(as_written) = self.space.as_written()
+            && self.proposer.is_new(as_written.digest)
+        {
+            return Some(vec![as_written]);
+        }
         let batch = self.proposer.propose(&self.space, count, runners.div_ceil(RATINGS_PER_ROUND));
         // The payload as it is competes too, unless finding out that it is far slower would take too long.
         let is_due = match self.best() {
