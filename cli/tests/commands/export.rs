@@ -53,12 +53,12 @@ fn c_and_cpp_programs_call_the_library_from_several_threads() {
 
 #[test]
 fn a_name_that_c_cannot_have_is_refused() {
-    let payload = r#"func.func @"a-b; c"(%x: f64) -> f64 { %y = math.erf %x : f64 return %y : f64 }"#;
+    let payload = r#"func.func @"a-b; c"(%x: f64) -> f64 { %y = math.sin %x : f64 return %y : f64 }"#;
     let sandbox = Sandbox::with(&[("p.mlir", payload)]);
     let export = |extra: &[&str]| {
         sandbox.sched(&[&["export", "p.mlir", "--format", "shared-lib", "-o", "k.so"], extra].concat())
     };
-    for extra in [&[][..], &["--name", "float"], &["--name", "erf"]] {
+    for extra in [&[][..], &["--name", "float"], &["--name", "sin"]] {
         export(extra).refuses(&["p.mlir:1:1", "--name"]);
         assert_eq!(sandbox.listing(), ["p.mlir"]);
     }
