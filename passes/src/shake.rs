@@ -80,10 +80,15 @@ fn add_error(op: Op, number: i64, amplitude: f64) {
     let chosen = select(builder, is_finite, shaken, exact);
     let mut rounded = cast_if_needed(builder, ops::ARITH_TRUNCF, chosen, ty);
     if let Some(is_open) = may_overflow_or_not(builder, op) {
-        // Such a result may be anything, so the two runs of a pair give it values that cannot agree.
-        let [zero, nan] = [0.0, f64::NAN].map(|number| builder.float(ty, number));
-        let is_positive = compare(builder, builder.int(Type::int(32), 0), Predicate::Less, settings(builder).factor);
-        let anything = select(builder, is_positive, zero, nan);
+        // Such a result may be anything, so the two runs of a pair give it values that cannot agree. A comparison can
+        // fail for both zero and NaN, so every other pair takes the infinities.
+        let Settings { pair, factor } = settings(builder);
+        let is_positive = compare(builder, builder.int(Type::int(32), 0), Predicate::Less, factor);
+        let either = |[first, second]: [f64; 2]| {
+            select(builder, is_positive, builder.float(ty, first), builder.float(ty, second))
+        };
+        let is_odd = builder.cast(ops::ARITH_TRUNCI, pair, Type::int(1));
+        let anything = select(builder, is_odd, either([f64::INFINITY, f64::NEG_INFINITY]), either([0.0, f64::NAN]));
         rounded = select(builder, is_open, anything, rounded);
     }
     redirect(uses, rounded);

@@ -172,7 +172,9 @@ impl Case {
         let is_promising = mismatch.count <= HARDLY_ANY || mismatch.count <= before / 2;
         let is_widespread = mismatch.count as f64 > WIDESPREAD * self.compared_elements(mismatch.parameter);
         let rounds = self.rounding.is_some_and(|rounding| rounding != Rounding::NONE);
-        let is_too_early = self.pairs < FEWEST_PAIRS && !is_widespread;
+        // Given inputs may make a sum overflow, and it takes two pairs to try all that such a sum may be.
+        let may_overflow = self.seeding.is_none() && self.pairs < 2;
+        let is_too_early = may_overflow || (self.pairs < FEWEST_PAIRS && !is_widespread);
         let is_worth_going_on = self.pairs < MOST_PAIRS && is_promising;
         rounds && (is_too_early || is_worth_going_on)
     }

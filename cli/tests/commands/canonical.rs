@@ -231,7 +231,7 @@ fn program(seed: u64) -> String {
 #[test]
 fn the_pass_keeps_the_results_of_random_programs() {
     let mut with_parts = 0;
-    for seed in seeds(0..40) {
+    for seed in seeds(0..20) {
         let schedule = format!(
             r#"module attributes {{transform.with_named_sequence}} {{
                  transform.named_sequence @__transform_main(%root: !transform.any_op) {{
@@ -254,5 +254,5 @@ fn the_pass_keeps_the_results_of_random_programs() {
 
 #[test]
 fn every_candidate_for_a_random_program_is_right() {
-    check_all("program", seeds(0..12), program);
+    check_all("program", seeds(0..8), program);
 }

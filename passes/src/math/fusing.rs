@@ -7,7 +7,7 @@
 //!
 //! ```text
 //! %p = arith.mulf %x, %s            %p = arith.mulf %x, %s {sched.rounded}
-//! %d = arith.subf %p, %max    =>    %d = arith.subf %p, %max
+//! %d = arith.subf %p, %max    =>    %d = arith.subf %p, %max {sched.rounded}
 //! ```
 
 use crate::spelled::CombiningKind;
@@ -15,12 +15,16 @@ use rustc_hash::FxHashSet;
 use sched_ir::memory::{accesses, buffer_of};
 use sched_ir::{Attr, Block, Module, Op, Structure, Value, ops};
 
-/// Marks a product that must not be fused.
+/// Marks a product or a sum that must not be fused.
 const ROUNDED: &str = "sched.rounded";
 
-/// Marks the products that must not fuse. This runs before bufferization, which would mix up the values that share a buffer.
+/// Marks the products and the sums that must not fuse. This runs before bufferization, which would mix up the values that share a buffer.
 pub(crate) fn mark_rounded_products(module: &Module) {
     for sum in module.op().walk().into_iter().filter(|op| matches!(op.name(), ops::ARITH_ADDF | ops::ARITH_SUBF)) {
+        // A product that reaches this sum through an array is out of sight, until LLVM forwards the store to the load.
+        if !may_fuse(sum, 0) && !may_fuse(sum, 1) {
+            sum.set_attr(ROUNDED, Attr::unit());
+        }
         for (own, other) in [(0, 1), (1, 0)] {
             let products = fusable_products(sum.operand(own));
             if products.is_empty() || may_fuse(sum, other) {

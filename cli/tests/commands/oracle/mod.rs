@@ -16,6 +16,9 @@ use rand::prelude::*;
 const VECTORIZE_ALL: &str = r#"%t = transform.structured.match ops{["func.func"]} in %root : (!op) -> !op
     %r = transform.structured.vectorize_children_and_apply_patterns %t : (!op) -> !op"#;
 
+/// Two compare a sum that overflows, and two take a maximum from a huge product that is stored.
+const RARE_SEEDS: [u64; 4] = [451, 823, 1102, 1381];
+
 /// Writes `s.mlir`: some random steps that the static checks pass, each on what the last has left of `p.mlir`.
 fn write_random_schedule(sandbox: &Sandbox, random: &mut SmallRng) {
     let (mut sequences, mut includes, mut ops) = (String::new(), String::new(), survey(sandbox));
@@ -76,7 +79,7 @@ fn check(seed: u64) -> Result<usize, String> {
 
 #[test]
 fn random_payloads_under_random_steps_stay_within_their_bounds() {
-    let outcomes: Vec<_> = seeds(0..48).map(check).collect();
+    let outcomes: Vec<_> = seeds(0..48).chain(RARE_SEEDS).map(check).collect();
     let failures: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.clone().err()).collect();
     assert!(failures.is_empty(), "{} of {} fail:\n{}", failures.len(), outcomes.len(), failures.join("\n"));
     assert!(outcomes.iter().flatten().sum::<usize>() > 10 * outcomes.len(), "hardly any element has bounds");
