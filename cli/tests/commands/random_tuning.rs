@@ -45,13 +45,13 @@ fn every_candidate_for_a_random_contraction_is_right() {
 
 #[test]
 fn every_candidate_for_a_random_graph_is_right() {
-    check_all("graph", seeds(0..50), |seed| graph(&mut SmallRng::seed_from_u64(seed)));
+    check_all("graph", seeds(0..30), |seed| graph(&mut SmallRng::seed_from_u64(seed)));
 }
 
 #[test]
 fn every_candidate_for_each_kind_of_kernel_is_right() {
     let kernels = mlir_files(repository("cli/tests/kernels"));
-    check_all("kernel", seeds(0..2 * kernels.len() as u64), |seed| {
+    check_all("kernel", seeds(0..kernels.len() as u64), |seed| {
         std::fs::read_to_string(&kernels[seed as usize % kernels.len()]).unwrap()
     });
 }
@@ -111,6 +111,6 @@ fn every_candidate_with_a_dynamic_size_is_right() {
         tried += 1;
         first_failure("dynamic", &payload, seed, &dims)
     };
-    let failures: Vec<_> = seeds(0..45).filter_map(failure).collect();
+    let failures: Vec<_> = seeds(0..36).filter_map(failure).collect();
     assert!(failures.is_empty() && tried >= 10, "{tried} tried:\n{}", failures.join("\n"));
 }

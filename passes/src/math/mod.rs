@@ -69,7 +69,8 @@ pub(crate) fn select(module: &Module, target: &Target) -> BTreeSet<&'static str>
                     taken.insert(freedoms::FUSED);
                 }
             }
-            ops::ARITH_DIVF if may_round_otherwise && has_fma => {
+            // With narrower vectors, a corrected reciprocal saves hardly any time.
+            ops::ARITH_DIVF if may_round_otherwise && target.cpu.has("avx512f") => {
                 if let Some(quotient) = division::by_reciprocal(op, target) {
                     op.replace_with(&[quotient]);
                 }

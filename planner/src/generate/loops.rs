@@ -250,7 +250,13 @@ impl Decider<'_, '_> {
         let is_unrolled = summed.iter().any(|dim| *dim != tile.lanes && tile.sizes[*dim] > 1);
         let has_loop = summed.iter().any(|dim| node.extents[*dim] > tile.sizes[*dim]);
         levels.extend(tile_loops(summed));
-        let factors = if is_unrolled || !self.model.has_room_to_unroll(&tile) { vec![1, 2] } else { vec![2, 1, 4, 8] };
+        let factors = if is_unrolled {
+            vec![1, 2]
+        } else if self.model.has_room_to_unroll(&tile) {
+            vec![2, 1, 4, 8]
+        } else {
+            vec![1, 2, 4, 8]
+        };
         let unroll = if has_loop { self.chooser.pick_plain(self.name("unroll"), factors) } else { 1 };
         Recipe { levels, tile, edges: Edges::Peel, prefetch: (Prefetch::None, 0), unroll }
     }

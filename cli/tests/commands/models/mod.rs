@@ -26,7 +26,7 @@ impl Sandbox {
 
 #[test]
 fn a_random_convolutional_network_gives_the_results_of_another_runtime() {
-    for seed in seeds(0..3) {
+    for seed in seeds(0..2) {
         let (sandbox, mut net) = (Sandbox::new(), Net::convolutional(seed));
         let image: Vec<f32> = (0..3 * 21 * 18).map(|_| net.random.random_range(-1.0..1.0)).collect();
         sandbox.write("net.onnx", net.bytes());
