@@ -190,7 +190,8 @@ fn both_strategies_try_all_in_the_end_in_an_order_that_the_seed_decides() {
 fn the_winner_of_a_neighbour_is_tried_right_after_the_models_choice() {
     let seed = Choices::from([("matmul.unroll".to_owned(), "8".to_owned())]);
     let trials = exhaust(Strategy::Guided, 1, vec![seed], &mut fake(favours_odd_choices)).unwrap().trials;
-    assert_eq!([&trials[0].0["matmul.unroll"], &trials[1].0["matmul.unroll"]], ["2", "8"]);
+    assert_eq!(trials[0].0, matmul_space().candidate(&Choices::new()).choices());
+    assert_eq!([&trials[0].0["matmul.unroll"], &trials[1].0["matmul.unroll"]], ["1", "8"]);
 }
 
 #[test]
