@@ -7,7 +7,7 @@ pub(crate) fn with_element(ty: Type, element: Type) -> Type {
     if ty.is_vector() { element.vector(&ty.static_shape().expect("a vector has static sizes")) } else { element }
 }
 
-/// The sizes of a vector. A scalar has none.
+/// The sizes of a vector, or of a tensor of static shape. A scalar has none.
 pub(crate) fn shape_of(value: Value) -> Vec<i64> {
     value.ty().shape().into_iter().flatten().collect()
 }

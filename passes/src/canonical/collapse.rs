@@ -13,9 +13,7 @@ pub(super) fn collapse(graph: &mut Graph) {
     let (producers, users) = (graph.producers(), graph.users());
     for position in 0..graph.nodes.len() {
         let Some(mut nest) = graph.nodes[position].nest().cloned() else { continue };
-        for dim in (1..nest.extents.len()).rev() {
-            nest.merge(dim - 1);
-        }
+        nest.merge_loops();
 
         // An elementwise nest that alone reads the result of a reduction can run on that one's registers.
         let reduced = nest.body.reads().find_map(|(id, access)| {

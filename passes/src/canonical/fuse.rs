@@ -94,10 +94,9 @@ impl Pair<'_> {
         // The ops after a reduction run on its registers, so they save no store by moving away.
         let is_reduced =
             |input: &usize| producers[*input].and_then(|at| graph.nodes[at].nest()).is_some_and(Nest::is_reduction);
-        let only_widens = body.applications().all(|application| application.name.starts_with("arith.ext"));
         let is_epilogue =
             large.iter().any(is_reduced) && !body.applications().any(|op| op.name.starts_with("arith.ext"));
-        has_few_ops && large.len() <= 1 && keeps_order(producer) && (only_widens || !is_epilogue)
+        has_few_ops && large.len() <= 1 && keeps_order(producer) && !is_epilogue
     }
 }
 
@@ -125,9 +124,7 @@ fn indices_in(user: &mut Nest, id: TermId, shape: &[i64]) -> Option<Vec<Linear>>
 fn inline(user: &Nest, id: TermId, producer: &Nest) -> Option<Nest> {
     let (mut user, mut producer) = (user.clone(), producer.clone());
     // Without needless axes, the producer's shape agrees with more of the user's.
-    for dim in (1..producer.extents.len()).rev() {
-        producer.merge(dim - 1);
-    }
+    producer.merge_loops();
     // An elementwise nest has one loop for each axis of its output, in their order.
     let loops = indices_in(&mut user, id, &producer.extents)?;
     producer.change_loops(user.extents.clone(), user.reductions.clone(), &loops);

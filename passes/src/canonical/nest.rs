@@ -31,13 +31,17 @@ pub(super) fn flatten(indices: &[Linear], shape: &[i64], loop_count: usize) -> L
 impl Nest {
     /// The nest that fills `result` with the elements of `source` at `indices`, which are in terms of the result's axes.
     pub fn copy(source: View, indices: Vec<Linear>, result: View) -> Nest {
+        Nest::of_term(Term::Read(Access { view: source, indices }), result)
+    }
+
+    /// The nest that gives each element of `result` the value of one term.
+    pub fn of_term(term: Term, result: View) -> Nest {
         let (extents, rank) = (result.shape.clone(), result.shape.len());
-        let terms = vec![Term::Read(Access { view: source, indices })];
         let mut nest = Nest {
             extents,
             reductions: vec![false; rank],
             outputs: vec![Access { view: result, indices: identity(rank) }],
-            body: Body { terms, yields: vec![0], starts: vec![None] },
+            body: Body { terms: vec![term], yields: vec![0], starts: vec![None] },
         };
         nest.simplify();
         nest
@@ -140,8 +144,15 @@ impl Nest {
         true
     }
 
-    /// Makes one loop of `dim` and the next, if every access runs over both as over one axis. Returns whether it did.
-    pub fn merge(&mut self, dim: usize) -> bool {
+    /// Makes as few loops of its loops as its accesses allow.
+    pub fn merge_loops(&mut self) {
+        for next in (1..self.extents.len()).rev() {
+            self.merge(next - 1);
+        }
+    }
+
+    /// Makes one loop of `dim` and the next, if every access runs over both as over one axis.
+    fn merge(&mut self, dim: usize) {
         let (next, extents) = (dim + 1, self.extents.clone());
         let are_neighbours = |access: &Access| match (access.axis_of(dim, &extents), access.axis_of(next, &extents)) {
             (Some(outer), Some(inner)) => outer + 1 == inner,
@@ -153,7 +164,7 @@ impl Nest {
         };
         let is_alike = self.reductions[dim] == self.reductions[next];
         if !is_alike || !self.accesses().all(are_neighbours) || !self.body.terms.iter().all(is_flat) {
-            return false;
+            return;
         }
         for access in self.accesses_mut() {
             if let Some(axis) = access.axis_of(dim, &extents) {
@@ -164,7 +175,6 @@ impl Nest {
         // The inner loop now covers both, and the outer one has a single trip.
         (self.extents[dim], self.extents[next]) = (1, extents[dim] * extents[next]);
         self.simplify();
-        true
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::body::{Access, Application, Body, TensorId, Term, TermId, View};
 use super::graph::{Assembly, Graph, Node, Region, Tensor, Work};
-use super::nest::{Nest, identity};
+use super::nest::Nest;
 use rustc_hash::FxHashMap;
 use sched_ir::{Attr, Linear, Mixed, Op, Pad, Structure, Trait, Value, ops};
 
@@ -97,7 +97,9 @@ impl Reader {
             return self.pad(pad, result).map(Work::Assembly);
         }
         match op.name() {
-            ops::ARITH_CONSTANT => Some(Work::Nest(filled(result, repeated_element(op.result(0))?))),
+            ops::ARITH_CONSTANT => {
+                Some(Work::Nest(Nest::of_term(Term::Constant(repeated_element(op.result(0))?), result)))
+            }
             ops::TENSOR_EXTRACT_SLICE => {
                 Some(Work::Slice { source: self.view(op.operand(0))?, region: region_of(op)?, result: result.tensor })
             }
@@ -203,16 +205,4 @@ fn term_of(op: Op, operands: Vec<TermId>, loop_count: usize) -> Option<Term> {
         }
         _ => None,
     }
-}
-
-fn filled(result: View, element: Attr) -> Nest {
-    let rank = result.shape.len();
-    let mut nest = Nest {
-        extents: result.shape.clone(),
-        reductions: vec![false; rank],
-        outputs: vec![Access { view: result, indices: identity(rank) }],
-        body: Body { terms: vec![Term::Constant(element)], yields: vec![0], starts: vec![None] },
-    };
-    nest.simplify();
-    nest
 }

@@ -1,6 +1,7 @@
 //! Makes the ops that view and move tensors of static shapes.
 
 use crate::canonical::graph::Region;
+use crate::shapes::shape_of;
 use sched_ir::{Attr, Builder, Op, Type, Value, ops};
 
 /// In the static lists of a slice, this stands for an operand.
@@ -12,10 +13,6 @@ pub(super) fn without_units(shape: &[i64]) -> Vec<i64> {
 
 fn tensor_type(element: Type, shape: &[i64]) -> Type {
     element.tensor(&Vec::from_iter(shape.iter().copied().map(Some)))
-}
-
-fn shape_of(tensor: Value) -> Vec<i64> {
-    tensor.ty().static_shape().expect("only static shapes are rewritten")
 }
 
 pub(super) fn empty(builder: Builder, element: Type, shape: &[i64]) -> Value {
